@@ -1,0 +1,14 @@
+version: v2
+plugins:
+  - local: protoc-gen-go
+    out: .
+    opt: paths=source_relative
+  - local: protoc-gen-go-grpc
+    out: .
+    opt: paths=source_relative
+  - local: protoc-gen-grpc-gateway
+    strategy: all
+    out: .
+    opt:
+      - paths=source_relative
+      - grpc_api_configuration=http.yaml

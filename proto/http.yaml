@@ -1,0 +1,26 @@
+# Where each method of sandq.v1.SandqService answers over HTTP.
+type: google.api.Service
+config_version: 3
+http:
+  rules:
+    - {selector: sandq.v1.SandqService.RunExecution, post: "/v1/executions:run", body: "*"}
+    - {selector: sandq.v1.SandqService.SubmitExecution, post: /v1/executions, body: "*"}
+    - {selector: sandq.v1.SandqService.GetExecution, get: "/v1/executions/{id}"}
+    - {selector: sandq.v1.SandqService.WaitExecution, get: "/v1/executions/{id}:wait"}
+    - {selector: sandq.v1.SandqService.ListExecutions, get: /v1/executions}
+    - {selector: sandq.v1.SandqService.CancelExecution, post: "/v1/executions/{id}:cancel", body: "*"}
+    - {selector: sandq.v1.SandqService.CreateBatch, post: /v1/batches, body: "*"}
+    - {selector: sandq.v1.SandqService.AddBatchJobs, post: "/v1/batches:addJobs", body: "*"}
+    - {selector: sandq.v1.SandqService.GetBatch, get: "/v1/batches/{id}"}
+    - {selector: sandq.v1.SandqService.StreamBatchResults, get: "/v1/batches/{id}/results"}
+    - {selector: sandq.v1.SandqService.CancelBatch, post: "/v1/batches/{id}:cancel", body: "*"}
+    - {selector: sandq.v1.SandqService.ListAuditEntries, get: /v1/audit/entries}
+    - {selector: sandq.v1.SandqService.GetCaller, get: /v1/caller}
+    - {selector: sandq.v1.SandqService.CreateTenant, post: /v1/tenants, body: "*"}
+    - {selector: sandq.v1.SandqService.ListTenants, get: /v1/tenants}
+    - {selector: sandq.v1.SandqService.CreatePrincipal, post: /v1/principals, body: "*"}
+    - {selector: sandq.v1.SandqService.UpdatePrincipal, patch: "/v1/principals/{name}", body: "*"}
+    - {selector: sandq.v1.SandqService.ListPrincipals, get: /v1/principals}
+    - {selector: sandq.v1.SandqService.CreateKey, post: /v1/keys, body: "*"}
+    - {selector: sandq.v1.SandqService.ListKeys, get: /v1/keys}
+    - {selector: sandq.v1.SandqService.RevokeKey, post: "/v1/keys/{id}:revoke", body: "*"}

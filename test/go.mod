@@ -1,0 +1,3 @@
+module github.com/sandq-dev/sandq/test
+
+go 1.26.0

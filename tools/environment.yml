@@ -1,0 +1,9 @@
+# The linters and generators that are not Go modules of ours, from conda-forge.
+channels:
+  - conda-forge
+dependencies:
+  - buf=1.66.0
+  - golangci-lint=2.12.2
+  - mypy=2.3.0
+  - ruff=0.16.9
+  - shellcheck=0.11.0
