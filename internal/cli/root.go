@@ -1,0 +1,69 @@
+// Package cli owns the sandq command's root and its client commands. It builds on every platform,
+// so it imports nothing of the servers: cmd/sandq adds their commands to the root.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// An ExitStatus is the error of a command that has said all it has to say. The process exits
+// with it, and prints nothing more.
+type ExitStatus int
+
+func (s ExitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+
+// NewRoot returns the sandq command with its client commands. Any flag of any command beneath it
+// can also be set by a variable: --data-dir by SANDQ_DATA_DIR.
+func NewRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "sandq",
+		Short: "Run untrusted code in sandboxes, and keep the record",
+		Long: "sandq runs untrusted code in sandboxes, and keeps the record.\n\n" +
+			"Any flag can also be set by a variable: --api-key by SANDQ_API_KEY, and so on.",
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return setFromEnvironment(cmd.Flags()) },
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	return root
+}
+
+// Execute runs the command line, reports any error, and returns the status to exit with. It
+// catches no signal: a command that has something to finish does so itself.
+func Execute(root *cobra.Command) int {
+	// Otherwise a subcommand's own hook would replace the one that reads the environment.
+	cobra.EnableTraverseRunHooks = true
+	err := root.Execute()
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[ExitStatus](err); ok {
+		return int(status)
+	}
+	root.PrintErrln("sandq:", err)
+	return 1
+}
+
+func setFromEnvironment(flags *pflag.FlagSet) error {
+	var errs []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "SANDQ_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		value := os.Getenv(name)
+		if value == "" || flag.Changed || flag.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
+			return
+		}
+		if err := flags.Set(flag.Name, value); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", name, err))
+		}
+	})
+	return errors.Join(errs...)
+}
