@@ -1,0 +1,24 @@
+// Package bustest gives a test a real NATS server of its own.
+package bustest
+
+import (
+	"log/slog"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sandq-dev/sandq/internal/bus"
+	"github.com/sandq-dev/sandq/internal/bus/embedded"
+)
+
+// New starts a server and connects to it. Both end with the test.
+func New(t testing.TB) *bus.Bus {
+	t.Helper()
+	server, err := embedded.Start(t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(server.Close)
+	b, err := server.Connect(slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+	t.Cleanup(b.Close)
+	return b
+}
