@@ -1,0 +1,137 @@
+package audit
+
+import "github.com/google/uuid"
+
+// An Actor is who caused an event. It is zero for "sandq init", which has no key.
+type Actor struct {
+	// Tenant is given only where it is not the log's own.
+	Tenant    string     `json:"tenant,omitempty"`
+	Principal string     `json:"principal"`
+	Key       uuid.UUID  `json:"key"`
+	Address   Commitment `json:"address,omitzero"`
+}
+
+// A Position is a job's place in a batch.
+type Position struct {
+	Batch uuid.UUID `json:"id"`
+	Index int32     `json:"index"`
+}
+
+// Limits are those of a job, or a tenant's ceiling on them.
+type Limits struct {
+	WallSeconds float64 `json:"wall_seconds"`
+	CPUSeconds  float64 `json:"cpu_seconds"`
+	MemoryMB    int32   `json:"memory_mb"`
+	CPUs        int32   `json:"cpus"`
+	Processes   int32   `json:"processes"`
+	DiskMB      int32   `json:"disk_mb"`
+	OutputMB    int32   `json:"output_mb"`
+}
+
+// Accepted records a job that will be run.
+type Accepted struct {
+	By          Actor      `json:"by"`
+	Position    Position   `json:"batch,omitzero"`
+	Language    string     `json:"language"`
+	Limits      Limits     `json:"limits"`
+	MaxAttempts int32      `json:"max_attempts"`
+	ColdStart   bool       `json:"cold_start,omitempty"`
+	Code        Commitment `json:"code,omitzero"`
+	Stdin       Commitment `json:"stdin,omitzero"`
+	Args        Commitment `json:"args,omitzero"`
+	Env         Commitment `json:"env,omitzero"`
+	InputFiles  Commitment `json:"input_files,omitzero"`
+	OutputGlobs Commitment `json:"output_globs,omitzero"`
+	Labels      Commitment `json:"labels,omitzero"`
+	EndUser     Commitment `json:"end_user,omitzero"`
+}
+
+// Refused records a job that is kept but will never run. The Finished entry that follows commits
+// to the reason.
+type Refused struct {
+	By       Actor      `json:"by"`
+	Position Position   `json:"batch,omitzero"`
+	Language string     `json:"language,omitempty"`
+	Labels   Commitment `json:"labels,omitzero"`
+	EndUser  Commitment `json:"end_user,omitzero"`
+}
+
+// Assigned records an attempt, before its worker hears of it.
+type Assigned struct {
+	Attempt int32  `json:"attempt"`
+	Worker  string `json:"worker"`
+	// Runtime is the digest of the runtime that the worker offers for the job's language.
+	Runtime string `json:"runtime"`
+}
+
+// HandedBack records an attempt that its worker gave up without starting it.
+type HandedBack struct {
+	Attempt int32  `json:"attempt"`
+	Worker  string `json:"worker"`
+}
+
+// Lost records an attempt that may have run, and of which no result is expected.
+type Lost struct {
+	Attempt int32  `json:"attempt"`
+	Worker  string `json:"worker"`
+	// Cause is a fixed phrase of sandq's. An entry cannot be erased, so it never quotes an error,
+	// which might quote the job.
+	Cause string `json:"cause"`
+}
+
+// Stale records a result that came after its attempt was given up, and was discarded.
+type Stale struct {
+	Attempt int32  `json:"attempt"`
+	Worker  string `json:"worker"`
+	State   string `json:"state"`
+}
+
+// Cancelled records a request to stop an execution. Finished tells how it did end.
+type Cancelled struct {
+	By Actor `json:"by"`
+}
+
+// Finished records an execution's one result.
+type Finished struct {
+	State           string     `json:"state"`
+	Attempt         int32      `json:"attempt"`
+	Worker          string     `json:"worker,omitempty"`
+	ExitCode        int32      `json:"exit_code"`
+	Signal          int32      `json:"signal,omitempty"`
+	LimitHit        string     `json:"limit_hit,omitempty"`
+	WallMicros      int64      `json:"wall_us,omitempty"`
+	CPUMicros       int64      `json:"cpu_us,omitempty"`
+	PeakMemoryBytes int64      `json:"peak_memory_bytes,omitempty"`
+	WarmProfile     string     `json:"warm_profile,omitempty"`
+	StdoutDropped   int64      `json:"stdout_dropped_bytes,omitempty"`
+	StderrDropped   int64      `json:"stderr_dropped_bytes,omitempty"`
+	FilesTruncated  bool       `json:"files_truncated,omitempty"`
+	Stdout          Commitment `json:"stdout,omitzero"`
+	Stderr          Commitment `json:"stderr,omitzero"`
+	OutputFiles     Commitment `json:"output_files,omitzero"`
+	Message         Commitment `json:"message,omitzero"`
+}
+
+// Type implements Event.
+func (Accepted) Type() string { return "execution.accepted" }
+
+// Type implements Event.
+func (Refused) Type() string { return "execution.refused" }
+
+// Type implements Event.
+func (Assigned) Type() string { return "execution.assigned" }
+
+// Type implements Event.
+func (HandedBack) Type() string { return "execution.handed_back" }
+
+// Type implements Event.
+func (Lost) Type() string { return "execution.lost" }
+
+// Type implements Event.
+func (Stale) Type() string { return "execution.stale" }
+
+// Type implements Event.
+func (Cancelled) Type() string { return "execution.cancelled" }
+
+// Type implements Event.
+func (Finished) Type() string { return "execution.finished" }

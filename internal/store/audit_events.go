@@ -1,0 +1,75 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/sandq-dev/sandq/audit"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+func finishedEvent(e *Ending, salt audit.Salt) audit.Finished {
+	o := e.Outcome
+	event := audit.Finished{
+		State:           o.GetState().String(),
+		Attempt:         e.Attempt,
+		Worker:          e.Worker,
+		ExitCode:        o.GetExitCode(),
+		Signal:          o.GetSignal(),
+		WallMicros:      o.GetWallTime().AsDuration().Microseconds(),
+		CPUMicros:       o.GetCpuTime().AsDuration().Microseconds(),
+		PeakMemoryBytes: o.GetPeakMemoryBytes(),
+		WarmProfile:     o.GetWarmProfile(),
+		StdoutDropped:   o.GetStdoutDroppedBytes(),
+		StderrDropped:   o.GetStderrDroppedBytes(),
+		FilesTruncated:  o.GetFilesTruncated(),
+		Stdout:          salt.Opening("stdout").Commit(contentDigest(o.GetStdout())),
+		Stderr:          salt.Opening("stderr").Commit(contentDigest(o.GetStderr())),
+		OutputFiles:     salt.Opening("output_files").Commit(filesDigest(o.GetFiles())),
+		Message:         salt.Opening("message").Commit(audit.Text(o.GetMessage())),
+	}
+	if o.GetLimitHit() != sandqv1.Limit_LIMIT_UNSPECIFIED {
+		event.LimitHit = o.GetLimitHit().String()
+	}
+	return event
+}
+
+func contentDigest(content *fleetv1.Content) (digest audit.Digest) {
+	if copy(digest[:], content.GetDigest()) > 0 {
+		return digest
+	}
+	return sha256.Sum256(content.GetInline())
+}
+
+func filesDigest(files []*fleetv1.File) audit.Digest {
+	items := make([]string, 0, 3*len(files))
+	for _, file := range files {
+		digest := contentDigest(file.GetContent())
+		items = append(items, file.GetPath(), hex.EncodeToString(digest[:]), strconv.FormatBool(file.GetExecutable()))
+	}
+	return audit.List(items)
+}
+
+func labelsDigest(labels map[string]string) audit.Digest {
+	items := make([]string, 0, 2*len(labels))
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		items = append(items, name, labels[name])
+	}
+	return audit.List(items)
+}
+
+func auditLimits(l *sandqv1.Limits) audit.Limits {
+	return audit.Limits{
+		WallSeconds: l.GetWallSeconds(),
+		CPUSeconds:  l.GetCpuSeconds(),
+		MemoryMB:    l.GetMemoryMb(),
+		CPUs:        l.GetCpus(),
+		Processes:   l.GetProcesses(),
+		DiskMB:      l.GetDiskMb(),
+		OutputMB:    l.GetOutputMb(),
+	}
+}

@@ -1,0 +1,125 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sandq-dev/sandq/audit"
+)
+
+const rollbackTimeout = 2 * time.Second
+
+// A tx is a pipelined transaction: statements wait in it until a round trip takes them together.
+//
+// All transactions lock in one order, so none deadlocks: their own rows (the queue's, above all),
+// then batches, then the heads of logs. The last two are the hot rows, and transact takes them.
+type tx struct {
+	conn    *pgx.Conn
+	pending *pgx.Batch
+
+	logs    map[string]*logHead // nil until locked
+	entries []audit.Entry
+	batches map[uuid.UUID]*tally // nil until locked
+	endings []*Ending
+}
+
+// transact commits what build queues, normally in two round trips. The first carries build's
+// statements and takes the hot rows. The callbacks of those statements may append entries, queue
+// more statements, or fail the transaction by returning an error. The second carries those further
+// statements, whose callbacks come too late for any of that, then results, entries and the commit.
+//
+// build calls flush only if it has to see an answer before it can go on.
+func (s *Store) transact(ctx context.Context, build func(*tx) error) error {
+	conn, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return fmt.Errorf("connecting to Postgres: %w", err)
+	}
+	defer conn.Release()
+
+	t := &tx{conn: conn.Conn(), pending: &pgx.Batch{}, logs: map[string]*logHead{}, batches: map[uuid.UUID]*tally{}}
+	t.queue("BEGIN")
+	if err = build(t); err == nil {
+		err = t.commit(ctx, s.keys.AuditMAC)
+	}
+	if err != nil && t.conn.PgConn().TxStatus() != 'I' {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
+		defer cancel()
+		// Should this fail too, the pool closes the connection, which does the same.
+		_, _ = t.conn.Exec(ctx, "ROLLBACK")
+	}
+	return err
+}
+
+func (t *tx) commit(ctx context.Context, macKey []byte) error {
+	// This goes round again only if a callback wrote to a log that was not expected.
+	for {
+		t.lockBatches()
+		t.lockLogs()
+		if err := t.flush(ctx); err != nil {
+			return err
+		}
+		if len(unlocked(t.logs)) == 0 {
+			break
+		}
+	}
+	if err := t.writeResults(); err != nil {
+		return err
+	}
+	if err := t.writeEntries(macKey); err != nil {
+		return err
+	}
+	t.queue("COMMIT")
+	return t.flush(ctx)
+}
+
+// queue adds a statement to the next round trip.
+func (t *tx) queue(sql string, args ...any) *pgx.QueuedQuery {
+	return t.pending.Queue(sql, args...)
+}
+
+// flush makes a round trip, and runs its statements' callbacks in order.
+func (t *tx) flush(ctx context.Context) error {
+	sent := t.pending
+	if sent.Len() == 0 {
+		return nil
+	}
+	t.pending = &pgx.Batch{}
+	return t.conn.SendBatch(ctx, sent).Close()
+}
+
+// eachRow makes a callback that scans each row into targets and then calls visit.
+func eachRow(targets []any, visit func() error) func(pgx.Rows) error {
+	return func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, targets, visit)
+		return err
+	}
+}
+
+// want notes a hot row that is to be locked.
+func want[K comparable, V any](rows map[K]*V, key K) {
+	if _, ok := rows[key]; !ok {
+		rows[key] = nil
+	}
+}
+
+func unlocked[K comparable, V any](rows map[K]*V) (keys []K) {
+	for key, row := range rows {
+		if row == nil {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// column makes one of the arrays that a statement passes to unnest.
+func column[R, V any](rows []R, value func(R) V) []V {
+	values := make([]V, len(rows))
+	for i, row := range rows {
+		values[i] = value(row)
+	}
+	return values
+}

@@ -1,0 +1,20 @@
+package sandqv1
+
+// Sizes that clients and servers agree on, in bytes unless named otherwise.
+const (
+	// MaxJobBytes bounds a Job, as protobuf encodes it.
+	MaxJobBytes = 32 << 20
+	// MaxRequestBytes bounds a gRPC request. It is well above MaxJobBytes, so that a job a little
+	// too large is told so in plain words instead of by the transport.
+	MaxRequestBytes = 2 * MaxJobBytes
+	// MaxFileBytes bounds an uploaded file.
+	MaxFileBytes = 1 << 30
+
+	// MaxOutputMB bounds Limits.output_mb, whatever the tenant.
+	MaxOutputMB = 64
+	// MaxResultFileBytes bounds the file content that one Result carries.
+	MaxResultFileBytes = 16 << 20
+	// MaxReplyBytes bounds a gRPC reply. At worst each byte of output is sent four times over: as
+	// itself, and as the three bytes of U+FFFD. The last term is room for everything else.
+	MaxReplyBytes = 4*MaxOutputMB<<20 + MaxResultFileBytes + 16<<20
+)
