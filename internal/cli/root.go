@@ -27,14 +27,27 @@ func NewRoot() *cobra.Command {
 		Short: "Run untrusted code in sandboxes, and keep the record",
 		Long: "sandq runs untrusted code in sandboxes, and keeps the record.\n\n" +
 			"Any flag can also be set by a variable: --api-key by SANDQ_API_KEY, and so on.",
+		Version:           version(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return setFromEnvironment(cmd.Flags()) },
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(flagError)
+	root.AddCommand(
+		runCommand(), batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), auditCommand(),
+		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand(), versionCommand())
 	return root
+}
+
+// group makes a command that only holds others. Left to itself, cobra would answer a mistyped
+// subcommand with help and status 0.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
 }
 
 // Execute runs the command line, reports any error, and returns the status to exit with. It
@@ -42,15 +55,23 @@ func NewRoot() *cobra.Command {
 func Execute(root *cobra.Command) int {
 	// Otherwise a subcommand's own hook would replace the one that reads the environment.
 	cobra.EnableTraverseRunHooks = true
-	err := root.Execute()
-	if err == nil {
-		return 0
+	if err := root.Execute(); err != nil {
+		return int(report(root, err, 1))
 	}
-	if status, ok := errors.AsType[ExitStatus](err); ok {
-		return int(status)
+	return 0
+}
+
+// report prints an error and returns status, unless the error is a status itself.
+func report(cmd *cobra.Command, err error, status ExitStatus) ExitStatus {
+	if own, ok := errors.AsType[ExitStatus](err); ok {
+		return own
 	}
-	root.PrintErrln("sandq:", err)
-	return 1
+	cmd.PrintErrln("sandq:", inertLines(describe(err)))
+	return status
+}
+
+func flagError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 }
 
 func setFromEnvironment(flags *pflag.FlagSet) error {

@@ -1,0 +1,115 @@
+// Package client is the Go client of sandq.
+//
+// It gives every submission a request id, and repeats a call that ends UNAVAILABLE, so a gateway
+// can restart under it without a job being lost or run twice. A program that fails is a result, not
+// an error. Errors carry a gRPC status, which status.Code reads.
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+// DefaultRetryFor is how long a call outlasts an outage, unless Config says otherwise.
+const DefaultRetryFor = time.Minute
+
+// Config says how to reach a gateway.
+type Config struct {
+	// Address is the gateway's gRPC host and port.
+	Address string
+	APIKey  string
+	// TLS replaces the default, which is TLS with the system's roots for any host but loopback.
+	TLS *tls.Config
+	// Plaintext sends everything, the key included, unencrypted to any host.
+	Plaintext bool
+	// RetryFor is how long a call outlasts an outage of a gateway that was reached before.
+	RetryFor time.Duration
+}
+
+// A Client calls one gateway. It is safe for concurrent use.
+type Client struct {
+	conn     *grpc.ClientConn
+	api      sandqv1.SandqServiceClient
+	retryFor time.Duration
+	reached  atomic.Bool
+}
+
+// New returns a client, which connects at its first call.
+func New(config Config) (*Client, error) {
+	transport, err := config.transport()
+	if err != nil {
+		return nil, err
+	}
+	key := strings.TrimSpace(config.APIKey)
+	if key == "" || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errors.New("the API key is empty, or has characters that no key has")
+	}
+	c := &Client{retryFor: config.RetryFor}
+	if c.retryFor == 0 {
+		c.retryFor = DefaultRetryFor
+	}
+	c.conn, err = grpc.NewClient(config.Address,
+		grpc.WithTransportCredentials(transport),
+		grpc.WithPerRPCCredentials(bearer{"authorization": "Bearer " + key}),
+		grpc.WithUnaryInterceptor(c.retryUnary),
+		grpc.WithStreamInterceptor(c.noteStream),
+		// Its look-up of TXT records can hold up the first call for seconds.
+		grpc.WithDisableServiceConfig(),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(sandqv1.MaxReplyBytes)),
+		// A gRPC server's default is to hang up on pings more frequent than every five minutes.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute}),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: firstPause, Multiplier: 2, Jitter: 0.2, MaxDelay: longestPause},
+			MinConnectTimeout: 5 * time.Second,
+		}))
+	if err != nil {
+		return nil, fmt.Errorf("address %q: %w", config.Address, err)
+	}
+	c.api = sandqv1.NewSandqServiceClient(c.conn)
+	return c, nil
+}
+
+// API gives the whole service, for what Client has no method for, such as managing keys. Its calls
+// carry the key, and all but the streaming ones are repeated after UNAVAILABLE.
+func (c *Client) API() sandqv1.SandqServiceClient { return c.api }
+
+// Close ends the calls in progress. Their jobs still run.
+func (c *Client) Close() error { return c.conn.Close() }
+
+func (config Config) transport() (credentials.TransportCredentials, error) {
+	host, _, err := net.SplitHostPort(config.Address)
+	switch {
+	case err != nil || strings.Contains(config.Address, "/"):
+		return nil, fmt.Errorf("address %q: give the gateway's gRPC address as HOST:PORT", config.Address)
+	case config.Plaintext && config.TLS != nil:
+		return nil, errors.New("choose either TLS or plaintext")
+	case config.TLS != nil:
+		return credentials.NewTLS(config.TLS), nil
+	case config.Plaintext || host == "localhost" || net.ParseIP(host).IsLoopback():
+		return insecure.NewCredentials(), nil
+	}
+	return credentials.NewTLS(nil), nil
+}
+
+type bearer map[string]string
+
+func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return b, nil
+}
+
+// RequireTransportSecurity leaves that choice to Config.transport.
+func (bearer) RequireTransportSecurity() bool { return false }

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandq-dev/sandq/client"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+func getCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "get ID", Short: "Show an execution and its output", Args: arguments(1)}
+	wait := cmd.Flags().Bool("wait", false, "wait for its end")
+	saveDir := saveFlag(cmd)
+	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+		get := s.Get
+		if *wait {
+			get = s.Wait
+		}
+		execution, err := get(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if s.json {
+			err = s.printJSON(execution)
+		} else {
+			_, err = fmt.Fprint(s.stdout, details(execution))
+		}
+		if *saveDir == "" {
+			return err
+		}
+		if execution.Result == nil {
+			return errors.New("--save: the job has not ended; add --wait")
+		}
+		return errors.Join(err, s.deliverFiles(ctx, execution, *saveDir))
+	})
+}
+
+func details(e *sandqv1.Execution) string {
+	var text strings.Builder
+	field := func(name, value string) {
+		if value != "" {
+			fmt.Fprintf(&text, "%-10s %s\n", name, inert(value, ""))
+		}
+	}
+	field("id", e.Id)
+	field("state", e.State.String())
+	field("language", e.Language)
+	field("principal", e.Principal)
+	field("end user", e.EndUser)
+	field("labels", (*pairs)(&e.Labels).String())
+	field("created", timeText(e.CreateTime))
+	if e.BatchId != "" {
+		field("batch", fmt.Sprintf("%s, position %d", e.BatchId, e.BatchIndex))
+	}
+	if e.Attempt > 0 {
+		field("worker", fmt.Sprintf("%s, attempt %d", e.Worker, e.Attempt))
+	}
+	r := e.Result
+	if r == nil {
+		return text.String()
+	}
+	field("message", r.Message)
+	if r.ExitCode >= 0 {
+		field("exit code", strconv.Itoa(int(r.ExitCode)))
+		field("time", fmt.Sprintf("%s wall, %s CPU, %s queued",
+			secondsText(r.WallSeconds), secondsText(r.CpuSeconds), secondsText(r.QueueSeconds)))
+		field("memory", fmt.Sprintf("%.1f MiB at peak", float64(r.PeakMemoryBytes)/(1<<20)))
+	}
+	field("warm start", r.WarmProfile)
+	for _, file := range r.Files {
+		field("file", fmt.Sprintf("%s, %d bytes, id %s", file.Path, file.Size, file.FileId))
+	}
+	stream := func(name string, output []byte, dropped int64) {
+		if dropped > 0 {
+			name += fmt.Sprintf(" (%d bytes are missing from the middle)", dropped)
+		}
+		if len(output) > 0 {
+			fmt.Fprintf(&text, "\n%s:\n%s\n", name, inertLines(strings.TrimSuffix(string(output), "\n")))
+		}
+	}
+	stdout, stderr := client.Output(r)
+	stream("stdout", stdout, r.StdoutDroppedBytes)
+	stream("stderr", stderr, r.StderrDroppedBytes)
+	return text.String()
+}

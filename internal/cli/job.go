@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/sandq-dev/sandq/internal/language"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+// jobOptions turns the command line of `sandq run` into a job.
+type jobOptions struct {
+	job     *sandqv1.Job
+	code    *pflag.Flag
+	files   []string
+	fileIDs pairs
+	noStdin bool
+}
+
+func newJobOptions(cmd *cobra.Command) *jobOptions {
+	job := &sandqv1.Job{Limits: &sandqv1.Limits{}}
+	o, flags := &jobOptions{job: job}, cmd.Flags()
+	flags.StringVarP(&job.Code, "code", "c", "", "run this `CODE` instead of a file")
+	flags.StringVarP(&job.Language, "language", "l", "",
+		"one of "+strings.Join(language.Names(), ", ")+" (default: by FILE's extension, or python)")
+	flags.VarP((*pairs)(&job.Env), "env", "e", "set an environment variable")
+	flags.StringArrayVarP(&o.files, "file", "f", nil, "copy a file or folder into the job's folder: `[NAME=]PATH`")
+	flags.Var(&o.fileIDs, "file-id", "put a stored file in the job's folder: `NAME=ID`")
+	flags.StringArrayVar(&job.Outputs, "outputs", nil, "return only the files that match this `GLOB`")
+	flags.BoolVarP(&o.noStdin, "no-stdin", "n", false, "give the program no input, and leave standard input unread")
+	flags.Var((*pairs)(&job.Labels), "label", "add a label, to find the execution by")
+	flags.StringVar(&job.EndUser, "end-user", "", "record the `NAME` of whom this is run for")
+	flags.StringVar(&job.RequestId, "request-id", "", "make the command safe to repeat: the same `ID` gets the first execution")
+	flags.Int32Var(&job.MaxAttempts, "max-attempts", 0, "how many times it may be started, should workers die")
+	flags.BoolVar(&job.ColdStart, "cold-start", false, "start a new interpreter instead of forking a warm one")
+	limitFlags(flags, job.Limits)
+	offer(cmd, "language", language.Names())
+	o.code = flags.Lookup("code")
+	return o
+}
+
+func (o *jobOptions) build(ctx context.Context, s *session, args []string) (_ *sandqv1.Job, err error) {
+	job, source := o.job, ""
+	if !o.code.Changed {
+		if len(args) == 0 {
+			return nil, errors.New("give a FILE to run, -c CODE, or - to read the program from standard input")
+		}
+		source, args = args[0], args[1:]
+		if job.Code, err = readSource(s, source); err != nil {
+			return nil, err
+		}
+	}
+	if job.Language == "" {
+		if job.Language, err = languageOf(source); err != nil {
+			return nil, err
+		}
+	}
+	if job.Args = args; slices.ContainsFunc(append([]string{job.Code}, args...), notUTF8) {
+		return nil, errors.New("the program and its arguments must be UTF-8 text")
+	}
+	if job.Files, err = inputFiles(ctx, s, o.files, o.fileIDs); err != nil {
+		return nil, err
+	}
+	if source != "-" && !o.noStdin && !isTerminal(s.stdin) {
+		job.StdinBytes, err = readStdin(s)
+	}
+	return job, err
+}
+
+func notUTF8(text string) bool { return !utf8.ValidString(text) }
+
+func languageOf(source string) (string, error) {
+	if source == "" || source == "-" {
+		return language.Python.Name, nil
+	}
+	if l, ok := language.OfFile(source); ok {
+		return l.Name, nil
+	}
+	return "", fmt.Errorf("the extension of %s does not tell its language: give --language (%s)",
+		source, strings.Join(language.Names(), ", "))
+}
+
+func readSource(s *session, path string) (string, error) {
+	file, err := s.open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	code, err := readPart(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), "the program")
+	return string(code), err
+}
+
+func readStdin(s *session) ([]byte, error) {
+	if isTerminal(s.stderr) {
+		hint := time.AfterFunc(3*time.Second, func() { s.note("waiting for the end of standard input (-n does without it)") })
+		defer hint.Stop()
+	}
+	return readPart(s.stdin, "standard input")
+}
+
+// readPart stops reading where no job could hold more, since the input may have no end.
+func readPart(r io.Reader, what string) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, sandqv1.MaxJobBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", what, err)
+	}
+	if len(data) > sandqv1.MaxJobBytes {
+		return nil, fmt.Errorf("%s is over %d MiB, the most that a job holds: pass large data with --file",
+			what, sandqv1.MaxJobBytes>>20)
+	}
+	return data, nil
+}
