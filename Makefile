@@ -1,4 +1,64 @@
-.PHONY: build
+# CONTRIBUTING.md describes these targets.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.NOTPARALLEL:
+.PHONY: build run test bench lint generate cross-build tools
+
+WITH_CGROUPS := $(CURDIR)/scripts/with-cgroups
+TOOLS := $(CURDIR)/.tools
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1) ':!:*/testdata/*'))
 
 build:
 	CGO_ENABLED=0 go build -o bin/sandq ./cmd/sandq
+
+run: build
+	@scripts/install postgresql python3
+	scripts/with-cgroups scripts/scratch-dev bin/sandq run --no-stdin examples/easter.py 2035
+
+# Tests are compiled as you. Only the test binaries run as root.
+test:
+	@scripts/install postgresql python3 numpy pandas scipy matplotlib pytest nodejs gcc curl
+	CGO_ENABLED=1 go build -race -o bin/sandq-race ./cmd/sandq
+	@scripts/with-cgroups true # Any password is asked for once, here.
+	CGO_ENABLED=1 go test -race -count=1 -exec "'$(WITH_CGROUPS)'" ./...
+	CGO_ENABLED=1 go test -C test -race -count=1 -exec "'$(WITH_CGROUPS)' env 'TEST_SANDQ=$(CURDIR)/bin/sandq-race'" ./...
+
+bench: build
+	@scripts/install postgresql python3 numpy pandas nodejs bubblewrap
+	go build -C test -o ../bin/bench ./bench
+	scripts/with-cgroups scripts/scratch-dev bin/bench $(if $(GO_JUDGE),-go-judge '$(GO_JUDGE)') $(BENCH_FLAGS) $(FILES)
+
+lint generate: export PATH := $(TOOLS)/bin:$(TOOLS)/conda/bin:$(PATH)
+
+lint: tools
+	golangci-lint run ./... ./test/...
+	for module in . test tools; do GOWORK=off go mod tidy -C $$module -diff; done
+	cd proto && buf lint && buf format --diff --exit-code
+	scripts/check-generated
+	ruff check $(call sources,'*.py')
+	ruff format --check $(call sources,'*.py')
+	mypy --strict $(call sources,'*.py')
+	shellcheck $(call sources,scripts .ci/run '*.sh')
+
+generate: tools
+	cd proto && buf format --write && buf generate
+
+cross-build:
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/sandq
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/sandq
+
+tools: .tools/conda/.installed .tools/bin/.installed
+
+.tools/conda/.installed: tools/environment.yml
+	@command -v micromamba >/dev/null || { \
+		echo 'The linters are installed with micromamba, which is missing. It is one file to put on your PATH:'; \
+		echo 'https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html'; exit 1; } >&2
+	rm -rf .tools/conda
+	micromamba create --yes --quiet --prefix '$(TOOLS)/conda' --file $<
+	touch $@
+
+.tools/bin/.installed: tools/go.mod tools/go.sum
+	GOWORK=off GOBIN='$(TOOLS)/bin' go install -C tools tool
+	touch $@
