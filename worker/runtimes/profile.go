@@ -1,0 +1,96 @@
+package runtimes
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// A Profile names a set of preloaded modules, in python/profiles.
+type Profile string
+
+// Each profile has what the ones before it have.
+const (
+	Std  Profile = "std"
+	Data Profile = "data"
+	Plot Profile = "plot"
+)
+
+var profiles = []Profile{Std, Data, Plot}
+
+func (p Profile) lighter() Profile {
+	if p == Std {
+		return ""
+	}
+	return Std
+}
+
+// Traits are the things about a Python job that decide how it can start.
+type Traits struct {
+	// Source is its code, and the Python files among its inputs. Unread tells that there is more.
+	Source string
+	Unread bool
+	// Paths are those of its input files.
+	Paths []string
+	// Env holds NAME=value.
+	Env      []string
+	CPUs     int
+	MemoryMB int
+}
+
+// Matching words and not syntax errs towards the slower start, which is always right.
+var (
+	// The interpreter and the C library read these as they start.
+	startupVariables = strings.Fields("PYTHON LD_ LC_ LANG LOCPATH TZ HOME= MALLOC_ GLIBC_ GCONV_ OPENSSL_")
+	// With these a program sees that it was forked: its parent is out of sight, its /proc/self
+	// holds the server's command line, and the server's code runs on after it. A NUL in a source
+	// file gets an error of its own.
+	forkTellers = strings.Fields("getppid /proc cmdline psutil settrace setprofile addaudithook sys.monitoring get_objects get_referrers \x00")
+	// The numerical libraries read these as they are imported.
+	importSettings = strings.Fields("NUMPY_ NPY_ OPENBLAS OMP_ MKL_ NUMEXPR PANDAS_ ARROW_ MPLBACKEND MPLCONFIGDIR MATPLOTLIB matplotlibrc XDG_ DISPLAY")
+)
+
+// minWarmMemoryMB is the least that a forked child is sure to fit in before its job starts.
+const minWarmMemoryMB = 16
+
+func (t Traits) wants() Profile {
+	if t.Unread || t.MemoryMB < minWarmMemoryMB || t.mentions(forkTellers...) || slices.ContainsFunc(t.Env, isStartupVariable) {
+		return ""
+	}
+	name := Data
+	switch {
+	case t.mentions("matplotlib", "seaborn"):
+		name = Plot
+	case !t.mentions("numpy", "pandas", "scipy", "sklearn"):
+		return Std
+	}
+	// A server's libraries have settled on one thread, and on their defaults.
+	given := strings.Join(slices.Concat(t.Env, t.Paths), "\n")
+	if t.CPUs > 1 || t.mentions(importSettings...) || containsAny(given, importSettings) {
+		return Std
+	}
+	return name
+}
+
+func isStartupVariable(pair string) bool {
+	return slices.ContainsFunc(startupVariables, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
+}
+
+func (t Traits) mentions(words ...string) bool { return containsAny(t.Source, words) }
+
+func containsAny(text string, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}
+
+// replacesAny tells whether an input file would be imported in place of a preloaded package.
+func (t Traits) replacesAny(packages string) bool {
+	for _, file := range t.Paths {
+		top, rest, _ := strings.Cut(file, "/")
+		name, _, _ := strings.Cut(top, ".")
+		importable := strings.HasPrefix(rest, "__init__.") || rest == "" && slices.Contains([]string{".py", ".pyc", ".so"}, path.Ext(top))
+		if importable && slices.Contains(strings.Fields(packages), name) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,166 @@
+"""Modules that the server has imported, kept out of sight until a job imports them too.
+
+So a job finds in sys.modules what it would in a new interpreter, and a module of its own wins
+over a preloaded one of the same name.
+"""
+
+import _frozen_importlib  # type: ignore[import-not-found]
+import atexit
+import builtins
+import os
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import ModuleType
+    from typing import Any
+
+del sys.modules["atexit"]
+SYSTEM_PATH = frozenset(entry for entry in sys.path if entry.startswith("/usr/"))
+find_and_load: "Callable[[str, object], Any]" = _frozen_importlib._find_and_load
+real_import, real_at_fork, real_at_exit = builtins.__import__, os.register_at_fork, atexit.register
+
+# What a module would draw anew if it were imported now. Most do it in a fork handler instead.
+REFRESH: "dict[str, Callable[[Any], object]]" = {
+    "numpy.random.mtrand": lambda module: module._rand.seed(),
+    "logging": lambda module: setattr(
+        module, "_startTime", time.time() if isinstance(module._startTime, float) else time.time_ns()
+    ),
+}
+
+known = set(sys.modules)
+loading = ["__main__"]
+needs: "dict[str, set[str]]" = {}
+effects: "dict[str, list[Callable[[], object]]]" = {}
+hidden: "dict[str, ModuleType]" = {}
+# Submodules that importing their package does not bring, and so are not its attributes yet.
+detached: "set[str]" = set()
+
+
+def need(*names: str) -> None:
+    needs.setdefault(loading[-1], set()).update(names)
+
+
+def claim_arrivals() -> None:
+    """Credit the module being loaded with whatever else has turned up in sys.modules."""
+    arrivals = sys.modules.keys() - known
+    known.update(arrivals)
+    need(*arrivals)
+
+
+def recording_load(name: str, importer: object) -> "Any":
+    claim_arrivals()
+    need(name)
+    loading.append(name)
+    need(name.rpartition(".")[0])
+    try:
+        return find_and_load(name, importer)
+    finally:
+        claim_arrivals()
+        loading.pop()
+
+
+def recording_import(name: str, globals: "Any" = None, locals: "Any" = None, fromlist: "Any" = (), level: int = 0) -> "Any":
+    module = real_import(name, globals, locals, fromlist, level)
+    full_name = module.__name__ if level else name
+    need(full_name, *(f"{full_name}.{item}" for item in fromlist or ()))
+    return module
+
+
+def defer(effect: "Callable[[], object]") -> None:
+    effects.setdefault(loading[-1], []).append(effect)
+
+
+def deferred_at_fork(**handlers: "Callable[[], object]") -> None:
+    defer(lambda: real_at_fork(**handlers))
+    # Only these hold nothing that a "before" handler took.
+    if handlers.keys() == {"after_in_child"}:
+        defer(handlers["after_in_child"])
+
+
+def deferred_at_exit(function: "Any", *args: object, **keywords: object) -> "Any":
+    defer(lambda: real_at_exit(function, *args, **keywords))
+    return function
+
+
+def record() -> None:
+    """From now on note which module needs which, and hold back their fork and exit handlers."""
+    _frozen_importlib._find_and_load, builtins.__import__ = recording_load, recording_import
+    os.register_at_fork, atexit.register = deferred_at_fork, deferred_at_exit  # type: ignore[assignment]
+
+
+def hide(baseline: "set[str]") -> None:
+    """Stop recording, and take all but the baseline out of sys.modules."""
+    claim_arrivals()
+    _frozen_importlib._find_and_load, builtins.__import__ = load, real_import
+    os.register_at_fork, atexit.register = real_at_fork, real_at_exit
+    hidden.update({name: sys.modules.pop(name) for name in list(sys.modules) if name not in baseline})
+    for names in needs.values():
+        names.intersection_update(hidden)
+    for name, refresh in REFRESH.items():
+        if name in hidden:
+            effects.setdefault(name, []).append(lambda refresh=refresh, module=hidden[name]: refresh(module))  # type: ignore[misc]
+    brought = {name: closure(name) for name in {name.rpartition(".")[0] for name in hidden} if name in hidden}
+    for name, module in hidden.items():
+        package, _, attribute = name.rpartition(".")
+        owner = hidden.get(package) or sys.modules.get(package)
+        if name not in brought.get(package, ()) and getattr(owner, "__dict__", {}).get(attribute) is module:
+            delattr(owner, attribute)
+            detached.add(name)
+
+
+def closure(name: str) -> "set[str]":
+    """The hidden modules that importing this one would load."""
+    found, fresh = {name}, [name]
+    for member in fresh:
+        for needed in needs.get(member, ()):
+            if needed not in found and needed in hidden:
+                found.add(needed)
+                fresh.append(needed)
+    return found
+
+
+def overridden() -> "set[str]":
+    """The top-level names that the job's own folders would supply."""
+    names: set[str] = set()
+    for entry in sys.path:
+        if entry not in SYSTEM_PATH:
+            try:
+                names.update(file.partition(".")[0] for file in os.listdir(entry or "."))
+            except (OSError, TypeError, ValueError):
+                continue
+    return names
+
+
+def reveal(name: str) -> bool:
+    names, own = closure(name), overridden()
+    package = name.partition(".")[0]
+    # The standard library can be loaded a second time around a job's own module. Libraries with
+    # native code cannot, and stay as they are unless they are themselves replaced.
+    at_stake = names if package in sys.stdlib_module_names else {package} & names
+    if any(member in sys.modules or member.partition(".")[0] in own for member in at_stake):
+        return False
+    for member in names:
+        module = hidden.pop(member)
+        if member not in own:
+            sys.modules.setdefault(member, module)
+    for member in names & detached:
+        package, _, attribute = member.rpartition(".")
+        setattr(sys.modules[package], attribute, sys.modules[member])
+    for member in effects:
+        if member in names:
+            for effect in effects[member]:
+                effect()
+    return True
+
+
+def load(name: str, importer: object) -> "Any":
+    if name in hidden and reveal(name):
+        return sys.modules[name]
+    return find_and_load(name, importer)
+
+
+# Tracebacks and warnings leave out the frames that carry this file name.
+load.__code__ = load.__code__.replace(co_filename=find_and_load.__code__.co_filename)

@@ -1,0 +1,49 @@
+"""Saves a job's buffered output when it is about to be killed, and then hides.
+
+Every Python that the worker starts, warm or cold, finds this file through PYTHONPATH. The worker
+sends the two signals below, a moment apart, before it kills a job for time.
+"""
+
+import os
+import sys
+
+import _ctypes
+import _signal  # type: ignore[import-not-found]  # The signal module would import enum.
+
+
+def last_call(*_: object) -> None:
+    try:
+        for stream in sys.stdout, sys.__stdout__, sys.stderr:
+            try:
+                if stream is not None:
+                    stream.flush()
+            except Exception:
+                continue
+    finally:
+        os.kill(os.getpid(), _signal.SIGKILL)
+
+
+class Function(_ctypes.CFuncPtr):
+    _flags_ = _ctypes.FUNCFLAG_CDECL
+    _argtypes_ = ()
+    _restype_ = None
+
+
+class Process:
+    _handle = _ctypes.dlopen(None)  # type: ignore[arg-type]
+
+
+# The first waits for the interpreter to be between two instructions. The second is for a job stuck
+# in C, and runs Python right inside the signal handler: that is unsafe, but the job is lost anyway.
+_signal.signal(_signal.SIGRTMAX - 1, last_call)
+last_call.in_c = Function(last_call)  # type: ignore[attr-defined, call-overload]
+Function(("signal", Process))(_signal.SIGRTMAX, last_call.in_c)  # type: ignore[attr-defined, call-overload]
+
+here, _, job_path = os.environ.pop("PYTHONPATH").partition(":")
+if job_path:
+    os.environ["PYTHONPATH"] = job_path
+sys.path.remove(here)
+del sys.path_importer_cache[here], sys.modules["_ctypes"], sys.modules[__name__]
+
+# The interpreter's own. If it has none, site expects just this ImportError.
+__import__("sitecustomize")

@@ -1,0 +1,62 @@
+package runtimes
+
+import (
+	"log/slog"
+	"strings"
+	"sync"
+
+	"github.com/sandq-dev/sandq/worker/sandbox"
+)
+
+// Warm keeps Python's warm profiles: fork servers with modules already imported.
+type Warm struct {
+	logger   *slog.Logger
+	profiles map[Profile]*profile
+}
+
+type profile struct {
+	forker *sandbox.Forker
+	failed sync.Once
+}
+
+// NewWarm describes the profiles to the sandbox. Each starts when a job first needs it.
+func NewWarm(box *sandbox.Sandbox, python *Runtime, logger *slog.Logger) *Warm {
+	w := &Warm{logger: logger, profiles: map[Profile]*profile{}}
+	var imports []string
+	for _, name := range profiles {
+		imports = append(imports, pythonFile("profiles/"+string(name)+".py"))
+		files := map[string]string{python.Source: pythonFile("server.py"), "profile.py": strings.Join(imports, "\n")}
+		for _, module := range []string{"confine.py", "preloads.py", "program.py"} {
+			files[module] = pythonFile(module)
+		}
+		launch := sandbox.Launch{Root: *Root(1), Command: python.Command(nil, nil, 1), Files: files}
+		w.profiles[name] = &profile{forker: box.NewForker(launch)}
+	}
+	return w
+}
+
+// Choose gives the lightest profile that serves a job, and its forker. With none, it starts cold.
+func (w *Warm) Choose(job Traits) (Profile, *sandbox.Forker) {
+	name := job.wants()
+	for name != "" {
+		p := w.profiles[name]
+		packages, err := p.forker.Greeting()
+		if err != nil {
+			p.failed.Do(func() {
+				w.logger.Warn("a warm profile does not start; its jobs run slower", "profile", name, "error", err)
+			})
+		} else if name == Std || !job.replacesAny(packages) {
+			return name, p.forker
+		}
+		name = name.lighter()
+	}
+	return "", nil
+}
+
+// WarmCommand is what a job adds to its server's command, which is that of a job with one CPU.
+func WarmCommand(args, env []string, cpus int) sandbox.Command {
+	if cpus > 1 {
+		env = append(threadPools(cpus), env...)
+	}
+	return sandbox.Command{Args: args, Env: env}
+}

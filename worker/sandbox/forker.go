@@ -1,0 +1,161 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/sandq-dev/sandq/worker/sandbox/inside"
+	"github.com/sandq-dev/sandq/worker/sandbox/link"
+)
+
+const (
+	// One server's children share its hash seed and address layout, so it is replaced after
+	// this many of them, or this long.
+	serverForks = 10_000
+	serverLife  = 10 * time.Minute
+	// A server forks one child at a time, which keeps about this many CPUs busy.
+	cpusPerServer = 4
+	// startPatience is how long a server may take to start, and retryDelay how long one that
+	// failed to is not tried again.
+	startPatience = 2 * time.Minute
+	retryDelay    = time.Minute
+)
+
+// A Launch describes a fork server: an interpreter that loads what jobs will need, and then forks.
+//
+// It finds its link to the worker at descriptor 3, and first sends a JSON string, its greeting.
+// Each message to it asks for a child, and comes with descriptors: the job's control socket, its
+// three standard streams, a pidfd of its cell's init, and the doors of its cgroup. The child
+// enters these, drops every privilege, and only then reads the control socket. When the link
+// closes, the server sees its children out and ends.
+type Launch = inside.Launch
+
+// A Forker keeps fork servers of one kind. They start when first needed.
+type Forker struct {
+	warden *warden
+	launch Launch
+	slots  []serverSlot
+
+	replacements sync.WaitGroup
+}
+
+// A serverSlot holds one server at a time.
+type serverSlot struct {
+	mu        sync.Mutex
+	server    *server
+	replacing bool
+	failure   error
+	failedAt  time.Time
+}
+
+type server struct {
+	link     *link.Link
+	greeting string
+	started  time.Time
+	forks    int
+}
+
+// NewForker makes a Forker, which lasts as long as the sandbox.
+func (s *Sandbox) NewForker(launch Launch) *Forker {
+	f := &Forker{warden: s.warden, launch: launch, slots: make([]serverSlot, 1+(s.cpus-1)/cpusPerServer)}
+	s.forkers = append(s.forkers, f)
+	return f
+}
+
+// Greeting starts a server if none is up, and gives what it said when it was ready.
+func (f *Forker) Greeting() (string, error) {
+	slot := &f.slots[0]
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	if err := f.ensure(slot); err != nil {
+		return "", err
+	}
+	return slot.server.greeting, nil
+}
+
+// fork asks a server for a child, without waiting for it. Cells are spread over the servers.
+func (f *Forker) fork(cell int, fds []int) (err error) {
+	slot := &f.slots[cell%len(f.slots)]
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	for range 2 { // The server may have died since it was last asked.
+		if err = f.ensure(slot); err != nil {
+			return err
+		}
+		if err = slot.server.link.Send(0, fds...); err == nil {
+			break
+		}
+		slot.install(nil)
+	}
+	if err != nil {
+		return fmt.Errorf("asking for a fork: %w", err)
+	}
+	s := slot.server
+	if s.forks++; !slot.replacing && (s.forks >= serverForks || time.Since(s.started) > serverLife) {
+		slot.replacing = true
+		f.replacements.Go(func() { f.replace(slot) })
+	}
+	return nil
+}
+
+func (f *Forker) ensure(slot *serverSlot) error {
+	if slot.server == nil && time.Since(slot.failedAt) > retryDelay {
+		if slot.server, slot.failure = f.start(); slot.failure != nil {
+			slot.failedAt = time.Now()
+		}
+	}
+	return slot.failure
+}
+
+// replace lets the old server go on until its successor is ready. If that fails to start, the
+// next fork tries again and hears why.
+func (f *Forker) replace(slot *serverSlot) {
+	successor, _ := f.start()
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	slot.install(successor)
+	slot.replacing, slot.failure, slot.failedAt = false, nil, time.Time{}
+}
+
+func (slot *serverSlot) install(s *server) {
+	if slot.server != nil {
+		_ = slot.server.link.Close()
+	}
+	slot.server = s
+}
+
+func (f *Forker) start() (*server, error) {
+	// An interpreter chooses its buffering by what its streams are, so these are like a job's.
+	streams, err := newStreams()
+	defer streams.close()
+	if err != nil {
+		return nil, err
+	}
+	near, pidfd, err := f.warden.spawn(inside.Spawn{Role: inside.Launcher}, streams.stdin, streams.stdout.writer, streams.stderr.writer)
+	if err != nil {
+		return nil, err
+	}
+	defer link.CloseAll(pidfd)
+	s := &server{link: near, started: time.Now()}
+	giveUp := time.AfterFunc(startPatience, func() { _ = near.Close() })
+	defer giveUp.Stop()
+	if err = near.Send(f.launch); err == nil {
+		_, err = near.Receive(&s.greeting)
+	}
+	if err != nil {
+		var said Output
+		said.readFrom(streams.stderr.reader, keptBytes)
+		kill(pidfd)
+		return nil, errors.Join(fmt.Errorf("starting a fork server: %w: %s", err, said.Data), near.Close())
+	}
+	return s, nil
+}
+
+func (f *Forker) close() {
+	f.replacements.Wait()
+	for i := range f.slots {
+		f.slots[i].install(nil)
+	}
+}

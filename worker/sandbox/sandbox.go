@@ -1,0 +1,139 @@
+// Package sandbox owns the confinement of jobs: cells to run them in, fork servers to start them
+// from, and the limits that they run under. It knows nothing of languages or of the fleet.
+//
+// A program's failure is a Result. An error is the sandbox's own.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandq-dev/sandq/worker/sandbox/cgroup"
+	"github.com/sandq-dev/sandq/worker/sandbox/inside"
+	"github.com/sandq-dev/sandq/worker/sandbox/rootfs"
+)
+
+// A Command is a program's arguments and environment.
+type Command = inside.Command
+
+// A Job is one program to run.
+type Job struct {
+	// Tenant names who shares cells: a cell only ever runs one tenant's jobs.
+	Tenant string
+	// Root is compared by address. Jobs that give the same one can use the same cells.
+	Root *rootfs.Root
+	// Forker, if set, starts the job warm, and Command is then added to its servers' own.
+	Forker  *Forker
+	Command Command
+	Stdin   Content
+	Files   []File
+	Limits  Limits
+	// LastCalls are signals sent, a moment apart, before the job is killed for time or cancelled.
+	LastCalls []unix.Signal
+	// Collect, if set, is given the job's folder once all its processes are gone.
+	Collect func(*Folder) error
+}
+
+// Content is bytes of a known length, which Write produces when asked.
+type Content struct {
+	Size  int64
+	Write func(io.Writer) error
+}
+
+// A File is put in the job's folder before it starts.
+type File struct {
+	Path       string
+	Executable bool
+	Content
+}
+
+// Limits are what a job may use. None may be zero.
+type Limits struct {
+	cgroup.Limits
+	Wall, CPU              time.Duration
+	DiskBytes, OutputBytes int64
+}
+
+// An Ending is why a job stopped.
+type Ending int
+
+// The job's process ended by itself, or was stopped for one of these reasons.
+const (
+	Exited Ending = iota
+	Cancelled
+	WallExceeded
+	CPUExceeded
+	MemoryExceeded
+	OutputExceeded
+)
+
+// A Result is how a job ended.
+type Result struct {
+	Ending Ending
+	// Status is that of the job's first process. One that was stopped counts as killed.
+	Status          unix.WaitStatus
+	Stdout, Stderr  Output
+	Wall, CPU       time.Duration
+	PeakMemoryBytes int64
+	// ForkRefused and DiskFull tell of the limits that refuse a job without stopping it.
+	ForkRefused, DiskFull bool
+}
+
+// A Sandbox runs jobs, any number at once.
+type Sandbox struct {
+	cpus    int
+	cgroups *cgroup.Tree
+	warden  *warden
+	cells   *pool
+	forkers []*Forker
+	// built counts the cells ever made.
+	built atomic.Int64
+}
+
+// New sets up a sandbox for about as many jobs at once as it is given CPUs.
+func New(cpus int) (*Sandbox, error) {
+	cgroups, err := cgroup.NewTree()
+	if err != nil {
+		return nil, withCgroupRemedy(err)
+	}
+	w, err := startWarden(cgroups)
+	if err != nil {
+		return nil, errors.Join(withNamespaceRemedy(err), cgroups.Close())
+	}
+	s := &Sandbox{cpus: cpus, cgroups: cgroups, warden: w}
+	s.cells = &pool{sandbox: s, maxIdle: 2*cpus + 4}
+	return s, nil
+}
+
+// errStale marks a fault from before the job started, in a cell that had been idle.
+var errStale = errors.New("the cell broke while it was idle")
+
+// Run runs a job to its end. Cancelling ctx stops the job, and is not an error.
+func (s *Sandbox) Run(ctx context.Context, job *Job) (*Result, error) {
+	for {
+		c, reused, err := s.cells.take(job)
+		if err != nil {
+			return nil, err
+		}
+		result, err := c.run(ctx, job)
+		s.cells.give(c, err == nil)
+		if !reused || !errors.Is(err, errStale) {
+			return result, err
+		}
+	}
+}
+
+// Close ends every process of the sandbox and removes its cgroups. No Run is under way.
+func (s *Sandbox) Close() error {
+	s.cells.close()
+	s.warden.close()
+	for _, f := range s.forkers {
+		f.close()
+	}
+	return s.cgroups.Close()
+}
