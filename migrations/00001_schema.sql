@@ -176,6 +176,20 @@ CREATE TABLE lease (
     only_row    boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     epoch       bigint NOT NULL DEFAULT 0,
     holder      text NOT NULL DEFAULT '',
-    expire_time timestamptz NOT NULL DEFAULT '-infinity'
+    expire_time timestamptz NOT NULL DEFAULT '-infinity',
+    -- Being a key is what makes a change of epoch wait for the transactions that checked the old
+    -- one, while a renewal waits for nothing.
+    UNIQUE (epoch)
 );
 INSERT INTO lease DEFAULT VALUES;
+
+-- The incarnations of workers that are up or were lately, so that a new scheduler knows what the
+-- fleet can run before it has heard from all of it.
+CREATE TABLE workers (
+    id    uuid PRIMARY KEY,
+    offer bytea NOT NULL -- sandq.fleet.v1.Offer
+);
+
+-- Which incarnation holds the latest attempt, and under what number. Null while the job waits.
+ALTER TABLE queue ADD worker_id uuid, ADD assignment bigint;
+CREATE INDEX queue_cancelled ON queue (id) WHERE cancel;

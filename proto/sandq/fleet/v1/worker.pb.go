@@ -235,11 +235,10 @@ func (x *Assignments) GetAssignments() []*Assignment {
 
 // What became of an assignment. A worker repeats it until a Directive lets go of the number.
 type Report struct {
-	state       protoimpl.MessageState `protogen:"open.v1"`
-	Number      uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
-	ExecutionId []byte                 `protobuf:"bytes,2,opt,name=execution_id,json=executionId,proto3" json:"execution_id,omitempty"`
-	Attempt     int32                  `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Token       string                 `protobuf:"bytes,4,opt,name=token,proto3" json:"token,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Number uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// The assignment's, which names the execution and the attempt.
+	Token string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
 	// Types that are valid to be assigned to Ending:
 	//
 	//	*Report_Outcome
@@ -283,20 +282,6 @@ func (*Report) Descriptor() ([]byte, []int) {
 func (x *Report) GetNumber() uint64 {
 	if x != nil {
 		return x.Number
-	}
-	return 0
-}
-
-func (x *Report) GetExecutionId() []byte {
-	if x != nil {
-		return x.ExecutionId
-	}
-	return nil
-}
-
-func (x *Report) GetAttempt() int32 {
-	if x != nil {
-		return x.Attempt
 	}
 	return 0
 }
@@ -348,17 +333,17 @@ type isReport_Ending interface {
 
 type Report_Outcome struct {
 	// The verdict on the program.
-	Outcome *Outcome `protobuf:"bytes,5,opt,name=outcome,proto3,oneof"`
+	Outcome *Outcome `protobuf:"bytes,3,opt,name=outcome,proto3,oneof"`
 }
 
 type Report_Fault struct {
 	// Why the worker could not see it through. The attempt is lost.
-	Fault string `protobuf:"bytes,6,opt,name=fault,proto3,oneof"`
+	Fault string `protobuf:"bytes,4,opt,name=fault,proto3,oneof"`
 }
 
 type Report_Returned struct {
 	// Why the worker hands it back unstarted. The attempt is not charged.
-	Returned string `protobuf:"bytes,7,opt,name=returned,proto3,oneof"`
+	Returned string `protobuf:"bytes,5,opt,name=returned,proto3,oneof"`
 }
 
 func (*Report_Outcome) isReport_Ending() {}
@@ -733,15 +718,13 @@ const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
 	"\x05token\x18\a \x01(\tR\x05token\x121\n" +
 	"\x06waited\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06waited\"K\n" +
 	"\vAssignments\x12<\n" +
-	"\vassignments\x18\x01 \x03(\v2\x1a.sandq.fleet.v1.AssignmentR\vassignments\"\xe8\x01\n" +
+	"\vassignments\x18\x01 \x03(\v2\x1a.sandq.fleet.v1.AssignmentR\vassignments\"\xab\x01\n" +
 	"\x06Report\x12\x16\n" +
-	"\x06number\x18\x01 \x01(\x04R\x06number\x12!\n" +
-	"\fexecution_id\x18\x02 \x01(\fR\vexecutionId\x12\x18\n" +
-	"\aattempt\x18\x03 \x01(\x05R\aattempt\x12\x14\n" +
-	"\x05token\x18\x04 \x01(\tR\x05token\x123\n" +
-	"\aoutcome\x18\x05 \x01(\v2\x17.sandq.fleet.v1.OutcomeH\x00R\aoutcome\x12\x16\n" +
-	"\x05fault\x18\x06 \x01(\tH\x00R\x05fault\x12\x1c\n" +
-	"\breturned\x18\a \x01(\tH\x00R\breturnedB\b\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\x123\n" +
+	"\aoutcome\x18\x03 \x01(\v2\x17.sandq.fleet.v1.OutcomeH\x00R\aoutcome\x12\x16\n" +
+	"\x05fault\x18\x04 \x01(\tH\x00R\x05fault\x12\x1c\n" +
+	"\breturned\x18\x05 \x01(\tH\x00R\breturnedB\b\n" +
 	"\x06ending\"p\n" +
 	"\aReports\x12\x1b\n" +
 	"\tworker_id\x18\x01 \x01(\fR\bworkerId\x120\n" +

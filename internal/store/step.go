@@ -1,0 +1,193 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/sandq-dev/sandq/audit"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+// Only the scheduler changes a job that a worker holds, so this means that someone else has.
+var errQueueChanged = errors.New("the queue is not as the scheduler left it")
+
+// A Step is everything that the scheduler commits at once: what has come back from the workers,
+// and what goes out to them next.
+type Step struct {
+	Joined    []Worker
+	Forgotten []uuid.UUID
+	Setbacks  []Setback
+	Endings   []*Ending
+	Late      []LateResult
+	Handouts  []Handout
+}
+
+// Empty tells whether there is nothing to commit.
+func (s *Step) Empty() bool {
+	return len(s.Joined)+len(s.Forgotten)+len(s.Setbacks)+len(s.Endings)+len(s.Late)+len(s.Handouts) == 0
+}
+
+// A Setback is an attempt that is over without a result.
+type Setback struct {
+	Job    QueuedJob
+	Worker string
+	// Cause says, in a fixed phrase, why it was lost. Without one it was handed back unstarted.
+	Cause string
+	// Final is set when the step has an Ending for the job. Otherwise the job waits again.
+	Final bool
+}
+
+// A LateResult is a result for an attempt that is no longer open: a repeat, or else stale.
+type LateResult struct {
+	ID      uuid.UUID
+	Attempt int32
+	State   sandqv1.State
+}
+
+// A Handout is the new attempts of one worker.
+type Handout struct {
+	Worker      Worker
+	Assignments []*Assignment
+}
+
+// An Assignment is an attempt on its way to being committed.
+type Assignment struct {
+	// Job is as it will be: with the new attempt, its worker and its number.
+	Job QueuedJob
+	// Runtime is the digest of the runtime that will run it.
+	Runtime string
+	// Spec is set by the store, unless the job was not waiting after all, and is not to be sent.
+	Spec []byte
+}
+
+// Commit makes a step, whole or not at all. After an error it may have been either, which only a
+// new lease can tell.
+func (l *Lease) Commit(ctx context.Context, step *Step) error {
+	err := l.store.transact(ctx, func(t *tx) error {
+		l.fence(t)
+		if err := t.enrol(step.Joined, step.Forgotten); err != nil {
+			return err
+		}
+		t.setBack(step.Setbacks)
+		t.end(step.Endings)
+		t.auditStale(step.Late)
+		for _, handout := range step.Handouts {
+			t.assign(handout)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("recording results and assignments: %w", err)
+	}
+	for _, e := range step.Endings {
+		if e.Worker != "" && !e.Recorded {
+			return fmt.Errorf("recording the result of %s: %w", e.ID, errQueueChanged)
+		}
+	}
+	return nil
+}
+
+func (t *tx) enrol(joined []Worker, forgotten []uuid.UUID) error {
+	if len(forgotten) > 0 {
+		t.queue(`DELETE FROM workers WHERE id = ANY($1)`, forgotten)
+	}
+	for _, w := range joined {
+		offer, err := marshal(w.Offer)
+		if err != nil {
+			return err
+		}
+		t.queue(`INSERT INTO workers (id, offer) VALUES ($1, $2) ON CONFLICT DO NOTHING`, w.ID, offer)
+	}
+	return nil
+}
+
+func (t *tx) setBack(setbacks []Setback) {
+	var ids []uuid.UUID
+	var charges []int16
+	for _, s := range setbacks {
+		var event audit.Event = audit.HandedBack{Attempt: s.Job.Attempt, Worker: s.Worker}
+		var charge int16
+		if s.Cause != "" {
+			event, charge = audit.Lost{Attempt: s.Job.Attempt, Worker: s.Worker, Cause: s.Cause}, 1
+		}
+		t.append(s.Job.Tenant, s.Job.ID, event)
+		if !s.Final {
+			ids, charges = append(ids, s.Job.ID), append(charges, charge)
+		}
+	}
+	if len(ids) == 0 {
+		return
+	}
+	t.queue(`
+		UPDATE queue
+		SET worker = '', worker_id = NULL, assignment = NULL, losses = losses + ($2::smallint[])[array_position($1, id)]
+		WHERE id = ANY($1::uuid[]) AND assignment IS NOT NULL`, ids, charges,
+	).Exec(func(tag pgconn.CommandTag) error {
+		if tag.RowsAffected() != int64(len(ids)) {
+			return errQueueChanged
+		}
+		return nil
+	})
+}
+
+// A result is stale if its attempt was audited as lost. However often it comes, it is audited once.
+const staleSQL = `
+	SELECT late.n - 1, story.tenant, story.worker
+	FROM unnest($1::uuid[], $2::integer[]) WITH ORDINALITY AS late (id, attempt, n),
+	LATERAL (
+		SELECT min(tenant) AS tenant, min(body::json ->> 'worker') AS worker FROM audit_entries
+		WHERE execution_id = late.id AND type IN ($3, $4) AND body::json ->> 'attempt' = late.attempt::text
+		HAVING bool_and(type = $3)
+	) story`
+
+func (t *tx) auditStale(late []LateResult) {
+	if len(late) == 0 {
+		return
+	}
+	var i int
+	var tenant, worker string
+	t.queue(staleSQL,
+		column(late, func(r LateResult) uuid.UUID { return r.ID }),
+		column(late, func(r LateResult) int32 { return r.Attempt }),
+		audit.Lost{}.Type(), audit.Stale{}.Type(),
+	).Query(eachRow([]any{&i, &tenant, &worker}, func() error {
+		t.append(tenant, late[i].ID, audit.Stale{Attempt: late[i].Attempt, Worker: worker, State: late[i].State.String()})
+		return nil
+	}))
+}
+
+// The spec comes back with the row, so what runs is what was committed and audited.
+const assignSQL = `
+	UPDATE queue q
+	SET worker = $4, worker_id = $5, attempt = attempt + 1, assignment = ($3::bigint[])[array_position($1, id)]
+	WHERE id = ANY($1::uuid[]) AND attempt + 1 = ($2::integer[])[array_position($1, id)] AND assignment IS NULL AND NOT cancel
+	RETURNING id, (SELECT spec FROM executions e WHERE e.id = q.id)`
+
+func (t *tx) assign(h Handout) {
+	name := h.Worker.Offer.GetName()
+	byID := make(map[uuid.UUID]*Assignment, len(h.Assignments))
+	for _, a := range h.Assignments {
+		byID[a.Job.ID] = a
+		t.expectEntries(a.Job.Tenant)
+	}
+	var id uuid.UUID
+	var spec []byte
+	t.queue(assignSQL,
+		column(h.Assignments, func(a *Assignment) uuid.UUID { return a.Job.ID }),
+		column(h.Assignments, func(a *Assignment) int32 { return a.Job.Attempt }),
+		column(h.Assignments, func(a *Assignment) int64 { return int64(a.Job.Assignment) }),
+		name, h.Worker.ID,
+	).Query(eachRow([]any{&id, &spec}, func() error {
+		if spec == nil {
+			return fmt.Errorf("execution %s is queued but has no spec", id)
+		}
+		a := byID[id]
+		a.Spec = spec
+		t.append(a.Job.Tenant, id, audit.Assigned{Attempt: a.Job.Attempt, Worker: name, Runtime: a.Runtime})
+		return nil
+	}))
+}

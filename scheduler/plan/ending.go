@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sandq-dev/sandq/internal/store"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+// Why an attempt was lost, as the audit trail has it.
+const (
+	handedBack   = ""
+	causeSilence = "the worker fell silent"
+	causeStopped = "the worker stopped"
+	causeFault   = "the worker could not see it through"
+)
+
+// The states that a worker can find a program in.
+var verdicts = []sandqv1.State{
+	sandqv1.State_SUCCEEDED, sandqv1.State_FAILED, sandqv1.State_TIMED_OUT, sandqv1.State_MEMORY_EXCEEDED,
+	sandqv1.State_OUTPUT_EXCEEDED, sandqv1.State_COMPILE_FAILED, sandqv1.State_REJECTED,
+}
+
+// Report takes in what a worker says became of the nth attempt at execution id.
+func (p *Plan) Report(workerID, id uuid.UUID, nth int32, report *fleetv1.Report, now time.Time) {
+	var a *attempt
+	if w := p.workers[workerID]; w != nil {
+		a = w.open[report.GetNumber()]
+	}
+	outcome := report.GetOutcome()
+	switch {
+	case a == nil || a.closing || a.job.ID != id || a.job.Attempt != nth:
+		sameAttempt := func(r store.LateResult) bool { return r.ID == id && r.Attempt == nth }
+		if outcome != nil && !slices.ContainsFunc(p.step.Late, sameAttempt) {
+			p.step.Late = append(p.step.Late, store.LateResult{ID: id, Attempt: nth, State: outcome.GetState()})
+		}
+	case slices.Contains(verdicts, outcome.GetState()):
+		a.worker.fade(now)
+		a.worker.pace++
+		p.close(a)
+		p.end(a, outcome)
+	// Only a caller can make CANCELLED the verdict.
+	case outcome.GetState() == sandqv1.State_CANCELLED && a.cancelled:
+		p.close(a)
+		p.end(a, outcome)
+	case report.GetReturned() != "":
+		p.setBack(a, handedBack, "")
+	default:
+		p.setBack(a, causeFault, report.GetFault())
+	}
+}
+
+// Cancel takes in the jobs that callers have asked to stop, and returns the workers to tell.
+func (p *Plan) Cancel(jobs []store.QueuedJob) (workers []uuid.UUID) {
+	for _, job := range jobs {
+		if job.Assignment == 0 {
+			// It came back from its worker just as it was flagged.
+			p.endWaiting(job, store.Unrun(sandqv1.State_CANCELLED, "cancelled while it waited for a worker"))
+			continue
+		}
+		if w := p.workers[job.WorkerID]; w != nil && w.open[job.Assignment] != nil && !w.open[job.Assignment].cancelled {
+			w.open[job.Assignment].cancelled = true
+			if !slices.Contains(workers, w.ID) {
+				workers = append(workers, w.ID)
+			}
+		}
+	}
+	return workers
+}
+
+func (p *Plan) close(a *attempt) {
+	a.closing = true
+	a.worker.unload(a.job)
+	p.closing = append(p.closing, a)
+}
+
+// setBack closes an attempt that has no result, and ends its job if there is to be no other.
+func (p *Plan) setBack(a *attempt, cause, detail string) {
+	p.close(a)
+	spent := cause != handedBack && a.job.Losses+1 >= a.job.MaxAttempts
+	p.step.Setbacks = append(p.step.Setbacks,
+		store.Setback{Job: a.job, Worker: a.worker.Offer.GetName(), Cause: cause, Final: spent || a.cancelled})
+	switch {
+	case a.cancelled:
+		p.end(a, store.Unrun(sandqv1.State_CANCELLED, "cancelled, and its worker gave no result"))
+	case spent:
+		if detail != "" {
+			cause += " (" + detail + ")"
+		}
+		p.end(a, store.Unrun(sandqv1.State_LOST, fmt.Sprintf(
+			"every attempt allowed (max_attempts is %d) was lost, the last because %s; the job may have run in part or whole",
+			a.job.MaxAttempts, cause)))
+	}
+}
+
+func (p *Plan) end(a *attempt, outcome *fleetv1.Outcome) {
+	p.step.Endings = append(p.step.Endings, ending(a.job, a.worker.Offer.GetName(), outcome))
+}
+
+func (p *Plan) endWaiting(job store.QueuedJob, outcome *fleetv1.Outcome) {
+	p.step.Endings = append(p.step.Endings, ending(job, "", outcome))
+}
+
+func ending(job store.QueuedJob, worker string, outcome *fleetv1.Outcome) *store.Ending {
+	return &store.Ending{ID: job.ID, Tenant: job.Tenant, Batch: job.Batch, Attempt: job.Attempt, Worker: worker, Outcome: outcome}
+}

@@ -1,0 +1,71 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sandq-dev/sandq/internal/store"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+// sift takes out of a line the jobs that no usable worker suits, so that they hold up no others.
+// They are parked while such a worker may yet come, and otherwise rejected.
+func (r *round) sift(l *line) {
+	if l.sifted {
+		return
+	}
+	l.sifted = true
+	l.jobs = slices.DeleteFunc(l.jobs, func(job *store.QueuedJob) bool {
+		suits := func(w *worker) bool { return w.suits(job.Need) }
+		if slices.ContainsFunc(r.usable, suits) {
+			return false
+		}
+		if r.mustered < r.patience.Muster || slices.ContainsFunc(r.roster, func(w *worker) bool { return r.expects(w) && suits(w) }) {
+			r.parked[job.Need] = true
+		} else {
+			r.endWaiting(*job, store.Unrun(sandqv1.State_REJECTED, r.whyUnfit(job.Need)))
+		}
+		return true
+	})
+}
+
+func (p *Plan) expects(w *worker) bool { return w.absence < p.patience.Return }
+
+func (p *Plan) staffed() bool { return slices.ContainsFunc(p.roster, (*worker).usable) }
+
+// reconsider is for when the answer to "which workers suit this job" may have changed. Parked jobs
+// come back with the next survey.
+func (p *Plan) reconsider() {
+	clear(p.parked)
+	for _, l := range p.lines {
+		l.sifted = false
+	}
+}
+
+func (r *round) whyUnfit(need store.Need) string {
+	languages := map[string]bool{}
+	var cpus, memoryMB int32
+	for _, w := range r.usable {
+		for language := range w.runtimes {
+			languages[language] = true
+		}
+		if _, offered := w.runtimes[need.Language]; offered {
+			cpus = max(cpus, w.Offer.GetCpus())
+			if need.CPUs <= w.Offer.GetCpus() {
+				memoryMB = max(memoryMB, w.Offer.GetMemoryMb())
+			}
+		}
+	}
+	switch {
+	case !languages[need.Language]:
+		return fmt.Sprintf("no worker has %s, only [%s]: install it on a worker's machine and restart that worker",
+			need.Language, strings.Join(slices.Sorted(maps.Keys(languages)), ", "))
+	case need.CPUs > cpus:
+		return fmt.Sprintf("limits.cpus is %d, but no worker with %s has more than %d: ask for fewer, or add a larger worker",
+			need.CPUs, need.Language, cpus)
+	}
+	return fmt.Sprintf("limits.memory_mb is %d, but no worker that could run the job has more than %d: ask for less, or add a larger worker",
+		need.MemoryMB, memoryMB)
+}

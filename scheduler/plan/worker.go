@@ -1,0 +1,119 @@
+package plan
+
+import (
+	"math"
+	"time"
+
+	"github.com/sandq-dev/sandq/internal/store"
+)
+
+const (
+	// A worker is given about this much work ahead, going by how fast it has been finishing jobs.
+	// That is enough to run on while its results linger, and with long jobs it comes to none.
+	horizon   = 250 * time.Millisecond
+	maxWindow = 1024
+	// After this many losses a job is suspected of killing workers, and runs alone.
+	suspectLosses = 2
+)
+
+// An attempt is one that a worker holds, or should.
+type attempt struct {
+	job       store.QueuedJob
+	worker    *worker
+	sent      time.Time
+	cancelled bool
+	// closing is set once its end is in the step. Until that commits, the worker must go on holding it.
+	closing bool
+}
+
+type worker struct {
+	store.Worker
+	runtimes map[string]string // digests by language
+	// present says that it has been heard in this term, and not given up since.
+	present, draining bool
+	silence, absence  time.Duration
+
+	open map[uint64]*attempt
+	// What its open attempts add up to, but for those that are closing.
+	cpus, memoryMB int64
+	jobs           [store.BatchLane + 1]int
+	suspects       int
+
+	// pace counts its recent results, each fading with the horizon as of paced.
+	pace  float64
+	paced time.Time
+}
+
+func (p *Plan) enrol(stored store.Worker) *worker {
+	w := &worker{Worker: stored, runtimes: map[string]string{}, open: map[uint64]*attempt{}}
+	for _, runtime := range stored.Offer.GetRuntimes() {
+		w.runtimes[runtime.GetName()] = runtime.GetDigest()
+	}
+	p.workers[w.ID], p.roster = w, append(p.roster, w)
+	return w
+}
+
+func (w *worker) usable() bool { return w.present && !w.draining }
+
+func (w *worker) hold(job store.QueuedJob, sent time.Time) {
+	w.open[job.Assignment] = &attempt{job: job, worker: w, sent: sent}
+	w.count(job, 1)
+}
+
+func (w *worker) unload(job store.QueuedJob) { w.count(job, -1) }
+
+func (w *worker) count(job store.QueuedJob, sign int) {
+	w.cpus += int64(sign) * int64(job.CPUs)
+	w.memoryMB += int64(sign) * int64(job.MemoryMB)
+	w.jobs[job.Lane] += sign
+	if job.Losses >= suspectLosses {
+		w.suspects += sign
+	}
+}
+
+func (w *worker) fade(now time.Time) {
+	w.pace *= math.Exp(-float64(now.Sub(w.paced)) / float64(horizon))
+	w.paced = now
+}
+
+// suits tells whether the worker could run such a job, were it idle.
+func (w *worker) suits(need store.Need) bool {
+	_, offered := w.runtimes[need.Language]
+	return offered && need.CPUs <= w.Offer.GetCpus() && need.MemoryMB <= w.Offer.GetMemoryMb()
+}
+
+func (w *worker) load() float64 { return float64(w.cpus) / float64(w.Offer.GetCpus()) }
+
+// A room is how a worker could take a job. A lower one is better.
+type room int
+
+const (
+	freeSlot room = iota
+	// A worker runs one small interactive job beyond its processors, while it has no other.
+	spareSlot
+	waitingLine
+	noRoom
+)
+
+func (w *worker) hasSpare() bool { return w.jobs[store.InteractiveLane] == 0 && w.suspects == 0 }
+
+// roomFor is for a job that the worker suits.
+func (w *worker) roomFor(job *store.QueuedJob) room {
+	ahead := w.jobs[store.InteractiveLane]
+	if job.Lane == store.BatchLane {
+		ahead += w.jobs[store.BatchLane]
+	}
+	memoryFits := w.memoryMB+int64(job.MemoryMB) <= int64(w.Offer.GetMemoryMb())
+	switch suspect := job.Losses >= suspectLosses; {
+	case w.suspects > 0, suspect && w.cpus > 0:
+		return noRoom
+	case memoryFits && w.cpus+int64(job.CPUs) <= int64(w.Offer.GetCpus()):
+		return freeSlot
+	case memoryFits && job.Lane == store.InteractiveLane && job.CPUs == 1 && w.hasSpare():
+		return spareSlot
+	// A dead worker's waiting jobs are charged like its running ones, so a last attempt never waits there.
+	case job.MaxAttempts-job.Losses > 1 && ahead < min(int(w.pace), maxWindow):
+		return waitingLine
+	}
+	return noRoom
+}

@@ -1,0 +1,124 @@
+package scheduler
+
+import (
+	"context"
+	"time"
+
+	"github.com/sandq-dev/sandq/internal/store"
+	"github.com/sandq-dev/sandq/scheduler/plan"
+)
+
+const (
+	eventBuffer = 256
+	// What nobody is waiting for is committed after this long, or with this many results.
+	lingerTime  = 10 * time.Millisecond
+	lingerCount = 64
+	// How often the lease is renewed, and Postgres asked for what lost notices would have said.
+	surveyInterval = 500 * time.Millisecond
+)
+
+// A term is one spell as the leader. A single goroutine handles its events and makes its commits,
+// so whatever arrives during one commit forms the group for the next.
+type term struct {
+	Config
+	lease  *store.Lease
+	plan   *plan.Plan
+	events chan event
+	// urgent says that the next step should not linger.
+	urgent bool
+	// unheeded is the last complaint about a heartbeat, which would otherwise repeat with each.
+	unheeded error
+}
+
+// An event is something to do on the term's goroutine.
+type event func(context.Context) error
+
+func (t *term) serve(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// First, so that no report is heard before the plan knows what has been cancelled.
+	if err := t.survey(ctx); err != nil {
+		return err
+	}
+	if err := t.listen(ctx); err != nil {
+		return err
+	}
+	surveys := time.NewTicker(surveyInterval)
+	defer surveys.Stop()
+
+	var linger <-chan time.Time
+	for {
+		var err error
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-linger:
+			t.urgent = true
+		case <-surveys.C:
+			err = t.survey(ctx)
+		case handle := <-t.events:
+			err = handle(ctx)
+		}
+		for waiting := len(t.events); waiting > 0 && err == nil; waiting-- {
+			err = (<-t.events)(ctx)
+		}
+		switch {
+		case err != nil:
+			return err
+		case t.urgent || t.plan.Ended() >= lingerCount:
+			linger, t.urgent = nil, false
+			again, err := t.step(ctx)
+			if err != nil {
+				return err
+			}
+			if again {
+				linger = time.After(0)
+			}
+		case linger == nil:
+			linger = time.After(lingerTime)
+		}
+	}
+}
+
+func (t *term) survey(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	survey, err := t.lease.Renew(ctx)
+	if err != nil {
+		return err
+	}
+	for _, line := range survey.Lines {
+		t.plan.Waiting(line)
+	}
+	for _, worker := range t.plan.Cancel(survey.Cancelled) {
+		t.Bus.Direct(worker, t.plan.Directive(worker))
+	}
+	return nil
+}
+
+// step commits what the plan proposes and then announces it. A commit can leave more to do, such
+// as a job to place again, and again says to look.
+func (t *term) step(ctx context.Context) (again bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if lines, except := t.plan.Wanted(); len(lines) > 0 {
+		jobs, err := t.lease.Waiting(ctx, lines, except, plan.LineLength)
+		if err != nil {
+			return false, err
+		}
+		for i, line := range lines {
+			t.plan.Refill(line, jobs[i])
+		}
+	}
+	step := t.plan.Next(time.Now())
+	if step.Empty() {
+		lines, _ := t.plan.Wanted()
+		return len(lines) > 0, nil
+	}
+	if err := t.lease.Commit(ctx, step); err != nil {
+		return false, err
+	}
+	t.plan.Committed()
+	t.announce(step)
+	return t.plan.Backlogged(), nil
+}

@@ -1,0 +1,129 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+const (
+	// With these a report always fits a message, and one bad report cannot hold up the others.
+	maxOutcomeBytes = 900 << 10
+	maxFaultRunes   = 1000
+)
+
+var errStopping = errors.New("the worker was stopped before the job ended")
+
+// An attempt is an assignment in the worker's hands. It waits, then runs, then has a report.
+type attempt struct {
+	assignment *fleetv1.Assignment
+	spec       *fleetv1.Spec
+	received   time.Time
+	// stop is set once it runs.
+	stop     context.CancelCauseFunc
+	report   *fleetv1.Report
+	reported time.Time // zero until the report is sent
+}
+
+func (a *attempt) cpus() int32       { return a.spec.GetLimits().GetCpus() }
+func (a *attempt) memoryMB() int32   { return a.spec.GetLimits().GetMemoryMb() }
+func (a *attempt) interactive() bool { return a.assignment.GetInteractive() }
+
+func (w *Worker) receive(group *fleetv1.Assignments) {
+	now := time.Now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	returned := false
+	for _, assignment := range group.GetAssignments() {
+		a := &attempt{assignment: assignment, spec: &fleetv1.Spec{}, received: now}
+		if !w.ledger.admit(a) {
+			continue
+		}
+		err := proto.Unmarshal(assignment.GetSpec(), a.spec)
+		assignment.Spec = nil
+		switch {
+		case err != nil:
+			w.post(a, faultReport(fmt.Errorf("reading the job: %w", err)))
+		case w.phase != fleetv1.Phase_PHASE_UNSPECIFIED:
+			w.post(a, returnedReport(whyDraining))
+		default:
+			w.slots.enqueue(a)
+			continue
+		}
+		returned = true
+	}
+	w.startWaiting()
+	if returned {
+		w.flush(true)
+	}
+}
+
+// startWaiting starts every attempt that there is room for.
+func (w *Worker) startWaiting() {
+	for a := w.slots.take(); a != nil; a = w.slots.take() {
+		ctx, stop := context.WithCancelCause(context.Background())
+		a.stop = stop
+		w.running.Go(func() {
+			defer stop(nil)
+			report := w.run(ctx, a)
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.slots.vacate(a)
+			w.post(a, report)
+			w.startWaiting()
+			w.flushIfDue(a.interactive() || ctx.Err() != nil)
+		})
+	}
+}
+
+func (w *Worker) run(ctx context.Context, a *attempt) *fleetv1.Report {
+	queued := a.assignment.GetWaited().AsDuration() + time.Since(a.received)
+	outcome, err := w.config.Execute(ctx, a.assignment, a.spec)
+	switch {
+	case err != nil:
+	case outcome.GetState() == sandqv1.State_CANCELLED && errors.Is(context.Cause(ctx), errStopping):
+		err = errStopping // No caller asked for this, so it must not become the verdict.
+	default:
+		err = checkSendable(outcome)
+	}
+	if err != nil {
+		id, _ := uuid.FromBytes(a.assignment.GetExecutionId())
+		w.config.Logger.Warn("lost an attempt", "execution", id, "attempt", a.assignment.GetAttempt(), "error", err)
+		return faultReport(err)
+	}
+	outcome.QueueTime = durationpb.New(queued)
+	return outcomeReport(outcome)
+}
+
+func checkSendable(outcome *fleetv1.Outcome) error {
+	data, err := proto.Marshal(outcome)
+	if err != nil {
+		return fmt.Errorf("encoding the outcome: %w", err)
+	}
+	if len(data) > maxOutcomeBytes {
+		return fmt.Errorf("an outcome of %d bytes does not fit a message", len(data))
+	}
+	return nil
+}
+
+func outcomeReport(outcome *fleetv1.Outcome) *fleetv1.Report {
+	return &fleetv1.Report{Ending: &fleetv1.Report_Outcome{Outcome: outcome}}
+}
+
+func faultReport(err error) *fleetv1.Report {
+	text := strings.ToValidUTF8(fmt.Sprintf("%.*s", maxFaultRunes, err), "\uFFFD")
+	return &fleetv1.Report{Ending: &fleetv1.Report_Fault{Fault: text}}
+}
+
+func returnedReport(why string) *fleetv1.Report {
+	return &fleetv1.Report{Ending: &fleetv1.Report_Returned{Returned: why}}
+}

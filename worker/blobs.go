@@ -1,0 +1,102 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+const (
+	chunkSize      = 256 << 10
+	blobRetryDelay = 500 * time.Millisecond
+)
+
+// blobs moves one attempt's content through a gateway. It waits out an outage of the gateway or of
+// Postgres, since giving up would throw away a job that may have run for days.
+type blobs struct {
+	client fleetv1.BlobServiceClient
+	token  string
+}
+
+// Read copies a blob to w. After a break it passes over what w already has.
+func (b blobs) Read(ctx context.Context, digest []byte, w io.Writer) error {
+	var written int
+	return b.call(ctx, func() bool { return true }, func(ctx context.Context) error {
+		stream, err := b.client.ReadBlob(ctx, &fleetv1.ReadBlobRequest{Digest: digest}, grpc.WaitForReady(true))
+		for skip := written; err == nil; {
+			var chunk *sandqv1.FileChunk
+			if chunk, err = stream.Recv(); errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				break
+			}
+			seen := min(skip, len(chunk.GetData()))
+			skip -= seen
+			var n int
+			n, err = w.Write(chunk.GetData()[seen:])
+			written += n
+		}
+		return fmt.Errorf("reading a blob from the gateway: %w", err)
+	})
+}
+
+// Write stores what r holds. It can start again after a break only if r can seek.
+func (b blobs) Write(ctx context.Context, r io.Reader) (content *fleetv1.Content, err error) {
+	var read int64
+	rewind := func() bool {
+		if seeker, ok := r.(io.Seeker); ok {
+			if _, err := seeker.Seek(-read, io.SeekCurrent); err == nil {
+				read = 0
+			}
+		}
+		return read == 0
+	}
+	err = b.call(ctx, rewind, func(ctx context.Context) error {
+		stream, err := b.client.WriteBlob(ctx, grpc.WaitForReady(true))
+		for err == nil {
+			// gRPC may still be using a message after Send, so each has its own buffer.
+			chunk := make([]byte, chunkSize)
+			n, readErr := io.ReadFull(r, chunk)
+			read += int64(n)
+			if readErr != nil && !errors.Is(readErr, io.EOF) && !errors.Is(readErr, io.ErrUnexpectedEOF) {
+				return fmt.Errorf("reading a job's output: %w", readErr)
+			}
+			// When Send gives io.EOF, the reason comes with the reply.
+			if err = stream.Send(&sandqv1.FileChunk{Data: chunk[:n]}); errors.Is(err, io.EOF) || err == nil && readErr != nil {
+				if content, err = stream.CloseAndRecv(); err == nil {
+					return nil
+				}
+			}
+		}
+		return fmt.Errorf("writing a blob to the gateway: %w", err)
+	})
+	return content, err
+}
+
+// call repeats try for as long as the gateway is unavailable and again allows.
+func (b blobs) call(ctx context.Context, again func() bool, try func(context.Context) error) error {
+	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+b.token)
+	for {
+		tryCtx, cancel := context.WithCancel(ctx)
+		err := try(tryCtx)
+		cancel()
+		if status.Code(err) != codes.Unavailable || !again() {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), err)
+		case <-time.After(blobRetryDelay):
+		}
+	}
+}

@@ -1,0 +1,76 @@
+// Package worker owns a worker's side of the fleet protocol: it pulls assignments, runs them as
+// its processors and memory allow, and reports until the scheduler has committed the result. It
+// never talks to Postgres, holds no service key, and stops an attempt only when told to.
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sandq-dev/sandq/internal/bus"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+)
+
+// An Executor runs one attempt at once. When ctx ends it stops the job, and the outcome is
+// CANCELLED. An error is a fault of the worker's, never a verdict on the program.
+type Executor func(ctx context.Context, assignment *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error)
+
+// Config is what a Worker is made of.
+type Config struct {
+	Bus     *bus.Bus
+	Offer   *fleetv1.Offer
+	Execute Executor
+	Logger  *slog.Logger
+}
+
+// A Worker is one incarnation of a worker, from Start to Stop.
+type Worker struct {
+	config Config
+	id     uuid.UUID
+	// disconnect ends the subscriptions and the heartbeat.
+	disconnect context.CancelFunc
+	beating    sync.WaitGroup
+	running    sync.WaitGroup
+	// released is closed once the scheduler, knowing of the drain, has nothing open here.
+	released chan struct{}
+	release  func()
+
+	mu       sync.Mutex
+	phase    fleetv1.Phase
+	ledger   ledger
+	slots    slots
+	outbox   []*attempt
+	linger   *time.Timer
+	directed time.Time // when the last directive came
+}
+
+// Start joins the fleet. No scheduler need be up yet.
+func Start(config Config) (*Worker, error) {
+	ctx, disconnect := context.WithCancel(context.Background())
+	w := &Worker{
+		config:     config,
+		id:         uuid.New(),
+		disconnect: disconnect,
+		released:   make(chan struct{}),
+		ledger:     newLedger(),
+		slots:      slots{cpus: config.Offer.GetCpus(), memoryMB: config.Offer.GetMemoryMb()},
+	}
+	w.release = sync.OnceFunc(func() { close(w.released) })
+	err := errors.Join(
+		config.Bus.OnDirective(ctx, w.id, w.obey),
+		config.Bus.OnAssignments(ctx, w.id, w.receive))
+	if err == nil {
+		err = config.Bus.OnRollCall(ctx, w.beat)
+	}
+	if err != nil {
+		disconnect()
+		return nil, err
+	}
+	w.beating.Go(func() { w.keepBeating(ctx) })
+	return w, nil
+}
