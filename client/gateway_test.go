@@ -30,7 +30,7 @@ type flakyGateway struct {
 	file     []byte
 }
 
-func serve(t testing.TB, g *flakyGateway, config client.Config) *client.Client {
+func serve(t *testing.T, g *flakyGateway, config client.Config) *client.Client {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)

@@ -82,7 +82,7 @@ func offer(cmd *cobra.Command, flag string, values []string) {
 // moment is a flag that takes a time, or a distance from now: into the past or the future, by sign.
 type moment struct {
 	time **timestamppb.Timestamp
-	sign time.Duration
+	sign int
 }
 
 func (m moment) Set(text string) error {
@@ -92,16 +92,16 @@ func (m moment) Set(text string) error {
 			return nil
 		}
 	}
-	duration, unit := text, time.Duration(1)
+	duration, unit := text, 1
 	if days, ok := strings.CutSuffix(text, "d"); ok && strings.Trim(days, "0123456789") == "" {
 		duration, unit = days+"h", 24
 	}
 	const century = 100 * 365 * 24 * time.Hour
 	distance, err := time.ParseDuration(duration)
-	if err != nil || distance <= 0 || distance > century/unit {
+	if err != nil || distance <= 0 || distance > century/time.Duration(unit) {
 		return fmt.Errorf("give a duration (90m, 7d), a date in UTC (%s) or a time (2006-01-02T15:04:05Z)", time.DateOnly)
 	}
-	*m.time = timestamppb.New(time.Now().Add(m.sign * unit * distance))
+	*m.time = timestamppb.New(time.Now().Add(time.Duration(m.sign*unit) * distance))
 	return nil
 }
 

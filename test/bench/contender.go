@@ -82,12 +82,12 @@ func (p pace) each(ctx context.Context, count int, one func(context.Context, int
 var web = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 4096, DisableCompression: true}}
 
 func post(ctx context.Context, url string, header http.Header, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body)) //nolint:gosec // The user names the servers.
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	request.Header = header
-	response, err := web.Do(request) //nolint:gosec // Likewise.
+	response, err := web.Do(request)
 	if err != nil {
 		return nil, err
 	}
