@@ -12,6 +12,36 @@ import (
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
+func acceptedEvent(job *Submission) audit.Accepted {
+	spec, salt := job.Spec, job.salt
+	return audit.Accepted{
+		By:          job.By.salted(salt),
+		Position:    job.Position,
+		Language:    job.Language,
+		Limits:      auditLimits(spec.GetLimits()),
+		MaxAttempts: job.MaxAttempts,
+		ColdStart:   spec.GetColdStart(),
+		Code:        salt.Opening("code").Commit(contentDigest(spec.GetCode())),
+		Stdin:       salt.Opening("stdin").Commit(contentDigest(spec.GetStdin())),
+		Args:        salt.Opening("args").Commit(audit.List(spec.GetArgs())),
+		Env:         salt.Opening("env").Commit(audit.List(spec.GetEnv())),
+		InputFiles:  salt.Opening("input_files").Commit(filesDigest(spec.GetFiles())),
+		OutputGlobs: salt.Opening("output_globs").Commit(audit.List(spec.GetOutputs())),
+		Labels:      salt.Opening("labels").Commit(labelsDigest(job.Labels)),
+		EndUser:     salt.Opening("end_user").Commit(audit.Text(job.EndUser)),
+	}
+}
+
+func refusedEvent(job *Submission) audit.Refused {
+	return audit.Refused{
+		By:       job.By.salted(job.salt),
+		Position: job.Position,
+		Language: job.Language,
+		Labels:   job.salt.Opening("labels").Commit(labelsDigest(job.Labels)),
+		EndUser:  job.salt.Opening("end_user").Commit(audit.Text(job.EndUser)),
+	}
+}
+
 func finishedEvent(e *Ending, salt audit.Salt) audit.Finished {
 	o := e.Outcome
 	event := audit.Finished{

@@ -14,8 +14,8 @@ import (
 var (
 	ErrNotFound    = errors.New("not found")
 	ErrExists      = errors.New("already exists")
-	ErrLastAdmin   = errors.New("the tenant would have no admin key that lasts")
-	ErrBatchClosed = errors.New("the batch is closed")
+	ErrLastAdmin   = errors.New("that would leave the tenant without an admin key that never expires; make another first")
+	ErrBatchClosed = errors.New("the batch is closed; put further jobs in a new one")
 	ErrBatchGap    = errors.New("the offset is beyond the batch's size")
 )
 

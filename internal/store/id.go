@@ -21,9 +21,10 @@ func CreateTime(id uuid.UUID) time.Time {
 	return time.UnixMilli(int64(bits >> 16)).Add(fraction).Truncate(time.Microsecond)
 }
 
-// firstID sorts before every id made in t's millisecond, and after every earlier one.
+// firstID sorts before every id made in t's millisecond, and after every earlier one. One
+// low bit is set so that it is never uuid.Nil.
 func firstID(t time.Time) (id uuid.UUID) {
-	binary.BigEndian.PutUint64(id[:], uint64(max(t.UnixMilli(), 0))<<16)
+	binary.BigEndian.PutUint64(id[:], uint64(max(t.UnixMilli(), 0))<<16|1)
 	return id
 }
 

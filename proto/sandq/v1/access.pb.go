@@ -86,7 +86,7 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 // An organisation whose jobs, files, principals and audit log are kept apart from all others.
 type Tenant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Lower-case letters, digits, ".", "_" and "-": up to 64.
+	// Lower-case letters, digits, ".", "_" and "-", starting with a letter or digit: up to 64.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The most that one of its jobs may ask for.
 	Ceiling       *Limits                `protobuf:"bytes,2,opt,name=ceiling,proto3" json:"ceiling,omitempty"`
@@ -149,7 +149,8 @@ func (x *Tenant) GetCreateTime() *timestamppb.Timestamp {
 // A person or program that calls sandq.
 type Principal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unique in its tenant. Lower-case letters, digits, ".", "_", "-" and "@": up to 128.
+	// Unique in its tenant. Lower-case letters, digits, ".", "_", "-" and "@", starting with a letter
+	// or digit: up to 128.
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Roles         []Role                 `protobuf:"varint,2,rep,packed,name=roles,proto3,enum=sandq.v1.Role" json:"roles,omitempty"`
 	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
@@ -629,7 +630,7 @@ func (x *CreatePrincipalRequest) GetRoles() []Role {
 	return nil
 }
 
-// Replaces a principal's roles.
+// Replaces a principal's roles. With none, its keys can do nothing.
 type UpdatePrincipalRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`

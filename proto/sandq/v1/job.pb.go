@@ -32,12 +32,12 @@ type Job struct {
 	Stdin string `protobuf:"bytes,3,opt,name=stdin,proto3" json:"stdin,omitempty"`
 	// Standard input, as bytes.
 	StdinBytes []byte `protobuf:"bytes,4,opt,name=stdin_bytes,json=stdinBytes,proto3" json:"stdin_bytes,omitempty"`
-	// The program's arguments. Arguments and environment together hold at most 256 KiB,
-	// and any one of them under 128 KiB.
+	// The program's arguments. Arguments and environment together hold at most 256 KiB in
+	// 16,384 entries, and any one of them under 128 KiB.
 	Args []string `protobuf:"bytes,5,rep,name=args,proto3" json:"args,omitempty"`
 	// Environment variables, on top of the sandbox's own.
 	Env map[string]string `protobuf:"bytes,6,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Files to put in the job's folder: at most 1,000.
+	// Files to put in the job's folder: at most 1,000, whose paths together hold at most 256 KiB.
 	Files []*InputFile `protobuf:"bytes,7,rep,name=files,proto3" json:"files,omitempty"`
 	// Which of the files that the job created or changed in its folder come back, as globs such as
 	// "*.png" or "out/**". With none given, a single execution returns them all (but for
@@ -291,7 +291,7 @@ type Limits struct {
 	// Room in MiB for what the job writes to /job, /tmp, /dev/shm and its home. Input files do
 	// not count. Default 256.
 	DiskMb int32 `protobuf:"varint,6,opt,name=disk_mb,json=diskMb,proto3" json:"disk_mb,omitempty"`
-	// Standard output and standard error together, in MiB. Default 16.
+	// Standard output and standard error together, in MiB. Default 16, at most 64.
 	OutputMb      int32 `protobuf:"varint,7,opt,name=output_mb,json=outputMb,proto3" json:"output_mb,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

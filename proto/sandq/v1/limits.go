@@ -7,6 +7,8 @@ const (
 	// MaxRequestBytes bounds a gRPC request. It is well above MaxJobBytes, so that a job a little
 	// too large is told so in plain words instead of by the transport.
 	MaxRequestBytes = 2 * MaxJobBytes
+	// MaxJobsPerMessage bounds AddBatchJobsRequest.jobs, which are stored in one transaction.
+	MaxJobsPerMessage = 10_000
 	// MaxFileBytes bounds an uploaded file.
 	MaxFileBytes = 1 << 30
 

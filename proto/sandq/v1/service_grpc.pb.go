@@ -54,6 +54,9 @@ const (
 // what that principal may not see is NOT_FOUND. A program that fails is an OK reply. Bad input is
 // INVALID_ARGUMENT, naming the field and the remedy, and stores nothing. A call that ends
 // UNAVAILABLE may be repeated; give a request id if it submits something.
+//
+// A request is at most 64 MiB, and a reply at most 288 MiB: raise your gRPC client's limit on
+// received messages to that, and any result fits.
 type SandqServiceClient interface {
 	// Submits a job and waits for its end. If the caller goes away, the job still runs.
 	RunExecution(ctx context.Context, in *Job, opts ...grpc.CallOption) (*Execution, error)
@@ -76,7 +79,8 @@ type SandqServiceClient interface {
 	GetBatch(ctx context.Context, in *GetBatchRequest, opts ...grpc.CallOption) (*Batch, error)
 	// Sends a batch's results as they become known, until it is done.
 	StreamBatchResults(ctx context.Context, in *StreamBatchResultsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StreamBatchResultsResponse], error)
-	// Closes a batch and cancels all its jobs that have not ended.
+	// Closes a batch and cancels all its jobs that have not ended. Once begun, that goes on even if
+	// the caller or the gateway goes away.
 	CancelBatch(ctx context.Context, in *CancelBatchRequest, opts ...grpc.CallOption) (*Batch, error)
 	// Stores a file for jobs to use. Over HTTP: POST /v1/files, with the content as the body.
 	UploadFile(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[FileChunk, File], error)
@@ -92,7 +96,8 @@ type SandqServiceClient interface {
 	ListTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error)
 	// Creates a principal. For admins.
 	CreatePrincipal(ctx context.Context, in *CreatePrincipalRequest, opts ...grpc.CallOption) (*Principal, error)
-	// Changes a principal's roles. For admins.
+	// Changes a principal's roles. For admins. It is FAILED_PRECONDITION if the tenant would be left
+	// without an admin key that never expires.
 	UpdatePrincipal(ctx context.Context, in *UpdatePrincipalRequest, opts ...grpc.CallOption) (*Principal, error)
 	// Lists principals. For admins.
 	ListPrincipals(ctx context.Context, in *ListPrincipalsRequest, opts ...grpc.CallOption) (*ListPrincipalsResponse, error)
@@ -100,7 +105,8 @@ type SandqServiceClient interface {
 	CreateKey(ctx context.Context, in *CreateKeyRequest, opts ...grpc.CallOption) (*Key, error)
 	// Lists keys. For admins.
 	ListKeys(ctx context.Context, in *ListKeysRequest, opts ...grpc.CallOption) (*ListKeysResponse, error)
-	// Revokes a key, on every gateway within a second. For admins.
+	// Revokes a key, on every gateway within a second. For admins. It is FAILED_PRECONDITION if the
+	// tenant would be left without an admin key that never expires.
 	RevokeKey(ctx context.Context, in *RevokeKeyRequest, opts ...grpc.CallOption) (*Key, error)
 }
 
@@ -376,6 +382,9 @@ func (c *sandqServiceClient) RevokeKey(ctx context.Context, in *RevokeKeyRequest
 // what that principal may not see is NOT_FOUND. A program that fails is an OK reply. Bad input is
 // INVALID_ARGUMENT, naming the field and the remedy, and stores nothing. A call that ends
 // UNAVAILABLE may be repeated; give a request id if it submits something.
+//
+// A request is at most 64 MiB, and a reply at most 288 MiB: raise your gRPC client's limit on
+// received messages to that, and any result fits.
 type SandqServiceServer interface {
 	// Submits a job and waits for its end. If the caller goes away, the job still runs.
 	RunExecution(context.Context, *Job) (*Execution, error)
@@ -398,7 +407,8 @@ type SandqServiceServer interface {
 	GetBatch(context.Context, *GetBatchRequest) (*Batch, error)
 	// Sends a batch's results as they become known, until it is done.
 	StreamBatchResults(*StreamBatchResultsRequest, grpc.ServerStreamingServer[StreamBatchResultsResponse]) error
-	// Closes a batch and cancels all its jobs that have not ended.
+	// Closes a batch and cancels all its jobs that have not ended. Once begun, that goes on even if
+	// the caller or the gateway goes away.
 	CancelBatch(context.Context, *CancelBatchRequest) (*Batch, error)
 	// Stores a file for jobs to use. Over HTTP: POST /v1/files, with the content as the body.
 	UploadFile(grpc.ClientStreamingServer[FileChunk, File]) error
@@ -414,7 +424,8 @@ type SandqServiceServer interface {
 	ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error)
 	// Creates a principal. For admins.
 	CreatePrincipal(context.Context, *CreatePrincipalRequest) (*Principal, error)
-	// Changes a principal's roles. For admins.
+	// Changes a principal's roles. For admins. It is FAILED_PRECONDITION if the tenant would be left
+	// without an admin key that never expires.
 	UpdatePrincipal(context.Context, *UpdatePrincipalRequest) (*Principal, error)
 	// Lists principals. For admins.
 	ListPrincipals(context.Context, *ListPrincipalsRequest) (*ListPrincipalsResponse, error)
@@ -422,7 +433,8 @@ type SandqServiceServer interface {
 	CreateKey(context.Context, *CreateKeyRequest) (*Key, error)
 	// Lists keys. For admins.
 	ListKeys(context.Context, *ListKeysRequest) (*ListKeysResponse, error)
-	// Revokes a key, on every gateway within a second. For admins.
+	// Revokes a key, on every gateway within a second. For admins. It is FAILED_PRECONDITION if the
+	// tenant would be left without an admin key that never expires.
 	RevokeKey(context.Context, *RevokeKeyRequest) (*Key, error)
 	mustEmbedUnimplementedSandqServiceServer()
 }

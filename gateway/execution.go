@@ -1,0 +1,74 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sandq-dev/sandq/gateway/internal/check"
+	"github.com/sandq-dev/sandq/internal/store"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+// Longer than any job runs, and short enough for a time.Duration.
+const maxWaitSeconds = 1e9
+
+func (s *service) GetExecution(ctx context.Context, request *sandqv1.GetExecutionRequest) (*sandqv1.Execution, error) {
+	id, err := check.ID("id", request.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return s.read(ctx, id)
+}
+
+func (s *service) WaitExecution(ctx context.Context, request *sandqv1.WaitExecutionRequest) (*sandqv1.Execution, error) {
+	id, err := check.ID("id", request.GetId())
+	if err != nil {
+		return nil, err
+	}
+	var timeout time.Duration
+	switch seconds := request.GetTimeoutSeconds(); {
+	case seconds > 0:
+		timeout = max(1, time.Duration(min(seconds, maxWaitSeconds)*float64(time.Second)))
+	case seconds != 0:
+		return nil, check.Faultf("timeout_seconds", "is %v; give a positive number, or 0 to wait until the end", seconds)
+	}
+	return s.wait(ctx, id, timeout)
+}
+
+func (s *service) read(ctx context.Context, id uuid.UUID) (*sandqv1.Execution, error) {
+	execution, err := s.store.Execution(ctx, callerOf(ctx).scope, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.present(ctx, execution)
+}
+
+// wait answers when an execution ends, or after timeout unless that is zero.
+func (s *service) wait(ctx context.Context, id uuid.UUID, timeout time.Duration) (*sandqv1.Execution, error) {
+	woken, stop := s.waiters.executions.watch(id)
+	defer stop()
+	execution, err := s.read(ctx, id)
+	if err != nil || execution.GetResult() != nil {
+		return execution, err
+	}
+	if timeout > 0 {
+		defer time.AfterFunc(timeout, func() { nudge(woken, nil) }).Stop()
+	}
+	return s.awaitEnd(ctx, id, execution, woken)
+}
+
+// awaitEnd completes head from the notice of its end, and reads Postgres only if woken without one.
+func (s *service) awaitEnd(ctx context.Context, id uuid.UUID, head *sandqv1.Execution, woken wake) (*sandqv1.Execution, error) {
+	ending, err := s.waiters.await(ctx, woken, id)
+	if err != nil {
+		return nil, err
+	}
+	if ending.GetOutcome() == nil {
+		return s.read(ctx, id)
+	}
+	head.State, head.FinishTime = ending.GetOutcome().GetState(), ending.GetFinishTime()
+	head.Attempt, head.Worker = ending.GetAttempt(), ending.GetWorker()
+	return s.present(ctx, store.Execution{Head: head, Outcome: ending.GetOutcome()})
+}

@@ -1,0 +1,81 @@
+package http
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+const uploadChunkBytes = 256 << 10
+
+func (h *handler) upload(w http.ResponseWriter, r *http.Request, _ map[string]string) {
+	file, err := h.sendFile(r)
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	answer(w, http.StatusOK, file)
+}
+
+func (h *handler) sendFile(r *http.Request) (*sandqv1.File, error) {
+	if r.ContentLength > sandqv1.MaxFileBytes {
+		return nil, status.Errorf(codes.InvalidArgument, "the file is %d bytes, past the limit of %d MiB; split it", r.ContentLength, sandqv1.MaxFileBytes>>20)
+	}
+	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/form-data") {
+		return nil, status.Error(codes.InvalidArgument, "the body is a form; send the file's bytes alone, as curl --data-binary @FILE does")
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	stream, err := h.api.UploadFile(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for buffer := make([]byte, uploadChunkBytes); ; {
+		n, readErr := r.Body.Read(buffer)
+		if err := stream.Send(&sandqv1.FileChunk{Data: buffer[:n]}); err != nil {
+			return nil, err
+		}
+		if errors.Is(readErr, io.EOF) {
+			return stream.CloseAndRecv()
+		}
+		if readErr != nil {
+			return nil, status.Errorf(codes.InvalidArgument, "the body broke off, so no file was made: %v", readErr)
+		}
+	}
+}
+
+func (h *handler) download(w http.ResponseWriter, r *http.Request, path map[string]string) {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	stream, err := h.api.DownloadFile(ctx, &sandqv1.DownloadFileRequest{Id: path["id"]})
+	if err == nil {
+		_, err = stream.Header()
+	}
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	// A job may have written this, so no browser is to render it.
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", "attachment")
+	for {
+		chunk, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		if err == nil {
+			_, err = w.Write(chunk.GetData())
+		}
+		if err != nil {
+			// Breaking the connection is the only way left to say that the file is not whole.
+			panic(http.ErrAbortHandler)
+		}
+	}
+}

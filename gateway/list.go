@@ -1,0 +1,107 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sandq-dev/sandq/audit"
+	"github.com/sandq-dev/sandq/gateway/internal/check"
+	"github.com/sandq-dev/sandq/internal/store"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+func (s *service) ListExecutions(ctx context.Context, request *sandqv1.ListExecutionsRequest) (*sandqv1.ListExecutionsResponse, error) {
+	filter, err := executionFilter(request)
+	if err != nil {
+		return nil, err
+	}
+	p, err := readPage(request, len(filter.Before))
+	if err != nil {
+		return nil, err
+	}
+	copy(filter.Before[:], p.after)
+	found, err := s.store.Executions(ctx, callerOf(ctx).scope, filter, p.size+1)
+	if err != nil {
+		return nil, err
+	}
+	reply := &sandqv1.ListExecutionsResponse{}
+	found, reply.NextPageToken = cutPage(p, found, func(e store.Execution) []byte { return new(uuid.MustParse(e.Head.GetId()))[:] })
+	for _, e := range found {
+		execution, err := s.present(ctx, e)
+		if err != nil {
+			return nil, err
+		}
+		reply.Executions = append(reply.Executions, execution)
+	}
+	return reply, nil
+}
+
+func executionFilter(request *sandqv1.ListExecutionsRequest) (store.ExecutionFilter, error) {
+	f := store.ExecutionFilter{
+		States: request.GetStates(), Labels: request.GetLabels(), Principal: request.GetPrincipal(), EndUser: request.GetEndUser(),
+	}
+	for _, state := range f.States {
+		if _, known := sandqv1.State_name[int32(state)]; !known || state == sandqv1.State_STATE_UNSPECIFIED {
+			return f, check.Faultf("states", "%v is not a state; give one such as RUNNING or FAILED", state)
+		}
+	}
+	if request.GetLanguage() != "" {
+		lang, err := check.Language(request.GetLanguage())
+		if err != nil {
+			return f, err
+		}
+		f.Language = lang.Name
+	}
+	var faults [4]error
+	if f.Principal != "" {
+		faults[0] = check.PrincipalName("principal", f.Principal)
+	}
+	f.Batch, faults[1] = check.OptionalID("batch_id", request.GetBatchId())
+	f.Start, faults[2] = optionalTime("start_time", request.GetStartTime())
+	f.End, faults[3] = optionalTime("end_time", request.GetEndTime())
+	return f, cmp.Or(cmp.Or(faults[:]...), check.Labels(f.Labels), check.EndUser(f.EndUser))
+}
+
+func optionalTime(field string, given *timestamppb.Timestamp) (*time.Time, error) {
+	if given == nil {
+		return nil, nil
+	}
+	if !given.IsValid() {
+		return nil, check.Faultf(field, "is not a time; give one between the years 1 and 9999")
+	}
+	return new(given.AsTime()), nil
+}
+
+func (s *service) ListAuditEntries(ctx context.Context, request *sandqv1.ListAuditEntriesRequest) (*sandqv1.ListAuditEntriesResponse, error) {
+	execution, err := check.OptionalID("execution_id", request.GetExecutionId())
+	if err != nil {
+		return nil, err
+	}
+	known := audit.Types()
+	for _, name := range request.GetTypes() {
+		if !slices.Contains(known, name) {
+			return nil, check.Faultf("types", "%s is unknown; give any of %s", check.Quote(name), strings.Join(known, ", "))
+		}
+	}
+	p, err := readPage(request, binary.Size(int64(0)))
+	if err != nil {
+		return nil, err
+	}
+	filter := store.EntryFilter{Execution: execution, Types: request.GetTypes()}
+	if p.after != nil {
+		filter.Before = new(int64(binary.BigEndian.Uint64(p.after)))
+	}
+	entries, err := s.store.Entries(ctx, callerOf(ctx).scope.Tenant, filter, p.size+1)
+	if err != nil {
+		return nil, err
+	}
+	entries, next := cutPage(p, entries, func(e *sandqv1.AuditEntry) []byte { return binary.BigEndian.AppendUint64(nil, uint64(e.GetIndex())) })
+	return &sandqv1.ListAuditEntriesResponse{Entries: entries, NextPageToken: next}, nil
+}

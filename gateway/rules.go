@@ -1,0 +1,73 @@
+package gateway
+
+import (
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	reflectionv1 "google.golang.org/grpc/reflection/grpc_reflection_v1"
+	reflectionv1alpha "google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+type roles = []sandqv1.Role
+
+// A rule says who may call a method.
+type rule struct {
+	// own may call it on their principal's things, and all on any of the tenant's.
+	own, all roles
+	// operator limits those roles to the first tenant.
+	operator bool
+	// anyKey needs a key but no role, and keyless not even that.
+	anyKey, keyless bool
+}
+
+var (
+	submitters = rule{own: roles{sandqv1.Role_SUBMITTER}}
+	readers    = rule{own: submitters.own, all: roles{sandqv1.Role_APPROVER, sandqv1.Role_AUDITOR, sandqv1.Role_ADMIN}}
+	cancellers = rule{own: submitters.own, all: admins.all}
+	auditors   = rule{all: roles{sandqv1.Role_AUDITOR}}
+	admins     = rule{all: roles{sandqv1.Role_ADMIN}}
+	operators  = rule{all: admins.all, operator: true}
+)
+
+// rules has a row for every method. One without a row is refused to everybody.
+var rules = map[string]rule{
+	sandqv1.SandqService_RunExecution_FullMethodName:    submitters,
+	sandqv1.SandqService_SubmitExecution_FullMethodName: submitters,
+	sandqv1.SandqService_GetExecution_FullMethodName:    readers,
+	sandqv1.SandqService_WaitExecution_FullMethodName:   readers,
+	sandqv1.SandqService_ListExecutions_FullMethodName:  readers,
+	sandqv1.SandqService_CancelExecution_FullMethodName: cancellers,
+
+	sandqv1.SandqService_CreateBatch_FullMethodName:        submitters,
+	sandqv1.SandqService_AddBatchJobs_FullMethodName:       submitters,
+	sandqv1.SandqService_GetBatch_FullMethodName:           readers,
+	sandqv1.SandqService_StreamBatchResults_FullMethodName: readers,
+	sandqv1.SandqService_CancelBatch_FullMethodName:        cancellers,
+
+	sandqv1.SandqService_UploadFile_FullMethodName:   submitters,
+	sandqv1.SandqService_DownloadFile_FullMethodName: readers,
+
+	sandqv1.SandqService_ListAuditEntries_FullMethodName: auditors,
+
+	sandqv1.SandqService_GetCaller_FullMethodName:       {anyKey: true},
+	sandqv1.SandqService_CreateTenant_FullMethodName:    operators,
+	sandqv1.SandqService_ListTenants_FullMethodName:     operators,
+	sandqv1.SandqService_CreatePrincipal_FullMethodName: admins,
+	sandqv1.SandqService_UpdatePrincipal_FullMethodName: admins,
+	sandqv1.SandqService_ListPrincipals_FullMethodName:  admins,
+	sandqv1.SandqService_CreateKey_FullMethodName:       admins,
+	sandqv1.SandqService_ListKeys_FullMethodName:        admins,
+	sandqv1.SandqService_RevokeKey_FullMethodName:       admins,
+
+	reflectionv1.ServerReflection_ServerReflectionInfo_FullMethodName:      {anyKey: true},
+	reflectionv1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: {anyKey: true},
+
+	healthv1.Health_Check_FullMethodName: {keyless: true},
+	healthv1.Health_List_FullMethodName:  {keyless: true},
+	healthv1.Health_Watch_FullMethodName: {keyless: true},
+
+	// These take an attempt's token instead of a key, and check it themselves.
+	fleetv1.BlobService_ReadBlob_FullMethodName:  {keyless: true},
+	fleetv1.BlobService_WriteBlob_FullMethodName: {keyless: true},
+}

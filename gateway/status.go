@@ -1,0 +1,64 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/sandq-dev/sandq/gateway/internal/check"
+	"github.com/sandq-dev/sandq/internal/store"
+)
+
+// The store words these for a caller to read.
+var storeCodes = map[error]codes.Code{
+	store.ErrNotFound:    codes.NotFound,
+	store.ErrExists:      codes.AlreadyExists,
+	store.ErrLastAdmin:   codes.FailedPrecondition,
+	store.ErrBatchClosed: codes.FailedPrecondition,
+	store.ErrBatchGap:    codes.FailedPrecondition,
+}
+
+// toStatus decides what a caller is told. An error that was not written for callers goes to the
+// log instead.
+func toStatus(ctx context.Context, log *slog.Logger, method string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if fault, ok := errors.AsType[*check.FieldError](err); ok {
+		return invalidArgument(fault)
+	}
+	var worded interface{ GRPCStatus() *status.Status }
+	if errors.As(err, &worded) {
+		return worded.GRPCStatus().Err()
+	}
+	for meaning, code := range storeCodes {
+		if errors.Is(err, meaning) {
+			return status.Error(code, err.Error())
+		}
+	}
+	if ctx.Err() != nil {
+		return status.FromContextError(ctx.Err()).Err()
+	}
+	if store.Unavailable(err) {
+		log.Debug("Postgres is unavailable", "method", method, "error", err)
+		return status.Error(codes.Unavailable, "the database is unavailable; repeat the call, with the same request id if it submits something")
+	}
+	reference := store.NewID()
+	log.Error("a call failed", "method", method, "reference", reference, "error", err)
+	return status.Errorf(codes.Internal, "sandq failed; its operator can find %s in the gateway's log", reference)
+}
+
+func invalidArgument(fault *check.FieldError) error {
+	plain := status.New(codes.InvalidArgument, fault.Error())
+	detailed, err := plain.WithDetails(&errdetails.BadRequest{
+		FieldViolations: []*errdetails.BadRequest_FieldViolation{{Field: fault.Field, Description: fault.Problem}},
+	})
+	if err != nil {
+		return plain.Err()
+	}
+	return detailed.Err()
+}

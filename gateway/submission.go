@@ -1,0 +1,110 @@
+package gateway
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sandq-dev/sandq/gateway/internal/check"
+	"github.com/sandq-dev/sandq/internal/store"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+const (
+	// A Spec has to fit a NATS message, with room to spare for what travels with it.
+	maxSpecBytes = 700 << 10
+	// Contents ride in the Spec until they come to this much, and the rest become blobs.
+	maxRidingBytes = 128 << 10
+	// The most that a Content adds to a Spec, besides more than a digest's worth of riding bytes.
+	contentOverhead = 56
+)
+
+// submission checks a job and makes it ready to store. It stores nothing itself.
+func (s *service) submission(ctx context.Context, files *fileFinder, job *sandqv1.Job) (*store.Submission, error) {
+	who := callerOf(ctx)
+	spec, attempts, err := check.Job(job, who.Tenant.GetCeiling())
+	if err != nil {
+		return nil, err
+	}
+	p := packer{room: min(maxRidingBytes, maxSpecBytes-proto.Size(spec)-contentOverhead*(2+len(spec.GetFiles())))}
+	spec.Code = p.pack([]byte(job.GetCode()))
+	spec.Stdin = p.pack(either(job.GetStdin(), job.GetStdinBytes()))
+	for i, input := range job.GetFiles() {
+		if input.GetFileId() == "" {
+			spec.Files[i].Content = p.pack(either(input.GetText(), input.GetData()))
+			continue
+		}
+		content, err := files.find(ctx, fmt.Sprintf("files[%d].file_id", i), input.GetFileId())
+		if errors.Is(err, store.ErrNotFound) {
+			return nil, status.Errorf(codes.NotFound, "files[%d].file_id: you have no file %s; upload it first", i, check.Quote(input.GetFileId()))
+		} else if err != nil {
+			return nil, err
+		}
+		// A small output file is part of another execution's result, so it is copied.
+		if len(content.GetDigest()) == 0 {
+			content = p.pack(content.GetInline())
+		}
+		if p.total > sandqv1.MaxJobBytes {
+			return nil, check.Oversize(int64(p.total))
+		}
+		spec.Files[i].Content = content
+	}
+	return &store.Submission{
+		ID:          store.NewID(),
+		By:          who.actor,
+		Language:    spec.GetLanguage(),
+		Labels:      job.GetLabels(),
+		EndUser:     job.GetEndUser(),
+		Spec:        spec,
+		MaxAttempts: attempts,
+		Blobs:       p.blobs,
+	}, nil
+}
+
+// refusal makes what a batch keeps of a job that cannot be accepted: whatever of it is fit to help
+// its owner find it.
+func refusal(who *caller, job *sandqv1.Job, reason string) *store.Submission {
+	refused := &store.Submission{ID: store.NewID(), By: who.actor, Refusal: reason}
+	if lang, err := check.Language(job.GetLanguage()); err == nil {
+		refused.Language = lang.Name
+	}
+	if check.Labels(job.GetLabels()) == nil {
+		refused.Labels = job.GetLabels()
+	}
+	if check.EndUser(job.GetEndUser()) == nil {
+		refused.EndUser = job.GetEndUser()
+	}
+	return refused
+}
+
+func either(text string, data []byte) []byte {
+	if text != "" {
+		return []byte(text)
+	}
+	return data
+}
+
+// A packer decides which of a job's contents ride.
+type packer struct {
+	room, total int
+	blobs       []*store.PackedBlob
+}
+
+func (p *packer) pack(data []byte) *fleetv1.Content {
+	p.total += len(data)
+	if len(data) > sha256.Size {
+		if len(data) > p.room {
+			blob := store.PackBlob(data)
+			p.blobs = append(p.blobs, blob)
+			return blob.Content
+		}
+		p.room -= len(data)
+	}
+	return &fleetv1.Content{Inline: data, Size: int64(len(data))}
+}

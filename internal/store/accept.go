@@ -1,0 +1,179 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sandq-dev/sandq/audit"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+// A Submission is a checked job, on its way to being stored. Its text holds no NUL.
+type Submission struct {
+	ID       uuid.UUID
+	By       Actor
+	Position audit.Position
+	Language string
+	Labels   map[string]string
+	EndUser  string
+	// RequestID may be empty. RequestHash tells the job from others sent under the same id.
+	RequestID   string
+	RequestHash []byte
+
+	// Spec is nil for a batch's job that cannot be accepted, and Refusal then says why.
+	Spec        *fleetv1.Spec
+	Refusal     string
+	MaxAttempts int32
+	// Blobs are those that Spec names and that came with the job.
+	Blobs []*PackedBlob
+
+	// Stored is set by the store: false if the request id or the position was taken.
+	Stored bool
+	salt   audit.Salt
+}
+
+// Accept queues jobs in one transaction, but for those whose request id is taken.
+func (s *Store) Accept(ctx context.Context, jobs []*Submission) error {
+	// Two gateways that insert the same request ids in opposite orders would deadlock.
+	jobs = slices.SortedStableFunc(slices.Values(jobs), func(a, b *Submission) int {
+		return cmp.Or(cmp.Compare(a.RequestID, b.RequestID), cmp.Compare(a.By.Principal, b.By.Principal),
+			cmp.Compare(a.By.Tenant, b.By.Tenant))
+	})
+	if err := s.transact(ctx, func(t *tx) error { return t.accept(ctx, jobs) }); err != nil {
+		return fmt.Errorf("accepting jobs: %w", err)
+	}
+	return nil
+}
+
+// Original finds the execution that took a submission's request id. If that was another job, the
+// error is ErrExists.
+func (s *Store) Original(ctx context.Context, job *Submission) (uuid.UUID, error) {
+	var id uuid.UUID
+	var hash []byte
+	err := s.pool.QueryRow(ctx,
+		`SELECT id, request_hash FROM executions WHERE tenant = $1 AND principal = $2 AND request_id = $3`,
+		job.By.Tenant, job.By.Principal, job.RequestID).Scan(&id, &hash)
+	if err != nil {
+		return uuid.Nil, fmt.Errorf("looking up a request id: %w", err)
+	}
+	if !bytes.Equal(hash, job.RequestHash) {
+		return id, ErrExists
+	}
+	return id, nil
+}
+
+const insertExecutionsSQL = `
+	INSERT INTO executions (id, create_time, batch_id, batch_index, tenant, principal, language, end_user,
+	                        address, request_id, request_hash, labels, salt, limits, spec)
+	SELECT unnest($1::uuid[]), unnest($2::timestamptz[]), unnest($3::uuid[]), unnest($4::integer[]),
+	       unnest($5::text[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
+	       unnest($9::text[]), nullif(unnest($10::text[]), ''), unnest($11::bytea[]),
+	       nullif(unnest($12::text[]), '')::jsonb, unnest($13::bytea[]), unnest($14::bytea[]), unnest($15::bytea[])
+	ON CONFLICT DO NOTHING
+	RETURNING id`
+
+// accept leaves it to the unique indexes to tell repeats, and goes on with what they let in.
+func (t *tx) accept(ctx context.Context, jobs []*Submission) error {
+	n := len(jobs)
+	if n == 0 {
+		return nil
+	}
+	byID := make(map[uuid.UUID]*Submission, n)
+	labels, limits, specs := make([]string, n), make([][]byte, n), make([][]byte, n)
+	for i, job := range jobs {
+		job.Stored, job.salt, byID[job.ID] = false, audit.NewSalt(), job
+		t.expectEntries(job.By.Tenant)
+		var err error
+		if labels[i], limits[i], specs[i], err = job.encode(); err != nil {
+			return fmt.Errorf("encoding execution %s: %w", job.ID, err)
+		}
+	}
+	var id uuid.UUID
+	t.queue(insertExecutionsSQL,
+		column(jobs, func(j *Submission) uuid.UUID { return j.ID }),
+		column(jobs, func(j *Submission) time.Time { return CreateTime(j.ID) }),
+		column(jobs, func(j *Submission) uuid.UUID { return j.Position.Batch }),
+		column(jobs, func(j *Submission) int32 { return j.Position.Index }),
+		column(jobs, func(j *Submission) string { return j.By.Tenant }),
+		column(jobs, func(j *Submission) string { return j.By.Principal }),
+		column(jobs, func(j *Submission) string { return j.Language }),
+		column(jobs, func(j *Submission) string { return j.EndUser }),
+		column(jobs, func(j *Submission) string { return j.By.Address }),
+		column(jobs, func(j *Submission) string { return j.RequestID }),
+		column(jobs, func(j *Submission) []byte { return j.RequestHash }),
+		labels,
+		column(jobs, func(j *Submission) []byte { return j.salt[:] }),
+		limits, specs,
+	).Query(func(rows pgx.Rows) error {
+		stored := make([]*Submission, 0, n)
+		_, err := pgx.ForEachRow(rows, []any{&id}, func() error {
+			stored = append(stored, byID[id])
+			return nil
+		})
+		t.admit(stored)
+		return err
+	})
+	// Blobs are slow to write, so they get a round trip of their own before any hot row is taken.
+	if slices.ContainsFunc(jobs, func(j *Submission) bool { return len(j.Blobs) > 0 }) {
+		return t.flush(ctx)
+	}
+	return nil
+}
+
+func (j *Submission) encode() (labels string, limits, spec []byte, err error) {
+	if len(j.Labels) > 0 {
+		encoded, err := json.Marshal(j.Labels)
+		if err != nil {
+			return "", nil, nil, err
+		}
+		labels = string(encoded)
+	}
+	if limits, err = marshal(j.Spec.GetLimits()); err != nil {
+		return "", nil, nil, err
+	}
+	spec, err = marshal(j.Spec)
+	return labels, limits, spec, err
+}
+
+const enqueueSQL = `
+	INSERT INTO queue (id, batch_id, lane, tenant, language, cpus, memory_mb, max_attempts)
+	SELECT id, batch_id, (batch_id IS NOT NULL)::integer, tenant, language, cpus, memory_mb, max_attempts
+	FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::integer[], $6::integer[], $7::integer[])
+		AS job (id, batch_id, tenant, language, cpus, memory_mb, max_attempts)`
+
+// admit gives each new execution its entry, and either a place in the queue or its refusal.
+func (t *tx) admit(stored []*Submission) {
+	queued := make([]*Submission, 0, len(stored))
+	for _, job := range stored {
+		job.Stored = true
+		if job.Spec != nil {
+			t.append(job.By.Tenant, job.ID, acceptedEvent(job))
+			queued = append(queued, job)
+			continue
+		}
+		t.append(job.By.Tenant, job.ID, refusedEvent(job))
+		outcome := Unrun(sandqv1.State_REJECTED, job.Refusal)
+		t.record(&Ending{ID: job.ID, Tenant: job.By.Tenant, Batch: job.Position.Batch, Outcome: outcome}, job.salt)
+	}
+	if len(queued) == 0 {
+		return
+	}
+	t.writeBlobs(queued)
+	t.queue(enqueueSQL,
+		column(queued, func(j *Submission) uuid.UUID { return j.ID }),
+		column(queued, func(j *Submission) uuid.UUID { return j.Position.Batch }),
+		column(queued, func(j *Submission) string { return j.By.Tenant }),
+		column(queued, func(j *Submission) string { return j.Language }),
+		column(queued, func(j *Submission) int32 { return j.Spec.GetLimits().GetCpus() }),
+		column(queued, func(j *Submission) int32 { return j.Spec.GetLimits().GetMemoryMb() }),
+		column(queued, func(j *Submission) int32 { return j.MaxAttempts }))
+}

@@ -1,0 +1,99 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+// An Execution is one as it stands.
+type Execution struct {
+	// Head is all of it but the result.
+	Head *sandqv1.Execution
+	// Outcome is nil until it has ended.
+	Outcome *fleetv1.Outcome
+}
+
+// What scanExecution reads, but for the outcome, which each query adds as it needs it.
+const (
+	executionColumns = `
+		e.id, e.language, e.labels, e.principal, e.end_user, e.limits, e.batch_id, e.batch_index,
+		coalesce(r.attempt, q.attempt, 0), coalesce(r.worker, q.worker, ''), r.finish_time`
+	executionTables = ` executions e LEFT JOIN results r ON r.id = e.id LEFT JOIN queue q ON q.id = e.id `
+)
+
+func scanExecution(row pgx.CollectableRow) (Execution, error) {
+	head := &sandqv1.Execution{State: sandqv1.State_QUEUED}
+	var id, batch uuid.UUID
+	var limits, outcome []byte
+	var finishTime *time.Time
+	err := row.Scan(&id, &head.Language, &head.Labels, &head.Principal, &head.EndUser, &limits, &batch, &head.BatchIndex,
+		&head.Attempt, &head.Worker, &finishTime, &outcome)
+	if err != nil {
+		return Execution{}, err
+	}
+	head.Id, head.CreateTime, head.Limits = id.String(), timestamppb.New(CreateTime(id)), &sandqv1.Limits{}
+	if batch != uuid.Nil {
+		head.BatchId = batch.String()
+	}
+	e := Execution{Head: head}
+	switch {
+	case finishTime != nil:
+		e.Outcome = &fleetv1.Outcome{}
+		err = proto.Unmarshal(outcome, e.Outcome)
+		head.State, head.FinishTime = e.Outcome.GetState(), timestamppb.New(*finishTime)
+	case head.Worker != "":
+		head.State = sandqv1.State_RUNNING
+	}
+	return e, errors.Join(err, proto.Unmarshal(limits, head.Limits))
+}
+
+// The planner is kept off the tenant's index, which it might think as good as the primary key
+// while the table is small.
+const executionInScope = ` e.id = $1 AND e.tenant || '' = $2 AND $3 IN ('', e.principal) `
+
+// Execution reads one execution.
+func (s *Store) Execution(ctx context.Context, scope Scope, id uuid.UUID) (Execution, error) {
+	rows, _ := s.pool.Query(ctx, `SELECT`+executionColumns+`, r.summary || r.output FROM`+executionTables+`WHERE`+executionInScope,
+		id, scope.Tenant, scope.Principal)
+	e, err := pgx.CollectOneRow(rows, scanExecution)
+	if err != nil {
+		return Execution{}, fmt.Errorf("execution %s: %w", id, noRows(err, ErrNotFound))
+	}
+	return e, nil
+}
+
+// Ended tells which of some executions have a result.
+func (s *Store) Ended(ctx context.Context, ids []uuid.UUID) ([]uuid.UUID, error) {
+	rows, _ := s.pool.Query(ctx, `SELECT id FROM results WHERE id = ANY($1)`, ids)
+	ended, err := pgx.CollectRows(rows, pgx.RowTo[uuid.UUID])
+	if err != nil {
+		return nil, fmt.Errorf("looking for results: %w", err)
+	}
+	return ended, nil
+}
+
+// CurrentAttempt reads what an attempt runs, if a worker holds it. Otherwise it is ErrNotFound.
+func (s *Store) CurrentAttempt(ctx context.Context, id uuid.UUID, attempt int32) (tenant string, spec *fleetv1.Spec, err error) {
+	var encoded []byte
+	spec = &fleetv1.Spec{}
+	err = s.pool.QueryRow(ctx, `
+		SELECT tenant, (SELECT spec FROM executions WHERE id = $1)
+		FROM queue WHERE id = $1 AND attempt = $2 AND worker <> ''`, id, attempt).Scan(&tenant, &encoded)
+	if err == nil {
+		err = proto.Unmarshal(encoded, spec)
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("attempt %d of %s: %w", attempt, id, noRows(err, ErrNotFound))
+	}
+	return tenant, spec, nil
+}

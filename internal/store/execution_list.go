@@ -1,0 +1,72 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+// An ExecutionFilter chooses the executions that match all its fields that are set.
+type ExecutionFilter struct {
+	States    []sandqv1.State
+	Language  string
+	Labels    map[string]string
+	Batch     uuid.UUID
+	Principal string
+	EndUser   string
+	// Start is included and End is not.
+	Start, End *time.Time
+	// Before is the last id of the previous page.
+	Before uuid.UUID
+}
+
+// Executions lists executions, newest first, without their streams and files.
+func (s *Store) Executions(ctx context.Context, scope Scope, f ExecutionFilter, limit int) ([]Execution, error) {
+	q := &search{}
+	q.where(true, "e.tenant = ?", scope.Tenant)
+	q.where(scope.Principal != "", "e.principal = ?", scope.Principal)
+	q.where(f.Principal != "", "e.principal = ?", f.Principal)
+	q.where(f.Language != "", "e.language = ?", f.Language)
+	q.where(len(f.Labels) > 0, "e.labels @> ?", f.Labels)
+	q.where(f.Batch != uuid.Nil, "e.batch_id = ?", f.Batch)
+	q.where(f.EndUser != "", "e.end_user = ?", f.EndUser)
+	q.where(f.Before != uuid.Nil, "e.id < ?", f.Before)
+	// The bounds on ids find the place in an index, to the millisecond.
+	if f.Start != nil {
+		q.where(true, "e.id >= ?", firstID(*f.Start))
+		q.where(true, "e.create_time >= ?", *f.Start)
+	}
+	if f.End != nil {
+		q.where(true, "e.id < ?", firstID(f.End.Add(time.Millisecond)))
+		q.where(true, "e.create_time < ?", *f.End)
+	}
+	if len(f.States) > 0 {
+		q.conditions = append(q.conditions, inStates(q, f.States))
+	}
+	found, err := find(ctx, s, q, `SELECT`+executionColumns+`, r.summary FROM`+executionTables, "e.id DESC", limit, scanExecution)
+	if err != nil {
+		return nil, fmt.Errorf("listing executions: %w", err)
+	}
+	return found, nil
+}
+
+func inStates(q *search, states []sandqv1.State) string {
+	var either []string
+	for _, state := range slices.Compact(slices.Sorted(slices.Values(states))) {
+		switch state {
+		case sandqv1.State_QUEUED:
+			either = append(either, "q.worker = ''")
+		case sandqv1.State_RUNNING:
+			either = append(either, "q.worker <> ''")
+		default:
+			either = append(either, "r.state = "+q.arg(int16(state)))
+		}
+	}
+	return "(" + strings.Join(either, " OR ") + ")"
+}
