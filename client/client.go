@@ -70,8 +70,8 @@ func New(config Config) (*Client, error) {
 		// Its look-up of TXT records can hold up the first call for seconds.
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(sandqv1.MaxReplyBytes)),
-		// A gRPC server's default is to hang up on pings more frequent than every five minutes.
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute}),
+		// Otherwise a wait on a gateway that vanished without a word would never end.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: firstPause, Multiplier: 2, Jitter: 0.2, MaxDelay: longestPause},
 			MinConnectTimeout: 5 * time.Second,

@@ -33,7 +33,7 @@ func newJSONWriter(w io.Writer) *jsonWriter {
 }
 
 func (w *jsonWriter) print(message proto.Message) (err error) {
-	options := protojson.MarshalOptions{UseProtoNames: true, EmitUnpopulated: true}
+	options := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}
 	if w.loose, err = options.MarshalAppend(w.loose[:0], message); err != nil {
 		return err
 	}
