@@ -120,10 +120,10 @@ func (t *term) heartbeat(ctx context.Context, beat *fleetv1.Heartbeat) error {
 		missing, err = t.plan.Heartbeat(worker, beat, time.Now())
 	}
 	if err != nil {
-		if !errors.Is(err, t.unheeded) {
+		if err.Error() != t.unheeded {
 			t.Logger.Warn("not heeding a worker", "worker", beat.GetOffer().GetName(), "error", err)
 		}
-		t.unheeded = err
+		t.unheeded = err.Error()
 		return nil
 	}
 	t.Bus.Direct(worker, t.plan.Directive(worker))

@@ -27,7 +27,7 @@ type term struct {
 	// urgent says that the next step should not linger.
 	urgent bool
 	// unheeded is the last complaint about a heartbeat, which would otherwise repeat with each.
-	unheeded error
+	unheeded string
 }
 
 // An event is something to do on the term's goroutine.
@@ -36,11 +36,12 @@ type event func(context.Context) error
 func (t *term) serve(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// First, so that no report is heard before the plan knows what has been cancelled.
-	if err := t.survey(ctx); err != nil {
+	if err := t.listen(ctx); err != nil {
 		return err
 	}
-	if err := t.listen(ctx); err != nil {
+	// After listening, so that no job slips between the two. Before any event, so that the plan
+	// knows what has been cancelled by the time a worker reports it.
+	if err := t.survey(ctx); err != nil {
 		return err
 	}
 	surveys := time.NewTicker(surveyInterval)

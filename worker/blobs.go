@@ -7,7 +7,6 @@ import (
 	"io"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -26,13 +25,15 @@ const (
 type blobs struct {
 	client fleetv1.BlobServiceClient
 	token  string
+	// stopped is closed once the attempt has been told to stop. The waiting then ends.
+	stopped <-chan struct{}
 }
 
 // Read copies a blob to w. After a break it passes over what w already has.
 func (b blobs) Read(ctx context.Context, digest []byte, w io.Writer) error {
 	var written int
 	return b.call(ctx, func() bool { return true }, func(ctx context.Context) error {
-		stream, err := b.client.ReadBlob(ctx, &fleetv1.ReadBlobRequest{Digest: digest}, grpc.WaitForReady(true))
+		stream, err := b.client.ReadBlob(ctx, &fleetv1.ReadBlobRequest{Digest: digest})
 		for skip := written; err == nil; {
 			var chunk *sandqv1.FileChunk
 			if chunk, err = stream.Recv(); errors.Is(err, io.EOF) {
@@ -62,7 +63,7 @@ func (b blobs) Write(ctx context.Context, r io.Reader) (content *fleetv1.Content
 		return read == 0
 	}
 	err = b.call(ctx, rewind, func(ctx context.Context) error {
-		stream, err := b.client.WriteBlob(ctx, grpc.WaitForReady(true))
+		stream, err := b.client.WriteBlob(ctx)
 		for err == nil {
 			// gRPC may still be using a message after Send, so each has its own buffer.
 			chunk := make([]byte, chunkSize)
@@ -96,6 +97,8 @@ func (b blobs) call(ctx context.Context, again func() bool, try func(context.Con
 		select {
 		case <-ctx.Done():
 			return errors.Join(ctx.Err(), err)
+		case <-b.stopped:
+			return err
 		case <-time.After(blobRetryDelay):
 		}
 	}

@@ -51,6 +51,9 @@ type Worker struct {
 
 // Start joins the fleet. No scheduler need be up yet.
 func Start(config Config) (*Worker, error) {
+	if err := config.Offer.Check(); err != nil {
+		return nil, err
+	}
 	ctx, disconnect := context.WithCancel(context.Background())
 	w := &Worker{
 		config:     config,

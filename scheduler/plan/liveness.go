@@ -4,9 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/google/uuid"
 
@@ -17,23 +15,19 @@ import (
 // An assignment that has not arrived after this long is taken for lost.
 const resendAfter = time.Second
 
-// Why a heartbeat is not heeded.
-var (
-	ErrBadOffer   = errors.New("its offer lacks a printable name, processors or memory")
-	ErrLaterEpoch = errors.New("it has obeyed a later scheduler; if the database was restored from a backup, restart the worker")
-)
+var errLaterEpoch = errors.New("it has obeyed a later scheduler; if the database was restored from a backup, restart the worker")
 
-// Heartbeat takes in a worker's sign of life, and returns the attempts to send it again.
+// Heartbeat takes in a worker's sign of life, and returns the attempts to send it again. An error
+// says why the worker is not heeded.
 func (p *Plan) Heartbeat(id uuid.UUID, beat *fleetv1.Heartbeat, now time.Time) (missing []store.QueuedJob, err error) {
 	if beat.GetIssued() > p.issued {
-		return nil, ErrLaterEpoch
+		return nil, errLaterEpoch
 	}
 	w := p.workers[id]
 	if w == nil {
 		offer := beat.GetOffer()
-		// The name goes into a text column, where an empty one means "waiting" and a NUL fails the step.
-		if offer.GetName() == "" || strings.ContainsFunc(offer.GetName(), unicode.IsControl) || offer.GetCpus() < 1 || offer.GetMemoryMb() < 1 {
-			return nil, ErrBadOffer
+		if err := offer.Check(); err != nil {
+			return nil, err
 		}
 		w = p.enrol(store.Worker{ID: id, Offer: offer})
 		p.step.Joined = append(p.step.Joined, w.Worker)

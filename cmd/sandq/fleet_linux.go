@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+
+	"github.com/sandq-dev/sandq/gateway"
+	"github.com/sandq-dev/sandq/scheduler"
+	"github.com/sandq-dev/sandq/worker"
+)
+
+func gatewayCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "gateway", Short: "Serve the API over gRPC and HTTP", Args: cobra.NoArgs}
+	open := backendFlags(cmd.Flags())
+	grpcAddress, httpAddress := listenFlags(cmd.Flags())
+	return server(cmd, slog.LevelInfo, func(ctx context.Context, log *slog.Logger) error {
+		b, err := open(ctx, log)
+		if err != nil {
+			return err
+		}
+		defer b.close()
+		grpcListener, err := net.Listen("tcp", *grpcAddress)
+		if err != nil {
+			return fmt.Errorf("--grpc-listen: %w", err)
+		}
+		httpListener, err := net.Listen("tcp", *httpAddress)
+		if err != nil {
+			return errors.Join(fmt.Errorf("--http-listen: %w", err), grpcListener.Close())
+		}
+		log.Info("serving", "grpc", grpcListener.Addr(), "http", httpListener.Addr())
+		return gateway.New(gateway.Config{Store: b.store, Bus: b.bus, Keys: b.keys, Logger: log}).Serve(ctx, grpcListener, httpListener)
+	})
+}
+
+func schedulerCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "scheduler", Short: "Assign jobs to workers and record their results, or stand by to", Args: cobra.NoArgs}
+	open := backendFlags(cmd.Flags())
+	return server(cmd, slog.LevelInfo, func(ctx context.Context, log *slog.Logger) error {
+		b, err := open(ctx, log)
+		if err != nil {
+			return err
+		}
+		defer b.close()
+		scheduler.Run(ctx, scheduler.Config{Store: b.store, Bus: b.bus, Keys: b.keys, Logger: log, Patience: scheduler.FleetPatience, ID: uuid.New()})
+		return nil
+	})
+}
+
+func workerCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "worker", Short: "Run jobs in sandboxes on this machine", Args: cobra.NoArgs}
+	flags := cmd.Flags()
+	connect, share := busFlag(flags), shareFlags(flags)
+	host, _ := os.Hostname() // Without one, the worker asks for a name.
+	name := flags.String("worker-name", host, "`name` to go by in executions and the audit trail")
+	gatewayAddress := flags.String("gateway", defaultGRPC, "gRPC `address` of a gateway, for large files and output")
+	grace := flags.Duration("drain-grace", time.Minute, "how long running jobs get to finish after SIGTERM")
+	return server(cmd, slog.LevelInfo, func(ctx context.Context, log *slog.Logger) (err error) {
+		b, err := connect(log)
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		sandboxes, err := worker.OpenSandboxes(*share, *gatewayAddress, log)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, sandboxes.Close()) }()
+		offer := sandboxes.Offer(*name)
+		w, err := worker.Start(worker.Config{Bus: b, Offer: offer, Execute: sandboxes.Execute, Logger: log})
+		if err != nil {
+			return err
+		}
+		log.Info("ready", "name", *name, "cpus", offer.GetCpus(), "memory_mb", offer.GetMemoryMb(), "languages", languages(offer))
+		<-ctx.Done()
+
+		impatient, stop := signal.NotifyContext(context.WithoutCancel(ctx), stopSignals()...)
+		defer stop()
+		log.Info("draining; a second signal stops running jobs now", "grace", *grace)
+		draining, cancel := context.WithTimeout(impatient, *grace)
+		defer cancel()
+		w.Stop(draining)
+		return nil
+	})
+}

@@ -1,0 +1,90 @@
+//go:build linux
+
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	"github.com/sandq-dev/sandq/worker/runner"
+)
+
+// Share is the part of the machine that a worker gives to jobs. A zero is filled in from what the
+// machine and the worker's cgroup allow.
+type Share struct {
+	CPUs, MemoryMB int
+}
+
+// Sandboxes runs attempts on this machine.
+type Sandboxes struct {
+	share   Share
+	runner  *runner.Runner
+	gateway *grpc.ClientConn
+	blobs   fleetv1.BlobServiceClient
+}
+
+// OpenSandboxes sets the sandbox up, or says what the machine lacks. Content too large for a
+// message will go through the gateway at that gRPC address.
+func OpenSandboxes(share Share, gateway string, log *slog.Logger) (*Sandboxes, error) {
+	share, err := share.resolve()
+	if err != nil {
+		return nil, err
+	}
+	reconnect := backoff.DefaultConfig
+	reconnect.MaxDelay = 2 * time.Second
+	conn, err := grpc.NewClient(gateway,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second}))
+	if err != nil {
+		return nil, fmt.Errorf("reading the gateway's address: %w", err)
+	}
+	r, err := runner.New(runner.Config{CPUs: share.CPUs, MemoryMB: share.MemoryMB, Logger: log})
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return &Sandboxes{share: share, runner: r, gateway: conn, blobs: fleetv1.NewBlobServiceClient(conn)}, nil
+}
+
+func (s Share) resolve() (Share, error) {
+	m, err := measureMachine()
+	switch {
+	case err != nil:
+		return Share{}, err
+	case s.CPUs < 0 || s.CPUs > m.cpus:
+		return Share{}, fmt.Errorf("--cpus is %d: give 1 to %d, which is all that this process may use", s.CPUs, m.cpus)
+	case s.MemoryMB < 0 || s.MemoryMB > m.memoryMB:
+		return Share{}, fmt.Errorf("--memory-mb is %d: give 1 to %d, which is all that this process may use", s.MemoryMB, m.memoryMB)
+	}
+	return Share{CPUs: cmp.Or(s.CPUs, m.cpus), MemoryMB: cmp.Or(s.MemoryMB, m.jobMemoryMB())}, nil
+}
+
+// Offer describes them to the scheduler.
+func (s *Sandboxes) Offer(name string) *fleetv1.Offer {
+	offer := &fleetv1.Offer{Name: name, Cpus: int32(s.share.CPUs), MemoryMb: int32(s.share.MemoryMB)}
+	for _, r := range s.runner.Runtimes() {
+		offer.Runtimes = append(offer.Runtimes, &fleetv1.Runtime{Name: r.Name, Version: r.Version, Digest: r.Digest})
+	}
+	return offer
+}
+
+// Execute is an Executor.
+func (s *Sandboxes) Execute(ctx context.Context, assignment *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error) {
+	return s.runner.Run(ctx, assignment.GetTenant(), spec, blobs{client: s.blobs, token: assignment.GetToken(), stopped: ctx.Done()})
+}
+
+// Close removes the sandbox, once the Worker has stopped.
+func (s *Sandboxes) Close() error {
+	return errors.Join(s.runner.Close(), s.gateway.Close())
+}
