@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
@@ -37,20 +36,6 @@ type callerKey struct{}
 
 func callerOf(ctx context.Context) *caller {
 	return ctx.Value(callerKey{}).(*caller)
-}
-
-func (g *guard) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
-	err = g.run(ctx, info.FullMethod, func(ctx context.Context) error {
-		reply, err = handle(ctx, request)
-		return err
-	})
-	return reply, err
-}
-
-func (g *guard) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	return g.run(stream.Context(), info.FullMethod, func(ctx context.Context) error {
-		return handle(service, &guardedStream{ServerStream: stream, ctx: ctx, guard: g, info: info})
-	})
 }
 
 func (g *guard) run(ctx context.Context, method string, call func(context.Context) error) (err error) {
@@ -117,40 +102,4 @@ func address(ctx context.Context) string {
 		return tcp.IP.String()
 	}
 	return from.Addr.String()
-}
-
-// A guardedStream admits its caller anew for each message, so that a stream opened before a key
-// was revoked is of no use afterwards.
-type guardedStream struct {
-	grpc.ServerStream
-	ctx   context.Context
-	guard *guard
-	info  *grpc.StreamServerInfo
-}
-
-func (s *guardedStream) Context() context.Context { return s.ctx }
-
-func (s *guardedStream) RecvMsg(m any) error {
-	if err := s.ServerStream.RecvMsg(m); err != nil {
-		return err
-	}
-	return s.readmit()
-}
-
-func (s *guardedStream) SendMsg(m any) error {
-	// A lone reply may report a change that is made, such as the revoking of this very key.
-	if s.info.IsServerStream {
-		if err := s.readmit(); err != nil {
-			return err
-		}
-	}
-	return s.ServerStream.SendMsg(m)
-}
-
-func (s *guardedStream) readmit() error {
-	who, err := s.guard.admit(s.ctx, s.info.FullMethod)
-	if who != nil && who.scope != callerOf(s.ctx).scope {
-		return status.Error(codes.Unavailable, "your roles changed during the call; call again")
-	}
-	return err
 }

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -51,9 +50,9 @@ func (g *Gateway) Serve(ctx context.Context, grpcListener, httpListener net.List
 	}
 	s.startChores(background, &chores, status)
 
-	local := inprocess.New(g.guard.unary, g.guard.stream)
-	sandqv1.RegisterSandqServiceServer(local, s)
-	healthv1.RegisterHealthServer(local, status)
+	local := inprocess.New()
+	sandqv1.RegisterSandqServiceServer(g.guard.before(local), s)
+	healthv1.RegisterHealthServer(g.guard.before(local), status)
 	handler, err := frontend.New(background, local)
 	if err != nil {
 		return err
@@ -92,7 +91,6 @@ func served(protocol string, err error) error {
 
 func (g *Gateway) grpcServer(status *health.Server) *grpc.Server {
 	server := grpc.NewServer(
-		grpc.StreamInterceptor(g.guard.stream),
 		grpc.MaxRecvMsgSize(sandqv1.MaxRequestBytes),
 		grpc.MaxSendMsgSize(sandqv1.MaxReplyBytes),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
@@ -101,32 +99,13 @@ func (g *Gateway) grpcServer(status *health.Server) *grpc.Server {
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	)
-	sandqv1.RegisterSandqServiceServer(asStreams{server}, g.service)
-	fleetv1.RegisterBlobServiceServer(asStreams{server}, &blobService{store: g.service.store, keys: g.keys})
-	healthv1.RegisterHealthServer(asStreams{server}, status)
-	reflection.Register(server)
+	guarded := g.guard.before(server)
+	sandqv1.RegisterSandqServiceServer(guarded, g.service)
+	fleetv1.RegisterBlobServiceServer(guarded, &blobService{store: g.service.store, keys: g.keys})
+	healthv1.RegisterHealthServer(guarded, status)
+	reflection.Register(struct {
+		grpc.ServiceRegistrar
+		reflection.ServiceInfoProvider
+	}{guarded, server})
 	return server
-}
-
-// asStreams registers unary methods as streams of one message, which they are on the wire. A unary
-// interceptor runs only after the request has been read and decoded. This way a caller without a
-// key is turned away before it can make the gateway hold anything.
-type asStreams struct{ server *grpc.Server }
-
-func (r asStreams) RegisterService(desc *grpc.ServiceDesc, service any) {
-	streams := *desc
-	streams.Methods, streams.Streams = nil, slices.Clone(desc.Streams)
-	for _, method := range desc.Methods {
-		streams.Streams = append(streams.Streams, grpc.StreamDesc{
-			StreamName: method.MethodName,
-			Handler: func(service any, stream grpc.ServerStream) error {
-				reply, err := method.Handler(service, stream.Context(), stream.RecvMsg, nil)
-				if err != nil {
-					return err
-				}
-				return stream.SendMsg(reply)
-			},
-		})
-	}
-	r.server.RegisterService(&streams, service)
 }

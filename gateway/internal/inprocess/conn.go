@@ -15,20 +15,18 @@ import (
 // A Conn is both where services are registered and how clients reach them. Register them all
 // before the first call. Call options are ignored, and no headers or trailers come back.
 type Conn struct {
-	unary   grpc.UnaryServerInterceptor
-	stream  grpc.StreamServerInterceptor
 	methods map[string]method
 }
 
 type method struct {
 	service any
 	unary   grpc.MethodHandler
-	stream  grpc.StreamDesc
+	stream  grpc.StreamHandler
 }
 
-// New makes a connection whose every call passes through one of the interceptors.
-func New(unary grpc.UnaryServerInterceptor, stream grpc.StreamServerInterceptor) *Conn {
-	return &Conn{unary: unary, stream: stream, methods: map[string]method{}}
+// New makes a connection with no services.
+func New() *Conn {
+	return &Conn{methods: map[string]method{}}
 }
 
 // RegisterService implements grpc.ServiceRegistrar.
@@ -38,7 +36,7 @@ func (c *Conn) RegisterService(desc *grpc.ServiceDesc, service any) {
 		c.methods[prefix+m.MethodName] = method{service: service, unary: m.Handler}
 	}
 	for _, s := range desc.Streams {
-		c.methods[prefix+s.StreamName] = method{service: service, stream: s}
+		c.methods[prefix+s.StreamName] = method{service: service, stream: s.Handler}
 	}
 }
 
@@ -51,7 +49,7 @@ func (c *Conn) Invoke(ctx context.Context, name string, request, reply any, _ ..
 	answer, err := m.unary(m.service, arriving(ctx), func(into any) error {
 		proto.Merge(into.(proto.Message), request.(proto.Message))
 		return nil
-	}, c.unary)
+	}, nil)
 	if err == nil {
 		proto.Merge(reply.(proto.Message), answer.(proto.Message))
 	}
@@ -62,14 +60,13 @@ func (c *Conn) Invoke(ctx context.Context, name string, request, reply any, _ ..
 // reads it to its end or cancels ctx.
 func (c *Conn) NewStream(ctx context.Context, _ *grpc.StreamDesc, name string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
 	m := c.methods[name]
-	if m.stream.Handler == nil {
+	if m.stream == nil {
 		return nil, status.Errorf(codes.Unimplemented, "there is no method %s", name)
 	}
 	call := newCall(arriving(ctx))
-	info := &grpc.StreamServerInfo{FullMethod: name, IsClientStream: m.stream.ClientStreams, IsServerStream: m.stream.ServerStreams}
 	go func() {
 		defer close(call.done)
-		call.err = c.stream(m.service, serverSide{call}, info, m.stream.Handler)
+		call.err = m.stream(m.service, serverSide{call})
 	}()
 	return clientSide{call}, nil
 }
