@@ -1,28 +1,58 @@
 package runtimes
 
 import (
+	"iter"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Profile names a set of preloaded modules, in python/profiles.
 type Profile string
 
-// Each profile has what the ones before it have.
+// Each profile has what the ones before it have. A larger server takes longer to fork.
 const (
+	Bare Profile = "bare"
 	Std  Profile = "std"
+	Wide Profile = "wide"
 	Data Profile = "data"
 	Plot Profile = "plot"
 )
 
-var profiles = []Profile{Std, Data, Plot}
+var profiles = []Profile{Bare, Std, Wide, Data, Plot}
 
-func (p Profile) lighter() Profile {
-	if p == Std {
-		return ""
+// servedBy gives, for a module, the place in profiles of the first one that helps to import it.
+var servedBy = sync.OnceValue(func() map[string]int {
+	places := map[string]int{}
+	for _, p := range slices.Backward(profiles) {
+		for name := range importedNames(p.source()) {
+			places[name] = slices.Index(profiles, p)
+		}
 	}
-	return Std
+	places["scipy"], places["sklearn"], places["seaborn"] = places["numpy"], places["numpy"], places["matplotlib"]
+	return places
+})
+
+func (p Profile) source() string { return pythonFile("profiles/" + string(p) + ".py") }
+
+// numerical tells that the profile has libraries which, once loaded, cannot be loaded again.
+func (p Profile) numerical() bool { return p == Data || p == Plot }
+
+// importedNames gives the first name of each dotted word, on the lines that may import something.
+func importedNames(source string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for line := range strings.Lines(source) {
+			if !strings.Contains(line, "import ") {
+				continue
+			}
+			for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(" \t\r\n,;:", r) }) {
+				if name, _, _ := strings.Cut(word, "."); name != "import" && !yield(name) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Traits are the things about a Python job that decide how it can start.
@@ -57,19 +87,19 @@ func (t Traits) wants() Profile {
 	if t.Unread || t.MemoryMB < minWarmMemoryMB || t.mentions(forkTellers...) || slices.ContainsFunc(t.Env, isStartupVariable) {
 		return ""
 	}
-	name := Data
-	switch {
-	case t.mentions("matplotlib", "seaborn"):
-		name = Plot
-	case !t.mentions("numpy", "pandas", "scipy", "sklearn"):
-		return Std
+	place := 0
+	for name := range importedNames(t.Source) {
+		place = max(place, servedBy()[name])
+	}
+	if !profiles[place].numerical() {
+		return profiles[place]
 	}
 	// A server's libraries have settled on one thread, and on their defaults.
 	given := strings.Join(slices.Concat(t.Env, t.Paths), "\n")
 	if t.CPUs > 1 || t.mentions(importSettings...) || containsAny(given, importSettings) {
-		return Std
+		return Wide
 	}
-	return name
+	return profiles[place]
 }
 
 func isStartupVariable(pair string) bool {

@@ -24,12 +24,14 @@ func NewWarm(box *sandbox.Sandbox, python *Runtime, logger *slog.Logger) *Warm {
 	w := &Warm{logger: logger, profiles: map[Profile]*profile{}}
 	var imports []string
 	for _, name := range profiles {
-		imports = append(imports, pythonFile("profiles/"+string(name)+".py"))
-		files := map[string]string{python.Source: pythonFile("server.py"), "profile.py": strings.Join(imports, "\n")}
-		for _, module := range []string{"confine.py", "preloads.py", "program.py"} {
+		imports = append(imports, name.source())
+		files := map[string]string{python.Source: pythonFile("server.py"), "profile.txt": strings.Join(imports, "\n")}
+		for _, module := range []string{"confine.py", "forking.py", "memory.py", "preloads.py", "program.py"} {
 			files[module] = pythonFile(module)
 		}
-		launch := sandbox.Launch{Root: *Root(1), Command: python.Command(nil, nil, 1), Files: files}
+		// Otherwise each child would look up every C function that the server has not yet called.
+		command := python.Command(nil, []string{"LD_BIND_NOW=1"}, 1)
+		launch := sandbox.Launch{Root: *Root(1), Command: command, Files: files}
 		w.profiles[name] = &profile{forker: box.NewForker(launch)}
 	}
 	return w
@@ -38,19 +40,28 @@ func NewWarm(box *sandbox.Sandbox, python *Runtime, logger *slog.Logger) *Warm {
 // Choose gives the lightest profile that serves a job, and its forker. With none, it starts cold.
 func (w *Warm) Choose(job Traits) (Profile, *sandbox.Forker) {
 	name := job.wants()
-	for name != "" {
-		p := w.profiles[name]
-		packages, err := p.forker.Greeting()
-		if err != nil {
-			p.failed.Do(func() {
-				w.logger.Warn("a warm profile does not start; its jobs run slower", "profile", name, "error", err)
-			})
-		} else if name == Std || !job.replacesAny(packages) {
-			return name, p.forker
+	if name.numerical() {
+		if packages, up := w.start(name); up && !job.replacesAny(packages) {
+			return name, w.profiles[name].forker
 		}
-		name = name.lighter()
+		name = Wide
+	}
+	if name != "" {
+		if _, up := w.start(name); up {
+			return name, w.profiles[name].forker
+		}
 	}
 	return "", nil
+}
+
+// start gives the packages that a profile has preloaded, once it is up.
+func (w *Warm) start(name Profile) (packages string, up bool) {
+	p := w.profiles[name]
+	packages, err := p.forker.Greeting()
+	if err != nil {
+		p.failed.Do(func() { w.logger.Warn("a warm profile does not start; its jobs run slower", "profile", name, "error", err) })
+	}
+	return packages, err == nil
 }
 
 // WarmCommand is what a job adds to its server's command, which is that of a job with one CPU.

@@ -26,8 +26,8 @@ const (
 // A Launch describes a fork server: an interpreter that loads what jobs will need, and then forks.
 //
 // It finds its link to the worker at descriptor 3, and first sends a JSON string, its greeting.
-// Each message to it asks for a child, and comes with descriptors: the job's control socket, its
-// three standard streams, a pidfd of its cell's init, and the doors of its cgroup. The child
+// Each message to it asks for a child, and comes with descriptors: the job's three standard
+// streams, its control socket, a pidfd of its cell's init, and the doors of its cgroup. The child
 // enters these, drops every privilege, and only then reads the control socket. When the link
 // closes, the server sees its children out and ends.
 type Launch = inside.Launch

@@ -71,7 +71,7 @@ func (c *cell) prepare(forker *Forker) error {
 }
 
 func (s *seat) jobEnds() []int {
-	return []int{s.farControl, s.stdin, s.stdout.writer, s.stderr.writer}
+	return []int{s.stdin, s.stdout.writer, s.stderr.writer, s.farControl}
 }
 
 // handedOver leaves the far end to its new holder, whose death then shows as the socket's end.

@@ -2,38 +2,43 @@
 
 import ctypes
 import os
+from _functools import partial
 
 libc = ctypes.PyDLL(None, use_errno=True)
-setns, unshare, capset, prctl = libc.setns, libc.unshare, libc.capset, libc.prctl
+
+# The server keeps its lowest descriptors free, so those of a request always arrive as these, after
+# the three standard streams.
+CONTROL, CELL, FIRST_DOOR, FIRST_KEPT = 3, 4, 5, 16
 
 MOUNT, CGROUP, IPC, USER, PID, NETWORK = 0x20000, 0x2000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
-PR_SET_DUMPABLE = 4
-JOB_ID = 1000
+SIG_SETMASK, PR_SET_DUMPABLE = 2, 4
 CAPABILITY_HEADER = (0x20080522).to_bytes(8, "little")
-NO_CAPABILITIES = bytes(24)
+JOB_ID = 1000
+
+# Has the next child born in the cell's pid namespace.
+aim = partial(libc.setns, CELL, PID)
 
 
-def check(result: int, step: str) -> None:
-    if result:
-        raise OSError(ctypes.get_errno(), step)
+def entrance(doors: int) -> "list[partial[int | None]]":
+    """The calls that a child makes, of which none may give -1.
+
+    They are made up beforehand because each object that a child handles costs it a page fault.
+    """
+    return [
+        *(partial(libc.write, FIRST_DOOR + door, b"0", 1) for door in range(doors)),
+        partial(libc.setns, CELL, USER | MOUNT | NETWORK),
+        partial(libc.unshare, IPC | CGROUP),
+        partial(libc.setpgid, 0, 0),  # Or kill(0) would reach the server.
+        partial(libc.setresgid, JOB_ID, JOB_ID, JOB_ID),
+        partial(libc.setresuid, JOB_ID, JOB_ID, JOB_ID),
+        # No exec follows to drop the capabilities, or to give /proc/self back to its owner.
+        partial(libc.capset, CAPABILITY_HEADER, bytes(24)),
+        partial(libc.prctl, PR_SET_DUMPABLE, 1, 0, 0, 0),
+        partial(libc.chdir, b"/job"),
+        partial(libc.sigprocmask, SIG_SETMASK, bytes(128), None),
+        partial(os.closerange, CELL, 2**31 - 1),
+    ]
 
 
-def aim_at(cell: int) -> None:
-    """Have the next child born in the pid namespace of the init that this pidfd names."""
-    check(setns(cell, PID), "joining the cell's pid namespace")
-
-
-def enter(cell: int, streams: list[int], doors: list[int]) -> None:
-    for door in doors:
-        os.write(door, b"0")
-    check(setns(cell, USER | MOUNT | NETWORK), "joining the cell")
-    check(unshare(IPC | CGROUP), "making the job's namespaces")
-    os.setpgid(0, 0)  # Or kill(0) would reach the server.
-    os.setresgid(JOB_ID, JOB_ID, JOB_ID)
-    os.setresuid(JOB_ID, JOB_ID, JOB_ID)
-    # No exec follows to drop the capabilities, or to give /proc/self back to its owner.
-    check(capset(CAPABILITY_HEADER, NO_CAPABILITIES), "dropping capabilities")
-    check(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "becoming dumpable")
-    os.chdir("/job")
-    for number, stream in enumerate(streams):
-        os.dup2(stream, number)
+def failure() -> OSError:
+    return OSError(ctypes.get_errno(), "entering the cell: " + os.strerror(ctypes.get_errno()))

@@ -25,6 +25,7 @@ real_import, real_at_fork, real_at_exit = builtins.__import__, os.register_at_fo
 # What a module would draw anew if it were imported now. Most do it in a fork handler instead.
 REFRESH: "dict[str, Callable[[Any], object]]" = {
     "numpy.random.mtrand": lambda module: module._rand.seed(),
+    "threading": lambda module: module.main_thread()._set_native_id(),
     "logging": lambda module: setattr(
         module, "_startTime", time.time() if isinstance(module._startTime, float) else time.time_ns()
     ),
@@ -33,7 +34,9 @@ REFRESH: "dict[str, Callable[[Any], object]]" = {
 known = set(sys.modules)
 loading = ["__main__"]
 needs: "dict[str, set[str]]" = {}
-effects: "dict[str, list[Callable[[], object]]]" = {}
+effects: "list[tuple[str, Callable[[], object]]]" = []
+closures: "dict[str, set[str]]" = {}
+packages: "set[str]" = set()
 hidden: "dict[str, ModuleType]" = {}
 # Submodules that importing their package does not bring, and so are not its attributes yet.
 detached: "set[str]" = set()
@@ -50,16 +53,26 @@ def claim_arrivals() -> None:
     need(*arrivals)
 
 
-def recording_load(name: str, importer: object) -> "Any":
-    claim_arrivals()
-    need(name)
-    loading.append(name)
-    need(name.rpartition(".")[0])
-    try:
-        return find_and_load(name, importer)
-    finally:
+class Loading:
+    """While in it, what is imported counts as needed by the named module."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __enter__(self) -> None:
+        claim_arrivals()
+        need(self.name)
+        loading.append(self.name)
+        need(self.name.rpartition(".")[0])
+
+    def __exit__(self, *_: object) -> None:
         claim_arrivals()
         loading.pop()
+
+
+def recording_load(name: str, importer: object) -> "Any":
+    with Loading(name):
+        return find_and_load(name, importer)
 
 
 def recording_import(name: str, globals: "Any" = None, locals: "Any" = None, fromlist: "Any" = (), level: int = 0) -> "Any":
@@ -70,7 +83,7 @@ def recording_import(name: str, globals: "Any" = None, locals: "Any" = None, fro
 
 
 def defer(effect: "Callable[[], object]") -> None:
-    effects.setdefault(loading[-1], []).append(effect)
+    effects.append((loading[-1], effect))
 
 
 def deferred_at_fork(**handlers: "Callable[[], object]") -> None:
@@ -99,14 +112,13 @@ def hide(baseline: "set[str]") -> None:
     hidden.update({name: sys.modules.pop(name) for name in list(sys.modules) if name not in baseline})
     for names in needs.values():
         names.intersection_update(hidden)
-    for name, refresh in REFRESH.items():
-        if name in hidden:
-            effects.setdefault(name, []).append(lambda refresh=refresh, module=hidden[name]: refresh(module))  # type: ignore[misc]
-    brought = {name: closure(name) for name in {name.rpartition(".")[0] for name in hidden} if name in hidden}
+    effects.extend((name, refresh.__get__(hidden[name])) for name, refresh in REFRESH.items() if name in hidden)
+    closures.update({name: closure(name) for name, module in hidden.items() if "." not in name or "__path__" in getattr(module, "__dict__", ())})
+    packages.update(name.partition(".")[0] for name in hidden)
     for name, module in hidden.items():
         package, _, attribute = name.rpartition(".")
         owner = hidden.get(package) or sys.modules.get(package)
-        if name not in brought.get(package, ()) and getattr(owner, "__dict__", {}).get(attribute) is module:
+        if name not in closures.get(package, ()) and getattr(owner, "__dict__", {}).get(attribute) is module:
             delattr(owner, attribute)
             detached.add(name)
 
@@ -123,7 +135,7 @@ def closure(name: str) -> "set[str]":
 
 
 def overridden() -> "set[str]":
-    """The top-level names that the job's own folders would supply."""
+    """The preloaded packages that the job's own folders would supply."""
     names: set[str] = set()
     for entry in sys.path:
         if entry not in SYSTEM_PATH:
@@ -131,28 +143,26 @@ def overridden() -> "set[str]":
                 names.update(file.partition(".")[0] for file in os.listdir(entry or "."))
             except (OSError, TypeError, ValueError):
                 continue
-    return names
+    return names & packages
 
 
 def reveal(name: str) -> bool:
-    names, own = closure(name), overridden()
-    package = name.partition(".")[0]
-    # The standard library can be loaded a second time around a job's own module. Libraries with
-    # native code cannot, and stay as they are unless they are themselves replaced.
-    at_stake = names if package in sys.stdlib_module_names else {package} & names
-    if any(member in sys.modules or member.partition(".")[0] in own for member in at_stake):
-        return False
-    for member in names:
-        module = hidden.pop(member)
-        if member not in own:
-            sys.modules.setdefault(member, module)
+    names = (closures.get(name) or closure(name)) & hidden.keys()
+    own = overridden()
+    if replaced := names & sys.modules.keys() | (own and {member for member in names if member.partition(".")[0] in own}):
+        # The standard library can be loaded a second time around a job's own module. Libraries
+        # with native code cannot, and stay as they are unless they are themselves replaced.
+        package = name.partition(".")[0]
+        if package in sys.stdlib_module_names or package in replaced:
+            return False
+        names -= replaced
+    sys.modules.update(zip(names, map(hidden.pop, names), strict=True))
     for member in names & detached:
         package, _, attribute = member.rpartition(".")
         setattr(sys.modules[package], attribute, sys.modules[member])
-    for member in effects:
+    for member, effect in effects:
         if member in names:
-            for effect in effects[member]:
-                effect()
+            effect()
     return True
 
 

@@ -1,15 +1,15 @@
 """Runs the job's main.py in a child, as `python3 main.py` would, and ends the process."""
 
 import _signal  # type: ignore[import-not-found]
-import _thread
 import _weakref
-import atexit
 import ctypes
-import gc
 import io
 import os
 import sys
 from _functools import partial
+from _thread import _count as thread_count
+from atexit import _run_exitfuncs as run_exit_handlers
+from gc import get_objects
 
 from confine import libc
 
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     Script = Generator[Step, None, "BaseException | None"]
 
 PATH = "/job/main.py"
+INTERRUPTED = 256 + 128 + _signal.SIGINT  # No program's own status is this high.
 GeneratorType = type(_ for _ in ())
+PLAIN_TYPES = {dict, list, set, tuple, type, type(sys), type(lambda: None), partial}
 exit_now, flush_c_streams, exit_in_full = os._exit, libc.fflush, ctypes.pythonapi.Py_Exit
 
 
@@ -78,10 +80,8 @@ def restore_headroom() -> "Script":
     return None
 
 
-def exit_status(error: "BaseException | None") -> int:
+def exit_status(error: BaseException) -> int:
     """Report how the program ended, as the interpreter does."""
-    if error is None:
-        return 0
     if isinstance(error, SystemExit):
         if error.code is None or isinstance(error.code, int):
             return (error.code or 0) & 0xFF
@@ -119,34 +119,43 @@ def is_open_for_writing(stream: "Any") -> bool:
     return type(stream) is io.TextIOWrapper and not stream.closed and stream.writable()
 
 
-def leaves_no_trace() -> bool:
-    """Tell whether tearing the interpreter down, which takes longer than most jobs, is idle work."""
-    if _thread._count():
+def is_done() -> bool:
+    """Flush, and tell whether tearing the interpreter down, which takes longer than most jobs, is idle work."""
+    for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
+        if stream is not None and not getattr(stream, "closed", False):
+            stream.flush()
+    if thread_count():
         return False
-    made = gc.get_objects()  # The server's are frozen, and not among them.
-    kinds = {kind for kind in set(map(type, made)) if kind is _weakref.ReferenceType or hasattr(kind, "__del__")}
-    return not kinds or not any(
+    made = get_objects()  # The server's are frozen, and not among them.
+    kinds = set(map(type, made)) - PLAIN_TYPES
+    if not kinds:
+        return True
+    kinds = {kind for kind in kinds if kind is _weakref.ReferenceType or hasattr(kind, "__del__")}
+    return not any(
         awaits_finalising(thing) for thing in made if type(thing) in kinds and getattr(thing, "closed", False) is not True
     )
 
 
-def finish(error: "BaseException | None") -> "NoReturn":
-    status = 1
-    try:
-        status = exit_status(error)
-        if threading := sys.modules.get("threading"):
+def wind_down(error: "BaseException | None") -> int:
+    """Do what the interpreter does between a program's end and tearing its modules down."""
+    status = 0 if error is None else exit_status(error)
+    if threading := sys.modules.get("threading"):
+        try:
             threading._shutdown()
-        atexit._run_exitfuncs()
-        for stream in sys.stdout, sys.stderr, sys.__stdout__:
-            if stream is not None and not getattr(stream, "closed", False):
-                stream.flush()
-        if isinstance(error, KeyboardInterrupt):
-            _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
-            _signal.raise_signal(_signal.SIGINT)
-        if leaves_no_trace():
+        except BaseException:
+            sys.__excepthook__(*sys.exc_info())  # type: ignore[arg-type]
+    run_exit_handlers()
+    return INTERRUPTED if isinstance(error, KeyboardInterrupt) else status
+
+
+def leave(status: int) -> "NoReturn":
+    """End the process. The caller holds on to nothing of the job's, which would keep it from its end."""
+    try:
+        if is_done() and status != INTERRUPTED:
             flush_c_streams(None)
             exit_now(status)
     finally:
-        del error
+        if status == INTERRUPTED:
+            _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+            libc.__cxa_atexit(libc["raise"], _signal.SIGINT, None)
         exit_in_full(status)
-        exit_now(status)

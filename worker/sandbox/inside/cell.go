@@ -34,7 +34,7 @@ const (
 	Mount
 	// Resize changes the room in the scratch folders.
 	Resize
-	// Start starts a job cold. It comes with the control socket, the three standard streams, and
+	// Start starts a job cold. It comes with the three standard streams, the control socket, and
 	// then the cgroup's folder on v2, or its doors on v1.
 	Start
 	// Signal sends a signal to every process of the job.
@@ -62,7 +62,7 @@ func (c *cell) obey(order Order, fds []int) ([]int, error) {
 	case Resize:
 		return nil, rootfs.ResizeScratch(order.Size)
 	case Start:
-		return nil, c.starter.start(fds[0], fds[1:4], fds[4:])
+		return nil, c.starter.start(fds[:3], fds[3], fds[4:])
 	case Signal:
 		signalAll(order.Signal)
 		return nil, nil

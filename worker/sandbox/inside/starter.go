@@ -65,7 +65,7 @@ func confineThread() error {
 	return errors.Join(unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil), seccomp.Install())
 }
 
-func (s *starter) start(controlFD int, streams, cgroup []int) error {
+func (s *starter) start(streams []int, controlFD int, cgroup []int) error {
 	kept, err := keep(controlFD)
 	if err != nil {
 		return err
