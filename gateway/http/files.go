@@ -39,10 +39,8 @@ func (h *handler) sendFile(r *http.Request) (*sandqv1.File, error) {
 	}
 	for buffer := make([]byte, uploadChunkBytes); ; {
 		n, readErr := r.Body.Read(buffer)
-		if err := stream.Send(&sandqv1.FileChunk{Data: buffer[:n]}); err != nil {
-			return nil, err
-		}
-		if errors.Is(readErr, io.EOF) {
+		// If the service has stopped listening, its reply says why.
+		if stream.Send(&sandqv1.FileChunk{Data: buffer[:n]}) != nil || errors.Is(readErr, io.EOF) {
 			return stream.CloseAndRecv()
 		}
 		if readErr != nil {
@@ -55,9 +53,6 @@ func (h *handler) download(w http.ResponseWriter, r *http.Request, path map[stri
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	stream, err := h.api.DownloadFile(ctx, &sandqv1.DownloadFileRequest{Id: path["id"]})
-	if err == nil {
-		_, err = stream.Header()
-	}
 	if err != nil {
 		fail(w, err)
 		return

@@ -87,7 +87,7 @@ func Labels(labels map[string]string) error {
 			return Faultf("labels", "one has an empty name; name it")
 		}
 		field := "labels[" + Quote(name) + "]"
-		if err := cmp.Or(Text("the name of "+field, name, maxLabelNameBytes), Text(field, value, maxLabelValueBytes)); err != nil {
+		if err := cmp.Or(Text(field+" (name)", name, maxLabelNameBytes), Text(field, value, maxLabelValueBytes)); err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,7 @@ func (c *Conn) Invoke(ctx context.Context, name string, request, reply any, _ ..
 
 // NewStream runs a streaming method on a goroutine of its own. As with any gRPC stream, the caller
 // reads it to its end or cancels ctx.
-func (c *Conn) NewStream(ctx context.Context, _ *grpc.StreamDesc, name string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
+func (c *Conn) NewStream(ctx context.Context, desc *grpc.StreamDesc, name string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
 	m := c.methods[name]
 	if m.stream == nil {
 		return nil, status.Errorf(codes.Unimplemented, "there is no method %s", name)
@@ -68,7 +68,7 @@ func (c *Conn) NewStream(ctx context.Context, _ *grpc.StreamDesc, name string, _
 		defer close(call.done)
 		call.err = m.stream(m.service, serverSide{call})
 	}()
-	return clientSide{call}, nil
+	return clientSide{call, desc.ClientStreams}, nil
 }
 
 // arriving shows the server the metadata that the client sent.

@@ -39,16 +39,21 @@ func newCall(ctx context.Context) *call {
 
 func (c *call) Context() context.Context { return c.ctx }
 
-type clientSide struct{ *call }
+type clientSide struct {
+	*call
+	manyRequests bool
+}
 
+// SendMsg leaves it to what follows to say why a call has ended, as gRPC's does.
 func (c clientSide) SendMsg(m any) error {
 	select {
 	case c.requests <- proto.Clone(m.(proto.Message)):
-		return nil
 	case <-c.done:
-		// Not just io.EOF, as from a network, since generated code does not always go on to ask why.
-		return cmp.Or(c.err, io.EOF)
+		if c.manyRequests {
+			return io.EOF
+		}
 	}
+	return nil
 }
 
 func (c clientSide) RecvMsg(m any) error {
@@ -61,23 +66,23 @@ func (c clientSide) RecvMsg(m any) error {
 	}
 }
 
-// Header waits for the first reply. A call that fails before it fails here, which lets a front end
-// report that as it would a unary call's failure.
-func (c clientSide) Header() (metadata.MD, error) {
+// CloseSend, after a lone request, waits for the first reply. So a call that is refused outright
+// fails as it is opened, and a front end reports it as it would a unary call's failure.
+func (c clientSide) CloseSend() error {
+	c.closeRequests()
+	if c.manyRequests {
+		return nil
+	}
 	select {
 	case <-c.answered:
-		return nil, nil
+		return nil
 	case <-c.done:
-		return nil, c.err
+		return c.err
 	}
 }
 
-func (c clientSide) CloseSend() error {
-	c.closeRequests()
-	return nil
-}
-
-func (clientSide) Trailer() metadata.MD { return nil }
+func (clientSide) Header() (metadata.MD, error) { return nil, nil }
+func (clientSide) Trailer() metadata.MD         { return nil }
 
 type serverSide struct{ *call }
 

@@ -42,19 +42,34 @@ func run(m *testing.M) (status int, err error) {
 	if cluster, err = postgres.Start(context.Background(), dir); err != nil {
 		return 0, err
 	}
-	return m.Run(), cluster.Stop()
+	defer func() { err = errors.Join(err, cluster.Stop()) }()
+	// Syncing protects only against the machine going down, and the hundreds of files of each
+	// test's database would take longer to sync than the tests take to run.
+	if err := execute(context.Background(), "ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()"); err != nil {
+		return 0, err
+	}
+	return m.Run(), nil
+}
+
+func execute(ctx context.Context, statements ...string) error {
+	conn, err := pgx.Connect(ctx, cluster.URL())
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	for _, sql := range statements {
+		if _, err := conn.Exec(ctx, sql); err != nil {
+			return fmt.Errorf("%s: %w", sql, err)
+		}
+	}
+	return nil
 }
 
 // Database creates an empty database and returns its URL. store.Migrate gives it the schema.
 func Database(t testing.TB) string {
 	t.Helper()
 	require.NotNil(t, cluster, "TestMain must call postgrestest.Main")
-	conn, err := pgx.Connect(t.Context(), cluster.URL())
-	require.NoError(t, err)
-	defer conn.Close(t.Context())
-
 	name := fmt.Sprintf("test_%d", databases.Add(1))
-	_, err = conn.Exec(t.Context(), "CREATE DATABASE "+name)
-	require.NoError(t, err)
+	require.NoError(t, execute(t.Context(), "CREATE DATABASE "+name))
 	return cluster.DatabaseURL(name)
 }

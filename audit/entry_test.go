@@ -1,0 +1,119 @@
+package audit_test
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/sandq-dev/sandq/audit"
+)
+
+// examples has every type, with every member set, and then the sparest forms.
+func examples() []audit.Event {
+	commit := func(field string) audit.Commitment { return audit.Salt{1}.Opening(field).Commit(audit.Text("value")) }
+	key := uuid.MustParse("0199aaaa-0000-7000-8000-000000000001")
+	by := audit.Actor{Principal: "ann", Key: key, Address: commit("address")}
+	place := audit.Position{Batch: uuid.MustParse("0199aaaa-0000-7000-8000-000000000002")}
+	limits := audit.Limits{WallSeconds: 1.5, CPUSeconds: 3, MemoryMB: 1024, CPUs: 2, Processes: 256, DiskMB: 128, OutputMB: 16}
+	return []audit.Event{
+		audit.Accepted{
+			By: by, Position: place, Language: "python", Limits: limits, MaxAttempts: 3, ColdStart: true,
+			Code: commit("code"), Stdin: commit("stdin"), Args: commit("args"), Env: commit("env"), InputFiles: commit("input_files"),
+			OutputGlobs: commit("output_globs"), Labels: commit("labels"), EndUser: commit("end_user"),
+		},
+		audit.Refused{By: by, Position: place, Language: "bash", Labels: commit("labels"), EndUser: commit("end_user")},
+		audit.Assigned{Attempt: 1, Worker: "w1", Runtime: "sha256:ab"},
+		audit.HandedBack{Attempt: 1, Worker: "w1"},
+		audit.Lost{Attempt: 2, Worker: "w2", Cause: "the worker fell silent"},
+		audit.Stale{Attempt: 2, Worker: "w2", State: "SUCCEEDED"},
+		audit.Cancelled{By: by},
+		audit.Finished{
+			State: "TIMED_OUT", Attempt: 3, Worker: "w3", ExitCode: 137, Signal: 9, LimitHit: "WALL_TIME", WallMicros: 1500000,
+			CPUMicros: 900, PeakMemoryBytes: 4096, WarmProfile: "std", StdoutDropped: 1, StderrDropped: 2, FilesTruncated: true,
+			Stdout: commit("stdout"), Stderr: commit("stderr"), OutputFiles: commit("output_files"), Message: commit("message"),
+		},
+		audit.TenantCreated{By: audit.Actor{Tenant: "operator", Principal: "ann", Key: key}, Tenant: "acme", Ceiling: limits},
+		audit.PrincipalCreated{By: by, Principal: "bob", Roles: []string{"SUBMITTER", "AUDITOR"}},
+		audit.PrincipalUpdated{By: by, Principal: "bob", Roles: []string{}},
+		audit.KeyCreated{By: by, Key: key, Principal: "bob", ExpireTime: time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)},
+		audit.KeyRevoked{By: by, Key: key, Principal: "bob"},
+
+		audit.Accepted{By: by, Language: "bash", Limits: limits, MaxAttempts: 1},
+		audit.Finished{State: "SUCCEEDED", Attempt: 1, Worker: "w1"},
+		audit.KeyCreated{Key: key, Principal: "admin"},
+	}
+}
+
+// Entries that are already stored cannot be rewritten, so neither may the lines of this file.
+func TestTheFormatHasNotChanged(t *testing.T) {
+	t.Parallel()
+	var lines strings.Builder
+	var types []string
+	for i, event := range examples() {
+		entry := audit.Entry{Log: "acme", Index: int64(i), Time: time.Date(2035, 3, 25, 14, 0, 0, 120000000, time.FixedZone("", 7200)), Event: event}
+		if strings.HasPrefix(event.Type(), "execution.") {
+			entry.Execution = uuid.MustParse("0199aaaa-0000-7000-8000-000000000003")
+		}
+		line, err := entry.Marshal()
+		require.NoError(t, err)
+		lines.Write(append(line, '\n'))
+		types = append(types, event.Type())
+	}
+	golden, err := os.ReadFile("testdata/v1.jsonl")
+	require.NoError(t, err)
+	require.Equal(t, string(golden), lines.String())
+	require.Equal(t, audit.Types(), types[:len(audit.Types())], "every type needs an example")
+}
+
+func TestTheManualListsEveryType(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../docs/audit.md")
+	require.NoError(t, err)
+	for _, name := range audit.Types() {
+		require.Contains(t, string(manual), "`"+name+"`")
+	}
+}
+
+func TestTheMACIsHMACSHA256(t *testing.T) {
+	t.Parallel()
+	// From: printf line | openssl dgst -sha256 -hmac key
+	require.Equal(t, "145bd4759492e88965c2aead9c9d3f3c6a59fd564d0598f25e3d5195d630c3dc", hex.EncodeToString(audit.MAC([]byte("key"), []byte("line"))))
+}
+
+func TestNoTextBreaksAnEntryOrItsLine(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		sent := audit.Finished{Worker: rapid.String().Draw(t, "worker")}
+		sent.Stdout = audit.NewSalt().Opening("stdout").Commit(audit.Text(sent.Worker))
+		line, err := audit.Entry{Log: "acme", Event: sent}.Marshal()
+		require.NoError(t, err)
+		require.False(t, strings.ContainsAny(string(line), "\n\r\x00"))
+		var read audit.Finished
+		require.NoError(t, json.Unmarshal(line, &read))
+		require.Equal(t, sent, read)
+	})
+}
+
+func TestDifferentListsNeverShareADigest(t *testing.T) {
+	t.Parallel()
+	lists := [][]string{{}, {""}, {"", ""}, {"a", "b"}, {"ab"}, {"b", "a"}, {"a,1:b"}, {"1:a,1:b,"}, {"0:,"}}
+	seen := map[audit.Digest]bool{}
+	for _, list := range lists {
+		seen[audit.List(list)] = true
+	}
+	require.Len(t, seen, len(lists))
+}
+
+func TestTheSameValueLooksDifferentInEachFieldAndExecution(t *testing.T) {
+	t.Parallel()
+	salt, value := audit.NewSalt(), audit.Text("yes")
+	require.NotEqual(t, salt.Opening("stdin").Commit(value), salt.Opening("stdout").Commit(value))
+	require.NotEqual(t, salt.Opening("stdin").Commit(value), audit.NewSalt().Opening("stdin").Commit(value))
+}
