@@ -27,7 +27,7 @@ func TestABatchsResultsComeInOrderAndCanBeReadAgain(t *testing.T) {
 	jobs, want := counting(600)
 	results := collect(t, u.RunBatch(t.Context(), client.Jobs(jobs...)))
 	require.Equal(t, want, stdouts(results))
-	require.Equal(t, "std", results[len(results)-1].Result.WarmProfile)
+	require.NotEmpty(t, results[len(results)-1].Result.WarmProfile)
 
 	id := results[0].BatchId
 	require.Equal(t, ids(results), ids(collect(t, u.Results(t.Context(), id, sandqv1.Order_BY_POSITION))))

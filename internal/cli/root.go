@@ -35,7 +35,13 @@ func NewRoot() *cobra.Command {
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		runCommand(), batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), auditCommand(),
-		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand(), versionCommand())
+		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand())
+	clients := &cobra.Group{ID: "clients", Title: "Client Commands:"}
+	root.AddGroup(clients)
+	for _, cmd := range root.Commands() {
+		cmd.GroupID = clients.ID
+	}
+	root.AddCommand(versionCommand())
 	return root
 }
 

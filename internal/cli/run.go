@@ -125,7 +125,7 @@ func reason(execution *sandqv1.Execution) string {
 		text += fmt.Sprintf("; %d bytes are missing from the middle of the output", dropped)
 	}
 	if limited {
-		text += " (" + flag + ")"
+		text += "; " + flag + " raises the limit"
 	}
 	return text
 }
