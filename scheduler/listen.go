@@ -101,6 +101,9 @@ func (t *term) reported(_ context.Context, reports *fleetv1.Reports) error {
 	t.urgent = t.urgent || reports.GetUrgent()
 	now := time.Now()
 	worker, _ := uuid.FromBytes(reports.GetWorkerId()) // A bad id matches no worker.
+	if reports.GetDraining() {
+		t.plan.Drain(worker)
+	}
 	for _, report := range reports.GetReports() {
 		// A subject does not prove who sent a report. Only the attempt's own worker has its token.
 		id, attempt, ok := t.Keys.OpenToken(report.GetToken())

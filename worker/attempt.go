@@ -53,7 +53,7 @@ func (w *Worker) receive(group *fleetv1.Assignments) {
 		switch {
 		case err != nil:
 			w.post(a, faultReport(fmt.Errorf("reading the job: %w", err)))
-		case w.phase != fleetv1.Phase_PHASE_UNSPECIFIED:
+		case w.draining():
 			w.post(a, returnedReport(whyDraining))
 		default:
 			w.slots.enqueue(a)

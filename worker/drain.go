@@ -19,13 +19,10 @@ const (
 func (w *Worker) Stop(grace context.Context) {
 	w.mu.Lock()
 	w.phase = fleetv1.Phase_DRAINING
-	w.mu.Unlock()
-	w.beat() // ahead of the reports, or the same jobs would be assigned here again
-
-	w.mu.Lock()
 	w.handBack(whyDraining, func(*attempt) bool { return true })
 	w.flush(true)
 	w.mu.Unlock()
+	w.beat()
 
 	spare := context.AfterFunc(grace, w.killRunning)
 	w.running.Wait()
@@ -39,6 +36,8 @@ func (w *Worker) Stop(grace context.Context) {
 	w.mu.Unlock()
 	w.beat()
 }
+
+func (w *Worker) draining() bool { return w.phase != fleetv1.Phase_PHASE_UNSPECIFIED }
 
 func (w *Worker) killRunning() {
 	w.mu.Lock()

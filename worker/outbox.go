@@ -47,5 +47,5 @@ func (w *Worker) flush(urgent bool) {
 		reports[i], a.reported = a.report, now
 	}
 	w.outbox = nil
-	w.config.Bus.Report(w.id, reports, urgent)
+	w.config.Bus.Report(w.id, &fleetv1.Reports{Reports: reports, Urgent: urgent, Draining: w.draining()})
 }

@@ -36,9 +36,10 @@ func (b *Bus) OnAssignments(ctx context.Context, worker uuid.UUID, handle func(*
 }
 
 // Report sends the scheduler a worker's reports, in as few messages as hold them.
-func (b *Bus) Report(worker uuid.UUID, all []*fleetv1.Report, urgent bool) {
-	for group := range split(all) {
-		b.publish(reportsSubject+worker.String(), &fleetv1.Reports{WorkerId: worker[:], Reports: group, Urgent: urgent})
+func (b *Bus) Report(worker uuid.UUID, all *fleetv1.Reports) {
+	for group := range split(all.GetReports()) {
+		b.publish(reportsSubject+worker.String(),
+			&fleetv1.Reports{WorkerId: worker[:], Reports: group, Urgent: all.GetUrgent(), Draining: all.GetDraining()})
 	}
 }
 

@@ -49,6 +49,7 @@ func (p *Plan) Report(workerID, id uuid.UUID, nth int32, report *fleetv1.Report,
 		p.close(a)
 		p.end(a, outcome)
 	case report.GetReturned() != "":
+		a.worker.pace = 0 // It is stuck, however fast it was.
 		p.setBack(a, handedBack, "")
 	default:
 		p.setBack(a, causeFault, report.GetFault())

@@ -32,13 +32,14 @@ func (p *Plan) Heartbeat(id uuid.UUID, beat *fleetv1.Heartbeat, now time.Time) (
 		w = p.enrol(store.Worker{ID: id, Offer: offer})
 		p.step.Joined = append(p.step.Joined, w.Worker)
 	}
-	wasUsable := w.usable()
-	w.silence = 0
-	w.present, w.draining = beat.GetPhase() != fleetv1.Phase_GONE, beat.GetPhase() != fleetv1.Phase_PHASE_UNSPECIFIED
-	if w.usable() != wasUsable {
+	if beat.GetPhase() != fleetv1.Phase_PHASE_UNSPECIFIED {
+		p.Drain(id)
+	}
+	if !w.present && !w.draining {
 		w.absence = 0
 		p.reconsider()
 	}
+	w.present, w.silence = beat.GetPhase() != fleetv1.Phase_GONE, 0
 
 	held := slices.Sorted(slices.Values(beat.GetHeld()))
 	for _, a := range w.unsettled() {
@@ -53,6 +54,14 @@ func (p *Plan) Heartbeat(id uuid.UUID, beat *fleetv1.Heartbeat, now time.Time) (
 		}
 	}
 	return missing, nil
+}
+
+// Drain notes that a worker will start nothing more.
+func (p *Plan) Drain(id uuid.UUID) {
+	if w := p.workers[id]; w != nil && !w.draining {
+		w.draining = true
+		p.reconsider()
+	}
 }
 
 // unsettled lists the open attempts that are not closing, oldest first.

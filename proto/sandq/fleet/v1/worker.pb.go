@@ -359,7 +359,9 @@ type Reports struct {
 	Reports  []*Report              `protobuf:"bytes,2,rep,name=reports,proto3" json:"reports,omitempty"`
 	// Whether a caller is waiting or the worker is running dry, so that the scheduler should not
 	// linger for more.
-	Urgent        bool `protobuf:"varint,3,opt,name=urgent,proto3" json:"urgent,omitempty"`
+	Urgent bool `protobuf:"varint,3,opt,name=urgent,proto3" json:"urgent,omitempty"`
+	// Whether the worker is draining. Its heartbeat says so too, but may come after what it hands back.
+	Draining      bool `protobuf:"varint,4,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -411,6 +413,13 @@ func (x *Reports) GetReports() []*Report {
 func (x *Reports) GetUrgent() bool {
 	if x != nil {
 		return x.Urgent
+	}
+	return false
+}
+
+func (x *Reports) GetDraining() bool {
+	if x != nil {
+		return x.Draining
 	}
 	return false
 }
@@ -725,11 +734,12 @@ const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
 	"\aoutcome\x18\x03 \x01(\v2\x17.sandq.fleet.v1.OutcomeH\x00R\aoutcome\x12\x16\n" +
 	"\x05fault\x18\x04 \x01(\tH\x00R\x05fault\x12\x1c\n" +
 	"\breturned\x18\x05 \x01(\tH\x00R\breturnedB\b\n" +
-	"\x06ending\"p\n" +
+	"\x06ending\"\x8c\x01\n" +
 	"\aReports\x12\x1b\n" +
 	"\tworker_id\x18\x01 \x01(\fR\bworkerId\x120\n" +
 	"\areports\x18\x02 \x03(\v2\x16.sandq.fleet.v1.ReportR\areports\x12\x16\n" +
-	"\x06urgent\x18\x03 \x01(\bR\x06urgent\"O\n" +
+	"\x06urgent\x18\x03 \x01(\bR\x06urgent\x12\x1a\n" +
+	"\bdraining\x18\x04 \x01(\bR\bdraining\"O\n" +
 	"\aRuntime\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x16\n" +
