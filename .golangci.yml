@@ -76,6 +76,9 @@ linters:
         - G702
         - G304 # and so is opening the files that a user names.
         - G703
+    thelper:
+      test:
+        begin: false # It takes the body of a table test for a helper.
     errcheck:
       exclude-functions:
         - fmt.Fprint
@@ -88,6 +91,8 @@ linters:
     rules:
       - path: _test\.go
         linters: [gosec]
+      - path: ^worker/sandbox/ # A job's files have to be readable by the job.
+        text: G30[126]
 
 formatters:
   enable:

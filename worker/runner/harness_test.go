@@ -9,14 +9,21 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	"github.com/sandq-dev/sandq/worker/runner"
+	"github.com/sandq-dev/sandq/worker/runtimes"
 )
 
 // shared serves every test that does not need a sandbox to itself.
@@ -85,17 +92,77 @@ func bash(code string, options ...option) *fleetv1.Spec   { return spec("bash", 
 
 func cold(s *fleetv1.Spec) { s.ColdStart = true }
 
-func run(t testing.TB, s *fleetv1.Spec) *fleetv1.Outcome {
-	t.Helper()
-	outcome, err := shared.Run(t.Context(), "tenant", s, &blobs)
-	require.NoError(t, err)
+func run(tb testing.TB, s *fleetv1.Spec) *fleetv1.Outcome {
+	tb.Helper()
+	outcome, err := shared.Run(tb.Context(), "tenant", s, &blobs)
+	require.NoError(tb, err)
 	return outcome
 }
 
 // printed runs a job that has to succeed, and gives its output.
-func printed(t testing.TB, s *fleetv1.Spec) string {
-	t.Helper()
-	outcome := run(t, s)
-	require.Equal(t, sandqv1.State_SUCCEEDED, outcome.GetState(), "%s%s", text(outcome.GetStdout()), text(outcome.GetStderr()))
+func printed(tb testing.TB, s *fleetv1.Spec) string {
+	tb.Helper()
+	outcome := run(tb, s)
+	require.Equal(tb, sandqv1.State_SUCCEEDED, outcome.GetState(), "%s%s", text(outcome.GetStdout()), text(outcome.GetStderr()))
 	return text(outcome.GetStdout())
+}
+
+func stdin(text string) option       { return func(s *fleetv1.Spec) { s.Stdin = inline(text) } }
+func args(words ...string) option    { return func(s *fleetv1.Spec) { s.Args = words } }
+func env(pairs ...string) option     { return func(s *fleetv1.Spec) { s.Env = pairs } }
+func outputs(globs ...string) option { return func(s *fleetv1.Spec) { s.Outputs = globs } }
+
+func file(path, text string) option {
+	return func(s *fleetv1.Spec) { s.Files = append(s.Files, &fleetv1.File{Path: path, Content: inline(text)}) }
+}
+
+func limits(changes *sandqv1.Limits) option {
+	return func(s *fleetv1.Spec) { proto.Merge(s.GetLimits(), changes) }
+}
+
+// warmAndCold runs a test twice, side by side, with an option that says how Python starts.
+func warmAndCold(t *testing.T, test func(t *testing.T, start option)) {
+	t.Helper()
+	for name, start := range map[string]option{"warm": func(*fleetv1.Spec) {}, "cold": cold} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, start)
+		})
+	}
+}
+
+// An ending is what a caller can see of a run.
+type ending struct {
+	Status         int
+	Stdout, Stderr string
+}
+
+func endingOf(outcome *fleetv1.Outcome) ending {
+	return ending{int(outcome.GetExitCode()), text(outcome.GetStdout()), text(outcome.GetStderr())}
+}
+
+// natively runs a job on the host with no sandbox, as the standard for what it should do in one.
+func natively(t *testing.T, s *fleetv1.Spec) ending {
+	t.Helper()
+	home, folder := t.TempDir(), t.TempDir()
+	installed, err := runtimes.Installed()
+	require.NoError(t, err)
+	runtime := installed[slices.IndexFunc(installed, func(r runtimes.Runtime) bool { return r.Name == s.GetLanguage() })]
+	for _, f := range append([]*fleetv1.File{{Path: runtime.Source, Content: s.GetCode()}}, s.GetFiles()...) {
+		path := filepath.Join(folder, f.GetPath())
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		require.NoError(t, os.WriteFile(path, []byte(text(f.GetContent())), 0o644))
+	}
+	var stdout, stderr strings.Builder
+	command := exec.CommandContext(t.Context(), runtime.Path, append([]string{runtime.Source}, s.GetArgs()...)...)
+	command.Dir, command.Stdin, command.Stdout, command.Stderr = folder, strings.NewReader(text(s.GetStdin())), &stdout, &stderr
+	command.Env = append([]string{"PATH=/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + home}, s.GetEnv()...)
+	_ = command.Run()
+	require.NotNil(t, command.ProcessState)
+	status := command.ProcessState.ExitCode()
+	if wait := command.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
+		status = 128 + int(wait.Signal())
+	}
+	relocate := strings.NewReplacer(folder, "/job").Replace
+	return ending{status, relocate(stdout.String()), relocate(stderr.String())}
 }

@@ -8,7 +8,8 @@ import (
 	"sync"
 )
 
-// A Profile names a set of preloaded modules, in python/profiles.
+// A Profile names a set of preloaded modules. Its file in python/profiles has paragraphs of Python,
+// each an import and whatever exercises it; one whose library is not installed is passed over.
 type Profile string
 
 // Each profile has what the ones before it have. A larger server takes longer to fork.
@@ -34,7 +35,7 @@ var servedBy = sync.OnceValue(func() map[string]int {
 	return places
 })
 
-func (p Profile) source() string { return pythonFile("profiles/" + string(p) + ".py") }
+func (p Profile) source() string { return pythonFile("profiles/" + string(p) + ".txt") }
 
 // numerical tells that the profile has libraries which, once loaded, cannot be loaded again.
 func (p Profile) numerical() bool { return p == Data || p == Plot }

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-//go:embed python/*.py python/profiles/*.py
+//go:embed python/*.py python/profiles/*.txt
 var pythonFiles embed.FS
 
 func pythonFile(name string) string {

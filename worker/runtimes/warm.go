@@ -26,7 +26,7 @@ func NewWarm(box *sandbox.Sandbox, python *Runtime, logger *slog.Logger) *Warm {
 	for _, name := range profiles {
 		imports = append(imports, name.source())
 		files := map[string]string{python.Source: pythonFile("server.py"), "profile.txt": strings.Join(imports, "\n")}
-		for _, module := range []string{"confine.py", "forking.py", "memory.py", "preloads.py", "program.py"} {
+		for _, module := range []string{"confine.py", "forking.py", "frameless.py", "memory.py", "preloads.py", "program.py"} {
 			files[module] = pythonFile(module)
 		}
 		// Otherwise each child would look up every C function that the server has not yet called.
@@ -59,7 +59,9 @@ func (w *Warm) start(name Profile) (packages string, up bool) {
 	p := w.profiles[name]
 	packages, err := p.forker.Greeting()
 	if err != nil {
-		p.failed.Do(func() { w.logger.Warn("a warm profile does not start; its jobs run slower", "profile", name, "error", err) })
+		p.failed.Do(func() {
+			w.logger.Warn("a warm profile does not start; its jobs run slower", "profile", name, "error", err)
+		})
 	}
 	return packages, err == nil
 }

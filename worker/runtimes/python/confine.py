@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from _functools import partial
+from functools import partial
 
 libc = ctypes.PyDLL(None, use_errno=True)
 

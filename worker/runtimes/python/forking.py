@@ -2,17 +2,20 @@
 
 import _signal  # type: ignore[import-not-found]
 import _socket
+import ctypes
 import os
 import select
 import sys
-from _functools import partial
-from os import close, closerange, fork, read, wait4, write
+from functools import partial
+from os import close, closerange, fork, read, write
 
 from confine import CONTROL, FIRST_DOOR, FIRST_KEPT, aim, entrance, failure, libc
 
-F_DUPFD = 0
+F_DUPFD, PEAK_RESIDENT = 0, 4
 RIGHTS_ROOM = _socket.CMSG_SPACE(4 * FIRST_KEPT)
 keep = partial(libc.fcntl, CONTROL, F_DUPFD, FIRST_KEPT)
+status, usage = (ctypes.c_int * 1)(), (ctypes.c_long * 18)()
+wait = partial(libc.wait4, -1, status, os.WNOHANG, usage)  # os.wait4 imports a module each time.
 call = partial.__call__
 controls: "dict[int, int]" = {}
 
@@ -67,9 +70,9 @@ def is_child(steps: "list[partial[int | None]]") -> bool:
 
 def reap() -> None:
     """Wait for any child, since a job can give the server one more with CLONE_PARENT."""
-    while controls and (ended := wait4(-1, os.WNOHANG))[0]:
-        if control := controls.pop(ended[0], 0):
-            tell(control, b"exit %d %d\n" % (ended[1], ended[2][2]))
+    while (pid := wait()) > 0:
+        if control := controls.pop(pid, 0):
+            tell(control, b"exit %d %d\n" % (status[0], usage[PEAK_RESIDENT]))
 
 
 def tell(control: int, line: bytes) -> None:

@@ -4,7 +4,6 @@ So a job finds in sys.modules what it would in a new interpreter, and a module o
 over a preloaded one of the same name.
 """
 
-import _frozen_importlib  # type: ignore[import-not-found]
 import atexit
 import builtins
 import os
@@ -17,9 +16,9 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-del sys.modules["atexit"]
+importlib: "Any" = sys.modules["_frozen_importlib"]
 SYSTEM_PATH = frozenset(entry for entry in sys.path if entry.startswith("/usr/"))
-find_and_load: "Callable[[str, object], Any]" = _frozen_importlib._find_and_load
+find_and_load: "Callable[[str, object], Any]" = importlib._find_and_load
 real_import, real_at_fork, real_at_exit = builtins.__import__, os.register_at_fork, atexit.register
 
 # What a module would draw anew if it were imported now. Most do it in a fork handler instead.
@@ -75,7 +74,9 @@ def recording_load(name: str, importer: object) -> "Any":
         return find_and_load(name, importer)
 
 
-def recording_import(name: str, globals: "Any" = None, locals: "Any" = None, fromlist: "Any" = (), level: int = 0) -> "Any":
+def recording_import(
+    name: str, globals: "Any" = None, locals: "Any" = None, fromlist: "Any" = (), level: int = 0
+) -> "Any":
     module = real_import(name, globals, locals, fromlist, level)
     full_name = module.__name__ if level else name
     need(full_name, *(f"{full_name}.{item}" for item in fromlist or ()))
@@ -100,20 +101,26 @@ def deferred_at_exit(function: "Any", *args: object, **keywords: object) -> "Any
 
 def record() -> None:
     """From now on note which module needs which, and hold back their fork and exit handlers."""
-    _frozen_importlib._find_and_load, builtins.__import__ = recording_load, recording_import
+    importlib._find_and_load, builtins.__import__ = recording_load, recording_import
     os.register_at_fork, atexit.register = deferred_at_fork, deferred_at_exit  # type: ignore[assignment]
 
 
 def hide(baseline: "set[str]") -> None:
     """Stop recording, and take all but the baseline out of sys.modules."""
     claim_arrivals()
-    _frozen_importlib._find_and_load, builtins.__import__ = load, real_import
+    importlib._find_and_load, builtins.__import__ = load, real_import
     os.register_at_fork, atexit.register = real_at_fork, real_at_exit
     hidden.update({name: sys.modules.pop(name) for name in list(sys.modules) if name not in baseline})
     for names in needs.values():
         names.intersection_update(hidden)
     effects.extend((name, refresh.__get__(hidden[name])) for name, refresh in REFRESH.items() if name in hidden)
-    closures.update({name: closure(name) for name, module in hidden.items() if "." not in name or "__path__" in getattr(module, "__dict__", ())})
+    closures.update(
+        {
+            name: closure(name)
+            for name, module in hidden.items()
+            if "." not in name or "__path__" in getattr(module, "__dict__", ())
+        }
+    )
     packages.update(name.partition(".")[0] for name in hidden)
     for name, module in hidden.items():
         package, _, attribute = name.rpartition(".")
@@ -149,7 +156,9 @@ def overridden() -> "set[str]":
 def reveal(name: str) -> bool:
     names = (closures.get(name) or closure(name)) & hidden.keys()
     own = overridden()
-    if replaced := names & sys.modules.keys() | (own and {member for member in names if member.partition(".")[0] in own}):
+    if replaced := names & sys.modules.keys() | (
+        own and {member for member in names if member.partition(".")[0] in own}
+    ):
         # The standard library can be loaded a second time around a job's own module. Libraries
         # with native code cannot, and stay as they are unless they are themselves replaced.
         package = name.partition(".")[0]

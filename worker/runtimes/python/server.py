@@ -4,8 +4,10 @@ It runs as `python3 main.py` in /job, just as a job does, so that most of what t
 knows about itself is already true for its children. It never reads anything of a job's.
 """
 
+# ruff: noqa: E402  # The imports below are recorded, so that they can be hidden from jobs.
 import sys
 
+FRESH_GLOBALS = {name: value for name, value in globals().items() if name not in ("sys", "__doc__")}
 baseline = set(sys.modules)
 import preloads
 
@@ -15,6 +17,7 @@ import gc
 import os
 
 import forking
+import frameless
 import memory
 import program
 
@@ -50,24 +53,23 @@ def forget_self() -> str:
 
 def new_main() -> None:
     main = sys.modules["__main__"] = type(sys)("__main__")
-    inherited = "__annotations__", "__loader__", "__builtins__", "__file__", "__cached__"
-    vars(main).update({name: globals()[name] for name in inherited if name in globals()})
+    vars(main).update(FRESH_GLOBALS, **({"__annotations__": {}} if "__annotations__" in FRESH_GLOBALS else {}))
 
 
-def rehearse() -> "program.Script":
+def rehearse() -> "frameless.Script[None]":
     """Fill the interpreter's caches now, or each child would write to them."""
     for _ in range(16):
         gc.freeze()
+        new_main()
         forking.read_all(os.open(program.PATH, os.O_RDONLY))
-        program.wind_down((yield from program.execute(REHEARSAL, {})))
+        yield from program.run(REHEARSAL)
         program.is_done()
-    return None
 
 
-def script() -> "program.Script":
+def script() -> "frameless.Script[None]":
     sys.stderr = sys.__stderr__
     try:
-        yield from program.restore_headroom()
+        yield from frameless.restore_headroom()
         load_profile()
         gc.collect()
         memory.refuse_sharing()
@@ -79,11 +81,13 @@ def script() -> "program.Script":
         new_main()
         forking.serve(packages)
     except BaseException as error:  # The interpreter would swallow it.
-        sys.__excepthook__(type(error), error, error.__traceback__)
+        program.show(error)
         os._exit(1)
     forking.await_job()
     source = forking.read_all(os.open(program.PATH, os.O_RDONLY))
-    program.leave(program.wind_down((yield from program.execute(source, sys.modules["__main__"].__dict__))))
+    status = yield from program.run(source)
+    program.exit_if_done(status)
+    yield from program.tear_down(status)
 
 
-program.drive(script())
+frameless.drive(script())

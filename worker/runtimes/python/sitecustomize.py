@@ -4,23 +4,19 @@ Every Python that the worker starts, warm or cold, finds this file through PYTHO
 sends the two signals below, a moment apart, before it kills a job for time.
 """
 
+import _ctypes
+import _signal  # type: ignore[import-not-found]  # The signal module would import enum.
 import os
 import sys
 
-import _ctypes
-import _signal  # type: ignore[import-not-found]  # The signal module would import enum.
-
 
 def last_call(*_: object) -> None:
-    try:
-        for stream in sys.stdout, sys.__stdout__, sys.stderr:
-            try:
-                if stream is not None:
-                    stream.flush()
-            except Exception:
-                continue
-    finally:
-        os.kill(os.getpid(), _signal.SIGKILL)
+    for stream in sys.stdout, sys.__stdout__, sys.stderr:
+        try:
+            stream.flush()  # type: ignore[union-attr]
+        except BaseException:
+            continue
+    os.kill(os.getpid(), _signal.SIGKILL)
 
 
 class Function(_ctypes.CFuncPtr):
@@ -36,8 +32,9 @@ class Process:
 # The first waits for the interpreter to be between two instructions. The second is for a job stuck
 # in C, and runs Python right inside the signal handler: that is unsafe, but the job is lost anyway.
 _signal.signal(_signal.SIGRTMAX - 1, last_call)
-last_call.in_c = Function(last_call)  # type: ignore[attr-defined, call-overload]
-Function(("signal", Process))(_signal.SIGRTMAX, last_call.in_c)  # type: ignore[attr-defined, call-overload]
+last_call_in_c = Function(last_call)
+_ctypes.Py_INCREF(last_call_in_c)  # It has to outlive this module, which a job can make unreachable.
+Function(("signal", Process))(_signal.SIGRTMAX, last_call_in_c)  # type: ignore[arg-type]
 
 here, _, job_path = os.environ.pop("PYTHONPATH").partition(":")
 if job_path:

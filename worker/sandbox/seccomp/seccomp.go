@@ -61,7 +61,7 @@ func program(machine *arch.Info) []bpf.Instruction {
 		bpf.LoadAbsolute{Off: numberOffset, Size: 4},
 	}
 	decide := func(block []bpf.Instruction, names ...string) {
-		for _, name := range strings.Fields(strings.Join(names, " ")) {
+		for name := range strings.FieldsSeq(strings.Join(names, " ")) {
 			if number, known := machine.SyscallNames[name]; known {
 				code = append(code, bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(number), SkipFalse: uint8(len(block))})
 				code = append(code, block...)
