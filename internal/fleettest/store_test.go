@@ -3,6 +3,7 @@
 package fleettest
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/sandq-dev/sandq/internal/store"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
 func handout(id uuid.UUID) *store.Step {
@@ -70,4 +72,59 @@ func TestALateResultIsAuditedOnceAndOnlyIfItsAttemptWasLost(t *testing.T) {
 		require.NoError(t, lease.Commit(t.Context(), step))
 	}
 	require.Equal(t, "accepted, assigned 1 w, lost 1 w, stale 1 w STATE_UNSPECIFIED", f.story(id))
+}
+
+// A connection plans each statement once, from whatever the statistics said at the time.
+func TestNoPlanWalksTheBacklog(t *testing.T) {
+	t.Parallel()
+	const backlog = 20_000
+	const fill = `
+		INSERT INTO queue (id, cpus, memory_mb, max_attempts, lane, tenant, language)
+		SELECT lpad(to_hex(n), 32, '0')::uuid, 1, 1, 3, 1, 'acme', 'python' FROM generate_series($1::integer, $2) n`
+	for _, atPlanning := range []int{0, 1, 30, 500, backlog / 2} {
+		t.Run(strconv.Itoa(atPlanning), func(t *testing.T) {
+			t.Parallel()
+			f := newFleet(t)
+			f.query(`ALTER TABLE queue SET (autovacuum_enabled = false)`)
+			f.query(fill, 1, atPlanning)
+			f.query(`VACUUM ANALYZE queue`)
+			db, err := store.Open(t.Context(), f.database+"&pool_max_conns=1&application_name=probe", f.keys)
+			require.NoError(t, err)
+			defer db.Close()
+			lease, err := db.AcquireLease(t.Context(), "leader", time.Hour)
+			require.NoError(t, err)
+
+			f.useEveryStatement(lease)
+			f.query(fill, atPlanning+1, backlog)
+			f.useEveryStatement(lease)
+
+			db.Close() // A backend publishes its counts as it exits.
+			f.await("the backend exits", func() bool {
+				return len(f.query(`SELECT state FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'probe'`)) == 0
+			})
+			read, err := strconv.Atoi(f.query(`
+				SELECT (seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname = 'queue'))::text
+				FROM pg_stat_user_tables WHERE relname = 'queue'`)[0])
+			require.NoError(t, err)
+			require.Positive(t, read)
+			require.Less(t, read, backlog/20)
+		})
+	}
+}
+
+func (f *fleet) useEveryStatement(lease *store.Lease) {
+	ctx, id := f.t.Context(), f.submit(3, "job")[0]
+	_, err := lease.Renew(ctx)
+	require.NoError(f.t, err)
+	lines := []store.Line{{Tenant: tenant, Lane: store.InteractiveLane}, {Tenant: tenant, Lane: store.BatchLane}}
+	_, err = lease.Waiting(ctx, lines, nil, 10)
+	require.NoError(f.t, err)
+	assigned := handout(id)
+	ending := &store.Ending{ID: id, Tenant: tenant, Attempt: 1, Outcome: store.Unrun(sandqv1.State_REJECTED, "")}
+	for _, step := range []*store.Step{
+		assigned, {Setbacks: []store.Setback{{Job: assigned.Handouts[0].Assignments[0].Job}}}, {Endings: []*store.Ending{ending}},
+	} {
+		require.NoError(f.t, lease.Commit(ctx, step))
+	}
+	require.True(f.t, ending.Recorded)
 }

@@ -96,16 +96,26 @@ const (
 		SELECT line.tenant, line.lane
 		FROM (SELECT name, unnest('{0,1}'::smallint[]) FROM tenants) line (tenant, lane),
 		LATERAL (SELECT FROM queue WHERE worker = '' AND tenant = line.tenant AND lane = line.lane LIMIT 1) head`
+	// With "lane = $2" the primary key would give this order too, and the planner might walk it
+	// through every other line's jobs.
 	waitingSQL = selectQueuedSQL + `
-		WHERE worker = '' AND tenant = $1 AND lane = $2 AND NOT cancel
+		WHERE worker = '' AND tenant = $1 AND lane BETWEEN $2 AND $2 AND NOT cancel
 			AND (language, cpus, memory_mb) NOT IN (SELECT unnest($3::text[]), unnest($4::integer[]), unnest($5::integer[]))
-		ORDER BY id LIMIT $6`
+		ORDER BY lane, id LIMIT $6`
 )
+
+// readingFronts starts a batch that reads the fronts of lines. A plan made while the queue was
+// short could otherwise gather a whole line first, and go on doing so once it is long.
+func readingFronts() *pgx.Batch {
+	batch := &pgx.Batch{}
+	batch.Queue(`SELECT set_config('enable_sort', 'off', true), set_config('enable_bitmapscan', 'off', true)`)
+	return batch
+}
 
 // Renew extends the lease, and surveys the queue in the same round trip.
 func (l *Lease) Renew(ctx context.Context) (survey Survey, err error) {
 	var line Line
-	batch := &pgx.Batch{}
+	batch := readingFronts()
 	batch.Queue(linesSQL).Query(eachRow([]any{&line.Tenant, (*int16)(&line.Lane)}, func() error {
 		survey.Lines = append(survey.Lines, line)
 		return nil
@@ -125,7 +135,7 @@ func (l *Lease) Waiting(ctx context.Context, lines []Line, except []Need, limit 
 	cpus := column(except, func(n Need) int32 { return n.CPUs })
 	memory := column(except, func(n Need) int32 { return n.MemoryMB })
 	jobs := make([][]QueuedJob, len(lines))
-	batch := &pgx.Batch{}
+	batch := readingFronts()
 	for i, line := range lines {
 		batch.Queue(waitingSQL, line.Tenant, int16(line.Lane), languages, cpus, memory, limit).Query(collectQueued(&jobs[i]))
 	}
