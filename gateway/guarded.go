@@ -34,7 +34,6 @@ func (r guardedRegistrar) RegisterService(desc *grpc.ServiceDesc, service any) {
 }
 
 func (g *guard) unary(method string, handle grpc.MethodHandler) grpc.MethodHandler {
-	//nolint:revive // gRPC fixes the order of the parameters.
 	return func(service any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (reply any, err error) {
 		err = g.run(ctx, method, func(ctx context.Context) error {
 			reply, err = handle(service, ctx, decode, interceptor)

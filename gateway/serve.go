@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/health"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -91,6 +93,7 @@ func served(protocol string, err error) error {
 
 func (g *Gateway) grpcServer(status *health.Server) *grpc.Server {
 	server := grpc.NewServer(
+		grpc.ForceServerCodecV2(boundedCodec{encoding.GetCodecV2(protocodec.Name)}),
 		grpc.MaxRecvMsgSize(sandqv1.MaxRequestBytes),
 		grpc.MaxSendMsgSize(sandqv1.MaxReplyBytes),
 		grpc.MaxHeaderListSize(maxHeaderBytes),

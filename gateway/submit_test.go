@@ -144,6 +144,19 @@ func TestTheLargestJobIsTakenAndTheNextIsRefusedInPlainWords(t *testing.T) {
 	requireStatus(t, errorOf(r.api.SubmitExecution(r.admin, job)), codes.InvalidArgument, "32 MiB", "file_id")
 }
 
+func TestARequestThatWouldSwellInMemoryIsRefusedUndecoded(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	swollen := &sandqv1.Job{Language: "bash", Args: make([]string, sandqv1.MaxRequestValues)}
+	_, err := r.add(r.admin, &sandqv1.AddBatchJobsRequest{BatchId: r.batch(false), Jobs: []*sandqv1.Job{swollen}})
+	require.ErrorContains(t, err, "send fewer")
+
+	items := strings.Repeat("{},", sandqv1.MaxRequestValues) + "{}"
+	_, reply, _ := r.curl("POST", "/v1/executions", `{"files": [`+items+`]}`)
+	require.Contains(t, reply, "send fewer")
+	r.json("POST", "/v1/executions", `{"language": "sh", "stdin": "\\\"`+items+`"}`)
+}
+
 func TestAJobAtEveryLimitStillFitsAMessage(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/sandq-dev/sandq/gateway/internal/check"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -64,11 +65,30 @@ func (d decoder) Decode(v any) error {
 	if err != nil {
 		return fmt.Errorf("the body is not whole JSON: %w", err)
 	}
+	if commas(raw) >= sandqv1.MaxRequestValues {
+		return check.ErrTooManyValues
+	}
 	message := v.(proto.Message)
 	if err := protojson.Unmarshal(raw, message); err != nil {
 		return explain(err, message.ProtoReflect().Descriptor())
 	}
 	return nil
+}
+
+// commas counts those outside strings in valid JSON, which is about how many values it holds.
+func commas(raw []byte) (n int) {
+	quoted := false
+	for i := 0; i < len(raw); i++ {
+		switch c := raw[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case c == ',' && !quoted:
+			n++
+		}
+	}
+	return n
 }
 
 func explain(err error, message protoreflect.MessageDescriptor) error {

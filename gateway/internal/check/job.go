@@ -30,6 +30,9 @@ const (
 	maxAllWordBytes = 256 << 10
 )
 
+// ErrTooManyValues refuses a request before it is decoded.
+var ErrTooManyValues = fmt.Errorf("the request holds over %d fields and list items; send fewer at once", sandqv1.MaxRequestValues)
+
 // Job checks all of a job but its request id, which a batch does not consult. It returns a Spec
 // that is complete but for its contents, with files in the job's order, and the attempts allowed.
 func Job(job *sandqv1.Job, ceiling *sandqv1.Limits) (spec *fleetv1.Spec, attempts int32, err error) {

@@ -43,7 +43,7 @@ func openHome(dir string) (*home, error) {
 		return nil, fmt.Errorf("creating Postgres's folder: %w", err)
 	}
 	// Whoever reaches the socket is trusted, so the folder's mode is the lock on the door.
-	if err := os.Chmod(dir, 0o700); err != nil {
+	if err := os.Chmod(dir, 0o700); err != nil { //nolint:gosec // It is a folder.
 		return nil, fmt.Errorf("closing Postgres's folder to others: %w", err)
 	}
 	if os.Geteuid() == 0 {

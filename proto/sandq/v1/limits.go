@@ -1,3 +1,4 @@
+// Package sandqv1 owns the public API: the code generated from its protos, and its size limits.
 package sandqv1
 
 // Sizes that clients and servers agree on, in bytes unless named otherwise.
@@ -7,6 +8,9 @@ const (
 	// MaxRequestBytes bounds a gRPC request. It is well above MaxJobBytes, so that a job a little
 	// too large is told so in plain words instead of by the transport.
 	MaxRequestBytes = 2 * MaxJobBytes
+	// MaxRequestValues bounds how many fields and list items a request holds at any depth. Decoded,
+	// an item of two bytes can take a hundred times that, so bytes alone would not bound memory.
+	MaxRequestValues = 1 << 20
 	// MaxJobsPerMessage bounds AddBatchJobsRequest.jobs, which are stored in one transaction.
 	MaxJobsPerMessage = 10_000
 	// MaxFileBytes bounds an uploaded file.

@@ -55,8 +55,8 @@ const (
 // INVALID_ARGUMENT, naming the field and the remedy, and stores nothing. A call that ends
 // UNAVAILABLE may be repeated; give a request id if it submits something.
 //
-// A request is at most 64 MiB, and a reply at most 288 MiB: raise your gRPC client's limit on
-// received messages to that, and any result fits.
+// A request is at most 64 MiB, in at most 1,048,576 fields and list items. A reply is at most
+// 288 MiB: raise your gRPC client's limit on received messages to that, and any result fits.
 type SandqServiceClient interface {
 	// Submits a job and waits for its end. If the caller goes away, the job still runs.
 	RunExecution(ctx context.Context, in *Job, opts ...grpc.CallOption) (*Execution, error)
@@ -383,8 +383,8 @@ func (c *sandqServiceClient) RevokeKey(ctx context.Context, in *RevokeKeyRequest
 // INVALID_ARGUMENT, naming the field and the remedy, and stores nothing. A call that ends
 // UNAVAILABLE may be repeated; give a request id if it submits something.
 //
-// A request is at most 64 MiB, and a reply at most 288 MiB: raise your gRPC client's limit on
-// received messages to that, and any result fits.
+// A request is at most 64 MiB, in at most 1,048,576 fields and list items. A reply is at most
+// 288 MiB: raise your gRPC client's limit on received messages to that, and any result fits.
 type SandqServiceServer interface {
 	// Submits a job and waits for its end. If the caller goes away, the job still runs.
 	RunExecution(context.Context, *Job) (*Execution, error)

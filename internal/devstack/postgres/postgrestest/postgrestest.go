@@ -66,10 +66,10 @@ func execute(ctx context.Context, statements ...string) error {
 }
 
 // Database creates an empty database and returns its URL. store.Migrate gives it the schema.
-func Database(t testing.TB) string {
-	t.Helper()
-	require.NotNil(t, cluster, "TestMain must call postgrestest.Main")
+func Database(tb testing.TB) string {
+	tb.Helper()
+	require.NotNil(tb, cluster, "TestMain must call postgrestest.Main")
 	name := fmt.Sprintf("test_%d", databases.Add(1))
-	require.NoError(t, execute(t.Context(), "CREATE DATABASE "+name))
+	require.NoError(tb, execute(tb.Context(), "CREATE DATABASE "+name))
 	return cluster.DatabaseURL(name)
 }
