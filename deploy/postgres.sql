@@ -1,0 +1,17 @@
+-- Creates sandq's role and database, and asks for the role's password. Run it once, as a superuser:
+--
+--     sudo -u postgres psql --file - < deploy/postgres.sql
+--
+-- "sandq init" then creates the tables. The role needs no right beyond owning its database.
+
+\set ON_ERROR_STOP on
+
+CREATE ROLE sandq LOGIN;
+CREATE DATABASE sandq OWNER sandq ENCODING 'UTF8' LOCALE 'C' TEMPLATE template0;
+REVOKE ALL ON DATABASE sandq FROM PUBLIC;
+
+-- A job is acknowledged when its commit returns, so that has to mean "on disk" whatever the
+-- server's own default is.
+ALTER DATABASE sandq SET synchronous_commit = on;
+
+\password sandq
