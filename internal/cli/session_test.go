@@ -92,6 +92,15 @@ func TestABookmarkIsResumedByOneRunAtATimeAndNotOnceFinished(t *testing.T) {
 	require.NotContains(t, []string{first.requestID(), concurrent.requestID()}, next.requestID())
 }
 
+func TestABookmarkIsNotUsedForAnotherPrincipalOrAWipedServer(t *testing.T) {
+	t.Parallel()
+	key := func(created int64, principal, input string) string {
+		tenant := &sandqv1.Tenant{Name: "dev", CreateTime: &timestamppb.Timestamp{Seconds: created}}
+		return bookmarkKey(&sandqv1.Caller{Tenant: tenant, Principal: &sandqv1.Principal{Name: principal}}, []byte(input))
+	}
+	require.NotContains(t, []string{key(2, "ann", "jobs"), key(1, "bob", "jobs"), key(1, "ann", "others")}, key(1, "ann", "jobs"))
+}
+
 func TestATimeIsNeverGuessed(t *testing.T) {
 	t.Parallel()
 	var got *timestamppb.Timestamp
