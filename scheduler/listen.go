@@ -82,14 +82,13 @@ func (t *term) pulse(ctx context.Context) {
 func (t *term) submitted(_ context.Context, notice *fleetv1.Submitted) error {
 	t.urgent = true
 	job := notice.GetJob()
-	id, err := uuid.FromBytes(job.GetExecutionId())
-	if err != nil {
+	if len(job.GetExecutionId()) != len(uuid.Nil) {
 		t.plan.Waiting(store.Line{Tenant: notice.GetTenant(), Lane: store.BatchLane})
 		return nil
 	}
 	limits := job.GetSpec().GetLimits()
 	t.plan.Submitted(store.QueuedJob{
-		ID:          id,
+		ID:          uuid.UUID(job.GetExecutionId()),
 		Line:        store.Line{Tenant: notice.GetTenant(), Lane: store.InteractiveLane},
 		Need:        store.Need{Language: job.GetSpec().GetLanguage(), CPUs: limits.GetCpus(), MemoryMB: limits.GetMemoryMb()},
 		MaxAttempts: job.GetMaxAttempts(),

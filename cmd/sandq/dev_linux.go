@@ -66,11 +66,11 @@ func devUntilStopped(ctx context.Context, config devstack.Config, cmd *cobra.Com
 		return err
 	}
 	defer func() { err = errors.Join(err, stack.Stop()) }()
-	withdraw, err := devfile.Publish(stack.Server)
-	if err != nil {
-		return err
+	if withdraw, publishErr := devfile.Publish(stack.Server); publishErr != nil {
+		config.Logger.Warn("the CLI will not find this server by itself: set the variables below", "error", publishErr)
+	} else {
+		defer func() { err = errors.Join(err, withdraw()) }()
 	}
-	defer func() { err = errors.Join(err, withdraw()) }()
 	fmt.Fprintf(cmd.OutOrStdout(), devBanner, languages(stack.Offer), stack.Offer.GetCpus(), stack.Offer.GetMemoryMb(),
 		config.DataDir, stack.Server.Address, stack.Server.URL, stack.Server.APIKey)
 	select {

@@ -64,6 +64,9 @@ type Stack struct {
 func Start(ctx context.Context, config Config) (*Stack, error) {
 	s := &Stack{config: config, failed: make(chan error, 1)}
 	if err := s.start(ctx); err != nil {
+		if ctx.Err() != nil {
+			err = errors.New("interrupted while starting") // Whichever step failed, that is why.
+		}
 		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil

@@ -113,21 +113,19 @@ func postgresLink(t *testing.T, database string) (*link, string) {
 	return l, fmt.Sprintf("postgres://sandq@%s/%s?sslmode=disable", l.address, name)
 }
 
-func (f *fleet) startScheduler(b *bus.Bus, database string) (stop func()) {
+func (f *fleet) startScheduler(b *bus.Bus, database string) {
 	db, err := store.Open(f.t.Context(), database, f.keys)
 	require.NoError(f.t, err)
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background()) // It outlasts the workers' drains.
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer db.Close()
 		scheduler.Run(ctx, scheduler.Config{Store: db, Bus: b, Keys: f.keys, Logger: f.log, Patience: f.patience, ID: uuid.New()})
 	})
-	stop = func() {
+	f.t.Cleanup(func() {
 		cancel()
 		running.Wait()
-	}
-	f.t.Cleanup(stop)
-	return stop
+	})
 }
 
 func (f *fleet) startWorker(b *bus.Bus, name string, cpus int32) (stop func(grace context.Context)) {

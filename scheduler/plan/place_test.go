@@ -28,12 +28,12 @@ func TestAnEarlierBacklogDoesNotShutOutOtherTenants(t *testing.T) {
 	w.submit(2, tenant("b"))
 	w.submit(1, tenant("c"))
 	w.settle()
-	var order string
+	var order []string
 	for range 7 {
-		order += w.held(uuid.Nil)[0].Tenant
+		order = append(order, w.held(uuid.Nil)[0].Tenant)
 		w.finishOldest()
 	}
-	require.Equal(t, "abcabaa", order)
+	require.Equal(t, []string{"a", "b", "c", "a", "b", "a", "a"}, order)
 }
 
 func TestTenantsThatSendOneJobAtATimeDoNotStarveABacklog(t *testing.T) {

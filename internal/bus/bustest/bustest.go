@@ -12,13 +12,13 @@ import (
 )
 
 // New starts a server and connects to it. Both end with the test.
-func New(t testing.TB) *bus.Bus {
-	t.Helper()
-	server, err := embedded.Start(t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(server.Close)
+func New(tb testing.TB) *bus.Bus {
+	tb.Helper()
+	server, err := embedded.Start(tb.TempDir())
+	require.NoError(tb, err)
+	tb.Cleanup(server.Close)
 	b, err := server.Connect(slog.New(slog.DiscardHandler))
-	require.NoError(t, err)
-	t.Cleanup(b.Close)
+	require.NoError(tb, err)
+	tb.Cleanup(b.Close)
 	return b
 }

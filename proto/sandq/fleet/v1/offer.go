@@ -1,3 +1,4 @@
+// Package fleetv1 owns what sandq's own processes say to one another, and the stored form of jobs.
 package fleetv1
 
 import (
