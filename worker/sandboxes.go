@@ -63,9 +63,9 @@ func (s Share) resolve() (Share, error) {
 	case err != nil:
 		return Share{}, err
 	case s.CPUs < 0 || s.CPUs > m.cpus:
-		return Share{}, fmt.Errorf("--cpus is %d: give 1 to %d, which is all that this process may use", s.CPUs, m.cpus)
+		return Share{}, fmt.Errorf("--worker-cpus is %d: give 1 to %d, which is all that this process may use", s.CPUs, m.cpus)
 	case s.MemoryMB < 0 || s.MemoryMB > m.memoryMB:
-		return Share{}, fmt.Errorf("--memory-mb is %d: give 1 to %d, which is all that this process may use", s.MemoryMB, m.memoryMB)
+		return Share{}, fmt.Errorf("--worker-memory-mb is %d: give 1 to %d, which is all that this process may use", s.MemoryMB, m.memoryMB)
 	}
 	return Share{CPUs: cmp.Or(s.CPUs, m.cpus), MemoryMB: cmp.Or(s.MemoryMB, m.jobMemoryMB())}, nil
 }

@@ -34,10 +34,11 @@ func listenFlags(flags *pflag.FlagSet) (grpc, http *string) {
 		flags.String("http-listen", defaultHTTP, "`address` for HTTP, in plaintext; port 0 picks a free one")
 }
 
+// The names differ from those of a job's limits, or one variable would set both.
 func shareFlags(flags *pflag.FlagSet) *worker.Share {
 	share := &worker.Share{}
-	flags.IntVar(&share.CPUs, "cpus", 0, "processors to give to jobs (default: all that this process may use)")
-	flags.IntVar(&share.MemoryMB, "memory-mb", 0, "memory to give to jobs, in MiB (default: all but an eighth, or all but 512)")
+	flags.IntVar(&share.CPUs, "worker-cpus", 0, "processors to give to jobs (default: all that this process may use)")
+	flags.IntVar(&share.MemoryMB, "worker-memory-mb", 0, "memory to give to jobs, in MiB (default: all but an eighth, or all but 512)")
 	return share
 }
 
