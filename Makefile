@@ -31,6 +31,8 @@ bench: build
 
 lint generate: export PATH := $(TOOLS)/bin:$(TOOLS)/conda/bin:$(PATH)
 
+# A cache shared between checkouts reports one's findings in another.
+lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/cache
 lint: tools
 	golangci-lint run ./... ./test/...
 	for module in . test tools; do GOWORK=off go mod tidy -C $$module -diff; done
