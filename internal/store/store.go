@@ -24,6 +24,7 @@ const (
 // Every statement here is written to walk an index. Planning it once saves more than running it
 // costs, but a plan made while a table was empty would scan that table once it is full, so the
 // planner is left no such choice. The timeout frees the hot rows of a process that has stalled.
+// A commit is durable whatever the server's default.
 const sessionSQL = `
 	SET plan_cache_mode = force_generic_plan;
 	SET enable_seqscan = off;
@@ -31,7 +32,8 @@ const sessionSQL = `
 	SET enable_mergejoin = off;
 	SET jit = off;
 	SET default_transaction_isolation = 'read committed';
-	SET idle_in_transaction_session_timeout = '5s'`
+	SET idle_in_transaction_session_timeout = '5s';
+	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 
 // A Store is a pool of connections to sandq's database. It is safe for concurrent use.
 type Store struct {
