@@ -82,9 +82,10 @@ func (s *service) submit(ctx context.Context, job *store.Submission) (uuid.UUID,
 		job.Blobs = nil
 		s.bus.Submitted(&fleetv1.Submitted{Tenant: job.By.Tenant, Job: &fleetv1.SubmittedJob{
 			ExecutionId: job.ID[:],
-			Spec:        job.Spec,
+			Language:    job.Language,
+			Cpus:        job.Spec.GetLimits().GetCpus(),
+			MemoryMb:    job.Spec.GetLimits().GetMemoryMb(),
 			MaxAttempts: job.MaxAttempts,
-			CreateTime:  timestamppb.New(store.CreateTime(job.ID)),
 		}})
 		return job.ID, nil
 	}

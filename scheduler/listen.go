@@ -86,11 +86,10 @@ func (t *term) submitted(_ context.Context, notice *fleetv1.Submitted) error {
 		t.plan.Waiting(store.Line{Tenant: notice.GetTenant(), Lane: store.BatchLane})
 		return nil
 	}
-	limits := job.GetSpec().GetLimits()
 	t.plan.Submitted(store.QueuedJob{
 		ID:          uuid.UUID(job.GetExecutionId()),
 		Line:        store.Line{Tenant: notice.GetTenant(), Lane: store.InteractiveLane},
-		Need:        store.Need{Language: job.GetSpec().GetLanguage(), CPUs: limits.GetCpus(), MemoryMB: limits.GetMemoryMb()},
+		Need:        store.Need{Language: job.GetLanguage(), CPUs: job.GetCpus(), MemoryMB: job.GetMemoryMb()},
 		MaxAttempts: job.GetMaxAttempts(),
 	})
 	return nil

@@ -374,7 +374,7 @@ type Result struct {
 	PeakMemoryBytes int64 `protobuf:"varint,14,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
 	// The limit that it ran into, if any.
 	LimitHit Limit `protobuf:"varint,15,opt,name=limit_hit,json=limitHit,proto3,enum=sandq.v1.Limit" json:"limit_hit,omitempty"`
-	// The warm profile that served it ("std", "data", "plot"), or empty after a cold start.
+	// The warm profile that served it, such as "std" or "data", or empty after a cold start.
 	WarmProfile string `protobuf:"bytes,16,opt,name=warm_profile,json=warmProfile,proto3" json:"warm_profile,omitempty"`
 	// Why it was rejected, cancelled, lost or stopped, in words for a person or a model.
 	Message       string `protobuf:"bytes,17,opt,name=message,proto3" json:"message,omitempty"`

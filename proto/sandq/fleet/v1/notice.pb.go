@@ -78,14 +78,14 @@ func (x *Submitted) GetJob() *SubmittedJob {
 	return nil
 }
 
-// An interactive job, as it was committed.
+// What it takes to place an interactive job. What runs is what Postgres holds.
 type SubmittedJob struct {
-	state       protoimpl.MessageState `protogen:"open.v1"`
-	ExecutionId []byte                 `protobuf:"bytes,1,opt,name=execution_id,json=executionId,proto3" json:"execution_id,omitempty"`
-	// Only its language and limits are consulted. What runs is what Postgres holds.
-	Spec          *Spec                  `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
-	MaxAttempts   int32                  `protobuf:"varint,3,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ExecutionId   []byte                 `protobuf:"bytes,1,opt,name=execution_id,json=executionId,proto3" json:"execution_id,omitempty"`
+	Language      string                 `protobuf:"bytes,2,opt,name=language,proto3" json:"language,omitempty"`
+	Cpus          int32                  `protobuf:"varint,3,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	MemoryMb      int32                  `protobuf:"varint,4,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
+	MaxAttempts   int32                  `protobuf:"varint,5,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,11 +127,25 @@ func (x *SubmittedJob) GetExecutionId() []byte {
 	return nil
 }
 
-func (x *SubmittedJob) GetSpec() *Spec {
+func (x *SubmittedJob) GetLanguage() string {
 	if x != nil {
-		return x.Spec
+		return x.Language
 	}
-	return nil
+	return ""
+}
+
+func (x *SubmittedJob) GetCpus() int32 {
+	if x != nil {
+		return x.Cpus
+	}
+	return 0
+}
+
+func (x *SubmittedJob) GetMemoryMb() int32 {
+	if x != nil {
+		return x.MemoryMb
+	}
+	return 0
 }
 
 func (x *SubmittedJob) GetMaxAttempts() int32 {
@@ -139,13 +153,6 @@ func (x *SubmittedJob) GetMaxAttempts() int32 {
 		return x.MaxAttempts
 	}
 	return 0
-}
-
-func (x *SubmittedJob) GetCreateTime() *timestamppb.Timestamp {
-	if x != nil {
-		return x.CreateTime
-	}
-	return nil
 }
 
 // Word to every gateway that endings have been committed.
@@ -289,13 +296,13 @@ const file_sandq_fleet_v1_notice_proto_rawDesc = "" +
 	"\x1bsandq/fleet/v1/notice.proto\x12\x0esandq.fleet.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19sandq/fleet/v1/spec.proto\"S\n" +
 	"\tSubmitted\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12.\n" +
-	"\x03job\x18\x02 \x01(\v2\x1c.sandq.fleet.v1.SubmittedJobR\x03job\"\xbb\x01\n" +
+	"\x03job\x18\x02 \x01(\v2\x1c.sandq.fleet.v1.SubmittedJobR\x03job\"\xa1\x01\n" +
 	"\fSubmittedJob\x12!\n" +
-	"\fexecution_id\x18\x01 \x01(\fR\vexecutionId\x12(\n" +
-	"\x04spec\x18\x02 \x01(\v2\x14.sandq.fleet.v1.SpecR\x04spec\x12!\n" +
-	"\fmax_attempts\x18\x03 \x01(\x05R\vmaxAttempts\x12;\n" +
-	"\vcreate_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"j\n" +
+	"\fexecution_id\x18\x01 \x01(\fR\vexecutionId\x12\x1a\n" +
+	"\blanguage\x18\x02 \x01(\tR\blanguage\x12\x12\n" +
+	"\x04cpus\x18\x03 \x01(\x05R\x04cpus\x12\x1b\n" +
+	"\tmemory_mb\x18\x04 \x01(\x05R\bmemoryMb\x12!\n" +
+	"\fmax_attempts\x18\x05 \x01(\x05R\vmaxAttempts\"j\n" +
 	"\bFinished\x12A\n" +
 	"\n" +
 	"executions\x18\x01 \x03(\v2!.sandq.fleet.v1.FinishedExecutionR\n" +
@@ -327,22 +334,19 @@ var file_sandq_fleet_v1_notice_proto_goTypes = []any{
 	(*SubmittedJob)(nil),          // 1: sandq.fleet.v1.SubmittedJob
 	(*Finished)(nil),              // 2: sandq.fleet.v1.Finished
 	(*FinishedExecution)(nil),     // 3: sandq.fleet.v1.FinishedExecution
-	(*Spec)(nil),                  // 4: sandq.fleet.v1.Spec
+	(*Outcome)(nil),               // 4: sandq.fleet.v1.Outcome
 	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
-	(*Outcome)(nil),               // 6: sandq.fleet.v1.Outcome
 }
 var file_sandq_fleet_v1_notice_proto_depIdxs = []int32{
 	1, // 0: sandq.fleet.v1.Submitted.job:type_name -> sandq.fleet.v1.SubmittedJob
-	4, // 1: sandq.fleet.v1.SubmittedJob.spec:type_name -> sandq.fleet.v1.Spec
-	5, // 2: sandq.fleet.v1.SubmittedJob.create_time:type_name -> google.protobuf.Timestamp
-	3, // 3: sandq.fleet.v1.Finished.executions:type_name -> sandq.fleet.v1.FinishedExecution
-	6, // 4: sandq.fleet.v1.FinishedExecution.outcome:type_name -> sandq.fleet.v1.Outcome
-	5, // 5: sandq.fleet.v1.FinishedExecution.finish_time:type_name -> google.protobuf.Timestamp
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	3, // 1: sandq.fleet.v1.Finished.executions:type_name -> sandq.fleet.v1.FinishedExecution
+	4, // 2: sandq.fleet.v1.FinishedExecution.outcome:type_name -> sandq.fleet.v1.Outcome
+	5, // 3: sandq.fleet.v1.FinishedExecution.finish_time:type_name -> google.protobuf.Timestamp
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_sandq_fleet_v1_notice_proto_init() }
