@@ -22,6 +22,7 @@ import memory
 import program
 
 REHEARSAL = b"""
+from rehearsal import __name__ as name
 def f(xs: list, k=1.5) -> bool:
     "Text."
     return [x * k for x in xs if x] != sorted({1: f"{k}"})
@@ -61,9 +62,11 @@ def rehearse() -> "frameless.Script[None]":
     for _ in range(16):
         gc.freeze()
         new_main()
+        preloads.hidden["rehearsal"] = type(sys)("rehearsal")
         forking.read_all(os.open(program.PATH, os.O_RDONLY))
         yield from program.run(REHEARSAL)
         program.is_done()
+        del sys.modules["rehearsal"]
 
 
 def script() -> "frameless.Script[None]":
