@@ -77,6 +77,8 @@ type Lost struct {
 	// Cause is a fixed phrase of sandq's. An entry cannot be erased, so it never quotes an error,
 	// which might quote the job.
 	Cause string `json:"cause"`
+	// Uncharged says that an orderly shutdown stopped it, and it does not count against max_attempts.
+	Uncharged bool `json:"uncharged,omitempty"`
 }
 
 // Stale records a result that came after its attempt was given up, and was discarded.

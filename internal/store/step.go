@@ -37,6 +37,8 @@ type Setback struct {
 	Worker string
 	// Cause says, in a fixed phrase, why it was lost. Without one it was handed back unstarted.
 	Cause string
+	// Uncharged is set for a loss that does not count against the job's attempts.
+	Uncharged bool
 	// Final is set when the step has an Ending for the job. Otherwise the job waits again.
 	Final bool
 }
@@ -112,7 +114,10 @@ func (t *tx) setBack(setbacks []Setback) {
 		var event audit.Event = audit.HandedBack{Attempt: s.Job.Attempt, Worker: s.Worker}
 		var charge int16
 		if s.Cause != "" {
-			event, charge = audit.Lost{Attempt: s.Job.Attempt, Worker: s.Worker, Cause: s.Cause}, 1
+			event = audit.Lost{Attempt: s.Job.Attempt, Worker: s.Worker, Cause: s.Cause, Uncharged: s.Uncharged}
+		}
+		if s.Cause != "" && !s.Uncharged {
+			charge = 1
 		}
 		t.append(s.Job.Tenant, s.Job.ID, event)
 		if !s.Final {

@@ -18,6 +18,7 @@ const (
 	causeSilence = "the worker fell silent"
 	causeStopped = "the worker stopped"
 	causeFault   = "the worker could not see it through"
+	causeDrain   = "the worker was shut down"
 )
 
 // The states that a worker can find a program in.
@@ -51,6 +52,8 @@ func (p *Plan) Report(workerID, id uuid.UUID, nth int32, report *fleetv1.Report,
 	case report.GetReturned() != "":
 		a.worker.pace = 0 // It is stuck, however fast it was.
 		p.setBack(a, handedBack, "")
+	case report.GetInterrupted() != "":
+		p.setBack(a, causeDrain, "")
 	default:
 		p.setBack(a, causeFault, report.GetFault())
 	}
@@ -85,7 +88,7 @@ func (p *Plan) setBack(a *attempt, cause, detail string) {
 	p.close(a)
 	spent := cause != handedBack && a.job.Losses+1 >= a.job.MaxAttempts
 	p.step.Setbacks = append(p.step.Setbacks,
-		store.Setback{Job: a.job, Worker: a.worker.Offer.GetName(), Cause: cause, Final: spent || a.cancelled})
+		store.Setback{Job: a.job, Worker: a.worker.Offer.GetName(), Cause: cause, Uncharged: cause == causeDrain && !spent, Final: spent || a.cancelled})
 	switch {
 	case a.cancelled:
 		p.end(a, store.Unrun(sandqv1.State_CANCELLED, "cancelled, and its worker gave no result"))

@@ -10,11 +10,16 @@ import (
 const (
 	// A worker is given about this much work ahead, going by how fast it has been finishing jobs.
 	// That is enough to run on while its results linger, and with long jobs it comes to none.
-	horizon   = 250 * time.Millisecond
-	maxWindow = 1024
-	// After this many losses a job is suspected of killing workers, and runs alone.
+	horizon       = 250 * time.Millisecond
+	maxWindow     = 1024
 	suspectLosses = 2
 )
+
+// suspect tells whether a job must run alone: it may be what kills workers, or it could not afford
+// to meet that job again.
+func suspect(job store.QueuedJob) bool {
+	return job.Losses > 0 && job.Losses >= min(suspectLosses, job.MaxAttempts-1)
+}
 
 // An attempt is one that a worker holds, or should.
 type attempt struct {
@@ -66,7 +71,7 @@ func (w *worker) count(job store.QueuedJob, sign int) {
 	w.cpus += int64(sign) * int64(job.CPUs)
 	w.memoryMB += int64(sign) * int64(job.MemoryMB)
 	w.jobs[job.Lane] += sign
-	if job.Losses >= suspectLosses {
+	if suspect(job) {
 		w.suspects += sign
 	}
 }
@@ -104,8 +109,8 @@ func (w *worker) roomFor(job *store.QueuedJob) room {
 		ahead += w.jobs[store.BatchLane]
 	}
 	memoryFits := w.memoryMB+int64(job.MemoryMB) <= int64(w.Offer.GetMemoryMb())
-	switch suspect := job.Losses >= suspectLosses; {
-	case w.suspects > 0, suspect && w.cpus > 0:
+	switch {
+	case w.suspects > 0, suspect(*job) && w.cpus > 0:
 		return noRoom
 	case memoryFits && w.cpus+int64(job.CPUs) <= int64(w.Offer.GetCpus()):
 		return freeSlot

@@ -55,7 +55,8 @@ type Job struct {
 	// Up to 128 bytes. In a batch a job's position does this, and the field is not consulted.
 	RequestId string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// How many times the job may be started, should workers die under it: 3 unless set, 10 at most.
-	// With 1 it runs at most once. A program that fails is never run again.
+	// With 1 it runs at most once. A program that fails is never run again. A run that a worker's
+	// orderly shutdown stops is not counted, and a job's last attempt is never stopped that way.
 	MaxAttempts int32 `protobuf:"varint,13,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
 	// Start a new interpreter instead of forking a warm one. Slower, and seldom needed: sandq does
 	// so by itself when a program could tell the difference.

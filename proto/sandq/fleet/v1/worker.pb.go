@@ -97,7 +97,9 @@ type Assignment struct {
 	Token string `protobuf:"bytes,7,opt,name=token,proto3" json:"token,omitempty"`
 	// How long ago the execution was accepted. The worker adds its own part of the wait, so its
 	// clock is never compared with another.
-	Waited        *durationpb.Duration `protobuf:"bytes,8,opt,name=waited,proto3" json:"waited,omitempty"`
+	Waited *durationpb.Duration `protobuf:"bytes,8,opt,name=waited,proto3" json:"waited,omitempty"`
+	// Whether the job would end LOST with this attempt. A draining worker waits for it however long.
+	Last          bool `protobuf:"varint,9,opt,name=last,proto3" json:"last,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -188,6 +190,13 @@ func (x *Assignment) GetWaited() *durationpb.Duration {
 	return nil
 }
 
+func (x *Assignment) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
 // Assignments for one worker, in the order in which to start them.
 type Assignments struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -244,6 +253,7 @@ type Report struct {
 	//	*Report_Outcome
 	//	*Report_Fault
 	//	*Report_Returned
+	//	*Report_Interrupted
 	Ending        isReport_Ending `protobuf_oneof:"ending"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -327,6 +337,15 @@ func (x *Report) GetReturned() string {
 	return ""
 }
 
+func (x *Report) GetInterrupted() string {
+	if x != nil {
+		if x, ok := x.Ending.(*Report_Interrupted); ok {
+			return x.Interrupted
+		}
+	}
+	return ""
+}
+
 type isReport_Ending interface {
 	isReport_Ending()
 }
@@ -346,11 +365,18 @@ type Report_Returned struct {
 	Returned string `protobuf:"bytes,5,opt,name=returned,proto3,oneof"`
 }
 
+type Report_Interrupted struct {
+	// Why the worker stopped it in an orderly shutdown. It is not charged, unless it was the last.
+	Interrupted string `protobuf:"bytes,6,opt,name=interrupted,proto3,oneof"`
+}
+
 func (*Report_Outcome) isReport_Ending() {}
 
 func (*Report_Fault) isReport_Ending() {}
 
 func (*Report_Returned) isReport_Ending() {}
+
+func (*Report_Interrupted) isReport_Ending() {}
 
 // Reports from one worker.
 type Reports struct {
@@ -647,7 +673,7 @@ type Directive struct {
 	Hold []uint64 `protobuf:"varint,2,rep,packed,name=hold,proto3" json:"hold,omitempty"`
 	// Those of hold that a caller has cancelled. The worker stops them and reports as usual.
 	Cancel []uint64 `protobuf:"varint,3,rep,packed,name=cancel,proto3" json:"cancel,omitempty"`
-	// Whether the scheduler knows that the worker is draining, and will assign it no more.
+	// Whether the scheduler will assign the worker no more. One that was not yet draining begins to.
 	Draining      bool `protobuf:"varint,4,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -715,7 +741,7 @@ var File_sandq_fleet_v1_worker_proto protoreflect.FileDescriptor
 
 const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x1bsandq/fleet/v1/worker.proto\x12\x0esandq.fleet.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x19sandq/fleet/v1/spec.proto\"\xf8\x01\n" +
+	"\x1bsandq/fleet/v1/worker.proto\x12\x0esandq.fleet.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x19sandq/fleet/v1/spec.proto\"\x8c\x02\n" +
 	"\n" +
 	"Assignment\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12!\n" +
@@ -725,15 +751,17 @@ const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
 	"\x04spec\x18\x05 \x01(\fR\x04spec\x12 \n" +
 	"\vinteractive\x18\x06 \x01(\bR\vinteractive\x12\x14\n" +
 	"\x05token\x18\a \x01(\tR\x05token\x121\n" +
-	"\x06waited\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06waited\"K\n" +
+	"\x06waited\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06waited\x12\x12\n" +
+	"\x04last\x18\t \x01(\bR\x04last\"K\n" +
 	"\vAssignments\x12<\n" +
-	"\vassignments\x18\x01 \x03(\v2\x1a.sandq.fleet.v1.AssignmentR\vassignments\"\xab\x01\n" +
+	"\vassignments\x18\x01 \x03(\v2\x1a.sandq.fleet.v1.AssignmentR\vassignments\"\xcf\x01\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x123\n" +
 	"\aoutcome\x18\x03 \x01(\v2\x17.sandq.fleet.v1.OutcomeH\x00R\aoutcome\x12\x16\n" +
 	"\x05fault\x18\x04 \x01(\tH\x00R\x05fault\x12\x1c\n" +
-	"\breturned\x18\x05 \x01(\tH\x00R\breturnedB\b\n" +
+	"\breturned\x18\x05 \x01(\tH\x00R\breturned\x12\"\n" +
+	"\vinterrupted\x18\x06 \x01(\tH\x00R\vinterruptedB\b\n" +
 	"\x06ending\"\x8c\x01\n" +
 	"\aReports\x12\x1b\n" +
 	"\tworker_id\x18\x01 \x01(\fR\bworkerId\x120\n" +
@@ -817,6 +845,7 @@ func file_sandq_fleet_v1_worker_proto_init() {
 		(*Report_Outcome)(nil),
 		(*Report_Fault)(nil),
 		(*Report_Returned)(nil),
+		(*Report_Interrupted)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
