@@ -9,8 +9,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"net"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,8 +17,8 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
 
+	"github.com/sandq-dev/sandq/internal/gateways"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -29,7 +27,8 @@ const DefaultRetryFor = time.Minute
 
 // Config says how to reach a gateway.
 type Config struct {
-	// Address is the gateway's gRPC host and port.
+	// Address is a gateway's gRPC host and port, or several with commas between. Calls take turns
+	// among those that answer.
 	Address string
 	APIKey  string
 	// TLS replaces the default, which is TLS with the system's roots for any host but loopback.
@@ -40,10 +39,11 @@ type Config struct {
 	RetryFor time.Duration
 }
 
-// A Client calls one gateway. It is safe for concurrent use.
+// A Client calls the gateways of one fleet. It is safe for concurrent use.
 type Client struct {
 	conn     *grpc.ClientConn
 	api      sandqv1.SandqServiceClient
+	address  string
 	retryFor time.Duration
 	reached  atomic.Bool
 }
@@ -58,26 +58,22 @@ func New(config Config) (*Client, error) {
 	if key == "" || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("the API key is empty, or has characters that no key has")
 	}
-	c := &Client{retryFor: config.RetryFor}
+	c := &Client{address: config.Address, retryFor: config.RetryFor}
 	if c.retryFor == 0 {
 		c.retryFor = DefaultRetryFor
 	}
-	c.conn, err = grpc.NewClient(config.Address,
+	c.conn, err = gateways.Dial(config.Address,
 		grpc.WithTransportCredentials(transport),
 		grpc.WithPerRPCCredentials(bearer{"authorization": "Bearer " + key}),
 		grpc.WithUnaryInterceptor(c.retryUnary),
 		grpc.WithStreamInterceptor(c.noteStream),
-		// Its look-up of TXT records can hold up the first call for seconds.
-		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(sandqv1.MaxReplyBytes)),
-		// Otherwise a wait on a gateway that vanished without a word would never end.
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: firstPause, Multiplier: 2, Jitter: 0.2, MaxDelay: longestPause},
 			MinConnectTimeout: 5 * time.Second,
 		}))
 	if err != nil {
-		return nil, fmt.Errorf("address %q: %w", config.Address, err)
+		return nil, err
 	}
 	c.api = sandqv1.NewSandqServiceClient(c.conn)
 	return c, nil
@@ -91,15 +87,12 @@ func (c *Client) API() sandqv1.SandqServiceClient { return c.api }
 func (c *Client) Close() error { return c.conn.Close() }
 
 func (config Config) transport() (credentials.TransportCredentials, error) {
-	host, _, err := net.SplitHostPort(config.Address)
 	switch {
-	case err != nil || strings.Contains(config.Address, "/"):
-		return nil, fmt.Errorf("address %q: give the gateway's gRPC address as HOST:PORT", config.Address)
 	case config.Plaintext && config.TLS != nil:
 		return nil, errors.New("choose either TLS or plaintext")
 	case config.TLS != nil:
 		return credentials.NewTLS(config.TLS), nil
-	case config.Plaintext || host == "localhost" || net.ParseIP(host).IsLoopback():
+	case config.Plaintext || gateways.Loopback(config.Address):
 		return insecure.NewCredentials(), nil
 	}
 	return credentials.NewTLS(nil), nil

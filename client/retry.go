@@ -32,13 +32,13 @@ func (c *Client) retry(ctx context.Context, attempt func() error) error {
 		}
 		if !c.reached.Load() {
 			return fmt.Errorf("no gateway answers at %s; check that this is its gRPC address, and whether it uses TLS: %w",
-				c.conn.Target(), err)
+				c.address, err)
 		}
 		if outage.IsZero() || time.Since(began) > servedFor {
 			outage, pause = time.Now(), firstPause
 		}
 		if time.Since(outage) >= c.retryFor {
-			return fmt.Errorf("the gateway at %s has been unavailable for %v: %w", c.conn.Target(), c.retryFor, err)
+			return fmt.Errorf("the gateway at %s has been unavailable for %v: %w", c.address, c.retryFor, err)
 		}
 		select {
 		case <-time.After(pause/2 + rand.N(pause/2)): //nolint:gosec // Jitter.

@@ -37,7 +37,7 @@ func connected(cmd *cobra.Command, act action) *cobra.Command {
 		caFile string
 	)
 	flags := cmd.Flags()
-	flags.StringVar(&config.Address, "address", "", "the gateway's gRPC `HOST:PORT` (default: the running sandq dev)")
+	flags.StringVar(&config.Address, "address", "", "a gateway's gRPC `HOST:PORT`, or several with commas between (default: the running sandq dev)")
 	flags.StringVar(&config.APIKey, "api-key", "", "the API `KEY`; other users can see a flag, so prefer SANDQ_API_KEY")
 	flags.StringVar(&caFile, "tls-ca", "", "use TLS, trusting the certificates in this PEM `FILE`")
 	flags.BoolVar(&config.Plaintext, "plaintext", false, "use no TLS, even for a host that is not loopback")
