@@ -19,6 +19,7 @@ const (
 	reconnectWait = 250 * time.Millisecond
 	pingInterval  = 2 * time.Second
 	replyTimeout  = 2 * time.Second
+	writeTimeout  = 5 * time.Second
 )
 
 // A Bus is a connection to NATS that outlives the server's restarts. It is safe for concurrent use.
@@ -36,6 +37,9 @@ func Connect(url string, log *slog.Logger, options ...nats.Option) (*Bus, error)
 		nats.ReconnectWait(reconnectWait),
 		nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(pingInterval),
+		// A write to a link that has gone silent holds the connection's lock, and so holds up the pings.
+		nats.FlusherTimeout(writeTimeout),
+		nats.ReconnectOnFlusherError(),
 		// Messages kept through an outage would arrive stale, and ahead of fresh ones.
 		nats.ReconnectBufSize(-1),
 		nats.NoCallbacksAfterClientClose(),

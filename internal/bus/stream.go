@@ -17,6 +17,10 @@ const (
 	pullHeartbeat = time.Second
 	// The most that a consumer holds unread in its own memory.
 	pullBytes = 8 << 20
+	// A new leader waits this long for each of its streams, out of the time that its lease lasts.
+	firstTryTimeout = time.Second
+
+	streamOffline jetstream.ErrorCode = 10118
 )
 
 // A stream is a bounded window of messages in the server's memory. Each is dropped once delivered,
@@ -41,6 +45,9 @@ func (s stream) config() jetstream.StreamConfig {
 
 // A consumer pulls one subject from a stream. A restart of the server forgets both, so whenever
 // the pull is in doubt it makes them again.
+//
+// A cluster that has lost a node may refuse that for many seconds, or for good if it has lost most.
+// Meanwhile a plain subscription stands in, which hears the same messages but has no buffer.
 type consumer struct {
 	bus     *Bus
 	stream  stream
@@ -50,17 +57,24 @@ type consumer struct {
 }
 
 // consume hands messages to handle until ctx ends. Once it has returned, what is published to
-// subject is kept for it. Calls of handle may overlap just after a reconnect.
+// subject reaches it. Around a fault of NATS's, calls of handle may overlap and messages repeat.
 func consume[M any, P pointer[M]](ctx context.Context, b *Bus, s stream, subject, name string, handle func(P)) error {
 	c := consumer{bus: b, stream: s, subject: subject, name: name, deliver: decoding(b, subject, handle)}
 	reconnected := b.conn.StatusChanged(nats.CONNECTED)
-	pull, err := c.open(ctx)
+	var standIn *nats.Subscription
+	pull, err := c.open(ctx, firstTryTimeout)
+	if err != nil && !misconfigured(err) {
+		standIn, err = c.subscribe()
+	}
 	if err != nil {
 		b.conn.RemoveStatusListener(reconnected)
 		return err
 	}
 	go func() {
 		defer b.conn.RemoveStatusListener(reconnected)
+		if pull == nil {
+			pull = c.reopen(ctx, standIn)
+		}
 		for pull != nil {
 			select {
 			case <-ctx.Done():
@@ -68,22 +82,38 @@ func consume[M any, P pointer[M]](ctx context.Context, b *Bus, s stream, subject
 			case <-pull.Closed():
 			}
 			pull.Stop()
-			pull = c.reopen(ctx)
+			standIn, err := c.subscribe()
+			if err != nil {
+				return // The connection is closed.
+			}
+			pull = c.reopen(ctx, standIn)
 		}
 	}()
 	return nil
 }
 
+func misconfigured(err error) bool {
+	return errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
+}
+
+func (c consumer) subscribe() (*nats.Subscription, error) {
+	return c.bus.conn.Subscribe(c.subject, func(m *nats.Msg) { c.deliver(m.Data) })
+}
+
 // reopen tries until it succeeds, and returns nil if there is no longer a reason to.
-func (c consumer) reopen(ctx context.Context) jetstream.ConsumeContext {
+func (c consumer) reopen(ctx context.Context, standIn *nats.Subscription) jetstream.ConsumeContext {
+	defer func() { _ = standIn.Unsubscribe() }() // It fails only once the connection is closed.
 	for warned := false; ctx.Err() == nil && !c.bus.conn.IsClosed(); {
-		pull, err := c.open(ctx)
+		pull, err := c.open(ctx, replyTimeout)
 		if err == nil {
 			return pull
 		}
-		if !warned && ctx.Err() == nil && c.bus.conn.IsConnected() {
+		if ctx.Err() == nil && c.bus.conn.IsConnected() {
+			if !warned {
+				c.bus.log.Warn("cannot consume from JetStream; listening without it meanwhile", "error", err)
+			}
 			warned = true
-			c.bus.log.Warn("cannot consume; trying again", "error", err)
+			c.dropIfOffline(ctx)
 		}
 		select {
 		case <-ctx.Done():
@@ -93,8 +123,18 @@ func (c consumer) reopen(ctx context.Context) jetstream.ConsumeContext {
 	return nil
 }
 
-func (c consumer) open(ctx context.Context) (jetstream.ConsumeContext, error) {
+// dropIfOffline deletes a stream whose node has gone, so that it can be made again on another.
+func (c consumer) dropIfOffline(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+	defer cancel()
+	_, err := c.bus.js.Stream(ctx, c.stream.name)
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == streamOffline {
+		_ = c.bus.js.DeleteStream(ctx, c.stream.name) // The node that would confirm it is the one that has gone.
+	}
+}
+
+func (c consumer) open(ctx context.Context, timeout time.Duration) (jetstream.ConsumeContext, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	_, err := c.bus.js.CreateStream(ctx, c.stream.config())
 	// A stream that an operator has resized or replicated is left as it is.
