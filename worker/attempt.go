@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -69,12 +70,18 @@ func (w *Worker) receive(group *fleetv1.Assignments) {
 
 // startWaiting starts every attempt that there is room for.
 func (w *Worker) startWaiting() {
+	if w.probes > 0 {
+		return
+	}
 	for a := w.slots.take(); a != nil; a = w.slots.take() {
 		ctx, stop := context.WithCancelCause(context.Background())
 		a.stop = stop
 		w.running.Go(func() {
 			defer stop(nil)
 			report := w.run(ctx, a)
+			if report.GetFault() != "" {
+				w.probe(a.assignment.GetTenant())
+			}
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.slots.vacate(a)
@@ -87,21 +94,29 @@ func (w *Worker) startWaiting() {
 
 func (w *Worker) run(ctx context.Context, a *attempt) *fleetv1.Report {
 	queued := a.assignment.GetWaited().AsDuration() + time.Since(a.received)
+	w.note(slog.LevelDebug, "starting", a)
 	outcome, err := w.config.Execute(ctx, a.assignment, a.spec)
-	switch {
-	case err != nil:
-	case outcome.GetState() == sandqv1.State_CANCELLED && errors.Is(context.Cause(ctx), errStopping):
-		err = errStopping // No caller asked for this, so it must not become the verdict.
-	default:
+	// No caller asked for this stop, so it must not become the verdict.
+	if (err != nil || outcome.GetState() == sandqv1.State_CANCELLED) && errors.Is(context.Cause(ctx), errStopping) {
+		w.note(slog.LevelInfo, "stopped a job to shut down", a)
+		return &fleetv1.Report{Ending: &fleetv1.Report_Interrupted{Interrupted: errStopping.Error()}}
+	}
+	if err == nil {
 		err = checkSendable(outcome)
 	}
 	if err != nil {
-		id, _ := uuid.FromBytes(a.assignment.GetExecutionId())
-		w.config.Logger.Warn("lost an attempt", "execution", id, "attempt", a.assignment.GetAttempt(), "error", err)
+		w.note(slog.LevelWarn, "lost an attempt", a, "error", err)
 		return faultReport(err)
 	}
 	outcome.QueueTime = durationpb.New(queued)
 	return outcomeReport(outcome)
+}
+
+func (w *Worker) note(level slog.Level, message string, a *attempt, more ...any) {
+	if ctx := context.Background(); w.config.Logger.Enabled(ctx, level) {
+		id, _ := uuid.FromBytes(a.assignment.GetExecutionId())
+		w.config.Logger.Log(ctx, level, message, append([]any{"execution", id, "attempt", a.assignment.GetAttempt()}, more...)...)
+	}
 }
 
 func checkSendable(outcome *fleetv1.Outcome) error {

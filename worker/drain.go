@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
@@ -10,23 +11,32 @@ import (
 const (
 	// Even with its grace spent, a worker waits this long for its last reports to be committed.
 	farewellTime = 2 * time.Second
-	// It asks often, because only the scheduler's answer stands between it and its exit.
+	// It asks often at first, because only the scheduler's answer stands between it and its exit.
 	farewellInterval = 20 * time.Millisecond
 )
 
-// Stop drains the worker. It hands back what has not started, lets the rest finish until grace
-// ends, kills what is left, and returns once the scheduler has recorded all that or time is up.
+// Leaving is closed once the worker takes no more jobs: because the scheduler said so, its sandbox
+// broke, or Stop was called. Its owner then has to call Stop.
+func (w *Worker) Leaving() <-chan struct{} { return w.leaving }
+
+// Stop drains the worker. It hands back what has not started, and lets the rest finish. When grace
+// ends it stops the jobs that can run again elsewhere. For the others, and for the commit of their
+// results, it waits until Abort.
 func (w *Worker) Stop(grace context.Context) {
 	w.mu.Lock()
-	w.phase = fleetv1.Phase_DRAINING
-	w.handBack(whyDraining, func(*attempt) bool { return true })
-	w.flush(true)
+	w.drain()
 	w.mu.Unlock()
 	w.beat()
 
-	spare := context.AfterFunc(grace, w.killRunning)
+	grace, cancel := context.WithCancel(grace)
+	defer cancel()
+	spareRepeatable := context.AfterFunc(grace, w.interrupt)
+	defer context.AfterFunc(w.aborted, func() {
+		cancel()
+		w.interrupt()
+	})()
 	w.running.Wait()
-	spare()
+	spareRepeatable()
 	w.awaitRelease(grace)
 
 	w.disconnect()
@@ -37,21 +47,43 @@ func (w *Worker) Stop(grace context.Context) {
 	w.beat()
 }
 
+// Abort makes Stop wait for nothing. A job on its last attempt then ends LOST.
+func (w *Worker) Abort() { w.abort() }
+
+func (w *Worker) drain() {
+	if w.draining() {
+		return
+	}
+	w.phase = fleetv1.Phase_DRAINING
+	w.handBack(whyDraining, func(*attempt) bool { return true })
+	w.flush(true)
+	close(w.leaving)
+}
+
 func (w *Worker) draining() bool { return w.phase != fleetv1.Phase_PHASE_UNSPECIFIED }
 
-func (w *Worker) killRunning() {
+func (w *Worker) waitsFor(a *attempt) bool { return a.assignment.GetLast() && w.aborted.Err() == nil }
+
+// interrupt stops the running jobs that the worker does not have to wait for.
+func (w *Worker) interrupt() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, a := range w.ledger.held {
-		if a.stop != nil {
+		switch {
+		case a.stop == nil || a.report != nil:
+		case w.waitsFor(a):
+			w.note(slog.LevelWarn, "waiting for a job that cannot be repeated; a second signal stops it", a)
+		default:
 			a.stop(errStopping)
 		}
 	}
 }
 
 func (w *Worker) awaitRelease(grace context.Context) {
-	for start := time.Now(); grace.Err() == nil || time.Since(start) < farewellTime; {
-		w.beat()
+	for start := time.Now(); grace.Err() == nil || time.Since(start) < farewellTime || w.holdsALastAttempt(); {
+		if time.Since(start) < farewellTime {
+			w.beat()
+		}
 		select {
 		case <-w.released:
 			return
@@ -59,4 +91,15 @@ func (w *Worker) awaitRelease(grace context.Context) {
 		}
 	}
 	w.config.Logger.Warn("no scheduler confirmed the drain; jobs whose results it lacks will count as lost attempts")
+}
+
+func (w *Worker) holdsALastAttempt() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, a := range w.ledger.held {
+		if w.waitsFor(a) {
+			return true
+		}
+	}
+	return false
 }

@@ -72,6 +72,9 @@ func (w *Worker) obey(directive *fleetv1.Directive) {
 	w.directed = now
 
 	w.cancel(directive.GetCancel(), now)
+	if directive.GetDraining() {
+		w.drain()
+	}
 	w.handBack(whyWaited, func(a *attempt) bool { return now.Sub(a.received) > handBackAfter })
 	for _, a := range w.ledger.held {
 		if !a.reported.IsZero() && now.Sub(a.reported) > resendAfter {

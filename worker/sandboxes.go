@@ -13,9 +13,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
 
+	"github.com/sandq-dev/sandq/internal/gateways"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	"github.com/sandq-dev/sandq/worker/runner"
 )
 
@@ -34,21 +35,20 @@ type Sandboxes struct {
 }
 
 // OpenSandboxes sets the sandbox up, or says what the machine lacks. Content too large for a
-// message will go through the gateway at that gRPC address.
-func OpenSandboxes(share Share, gateway string, log *slog.Logger) (*Sandboxes, error) {
+// message will go through the gateways at those gRPC addresses, which have commas between.
+func OpenSandboxes(share Share, addresses string, log *slog.Logger) (*Sandboxes, error) {
 	share, err := share.resolve()
 	if err != nil {
 		return nil, err
 	}
 	reconnect := backoff.DefaultConfig
 	reconnect.MaxDelay = 2 * time.Second
-	conn, err := grpc.NewClient(gateway,
+	conn, err := gateways.Dial(addresses,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithNoProxy(),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second}))
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}))
 	if err != nil {
-		return nil, fmt.Errorf("reading the gateway's address: %w", err)
+		return nil, fmt.Errorf("--gateway: %w", err)
 	}
 	r, err := runner.New(runner.Config{CPUs: share.CPUs, MemoryMB: share.MemoryMB, Logger: log})
 	if err != nil {
@@ -82,6 +82,22 @@ func (s *Sandboxes) Offer(name string) *fleetv1.Offer {
 // Execute is an Executor.
 func (s *Sandboxes) Execute(ctx context.Context, assignment *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error) {
 	return s.runner.Run(ctx, assignment.GetTenant(), spec, blobs{client: s.blobs, token: assignment.GetToken(), stopped: ctx.Done()})
+}
+
+// probeTime bounds a probe's wait for memory that other jobs hold, and its run.
+const probeTime = 10 * time.Second
+
+// Probe is for Config.Probe. Any verdict on its empty program shows that the sandbox works.
+func (s *Sandboxes) Probe(tenant string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), probeTime)
+	defer cancel()
+	_, err := s.runner.Run(ctx, tenant, &fleetv1.Spec{
+		Language: s.runner.Runtimes()[0].Name,
+		Limits: &sandqv1.Limits{
+			WallSeconds: probeTime.Seconds(), CpuSeconds: probeTime.Seconds(), MemoryMb: 32, Cpus: 1, Processes: 16, DiskMb: 1, OutputMb: 1,
+		},
+	}, nil)
+	return err
 }
 
 // Close removes the sandbox, once the Worker has stopped.

@@ -25,7 +25,10 @@ type Config struct {
 	Bus     *bus.Bus
 	Offer   *fleetv1.Offer
 	Execute Executor
-	Logger  *slog.Logger
+	// Probe, if set, runs a job that cannot fail, the way a tenant's would be run. An error means
+	// that no job could run.
+	Probe  func(tenant string) error
+	Logger *slog.Logger
 }
 
 // A Worker is one incarnation of a worker, from Start to Stop.
@@ -39,6 +42,10 @@ type Worker struct {
 	// released is closed once the scheduler, knowing of the drain, has nothing open here.
 	released chan struct{}
 	release  func()
+	// leaving is closed once the drain has begun.
+	leaving chan struct{}
+	aborted context.Context
+	abort   context.CancelFunc
 
 	mu       sync.Mutex
 	phase    fleetv1.Phase
@@ -47,6 +54,8 @@ type Worker struct {
 	outbox   []*attempt
 	linger   *time.Timer
 	directed time.Time // when the last directive came
+	probes   int       // under way; nothing starts meanwhile
+	broken   error
 }
 
 // Start joins the fleet. No scheduler need be up yet.
@@ -60,10 +69,12 @@ func Start(config Config) (*Worker, error) {
 		id:         uuid.New(),
 		disconnect: disconnect,
 		released:   make(chan struct{}),
+		leaving:    make(chan struct{}),
 		ledger:     newLedger(),
 		slots:      slots{cpus: config.Offer.GetCpus(), memoryMB: config.Offer.GetMemoryMb()},
 	}
 	w.release = sync.OnceFunc(func() { close(w.released) })
+	w.aborted, w.abort = context.WithCancel(context.Background())
 	err := errors.Join(
 		config.Bus.OnDirective(ctx, w.id, w.obey),
 		config.Bus.OnAssignments(ctx, w.id, w.receive))
@@ -75,5 +86,6 @@ func Start(config Config) (*Worker, error) {
 		return nil, err
 	}
 	w.beating.Go(func() { w.keepBeating(ctx) })
+	w.beating.Go(func() { w.probeWhileIdle(ctx) })
 	return w, nil
 }

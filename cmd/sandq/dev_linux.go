@@ -65,6 +65,7 @@ func devUntilStopped(ctx context.Context, config devstack.Config, cmd *cobra.Com
 	if err != nil {
 		return err
 	}
+	defer onSecondSignal(ctx, stack.Abort)()
 	defer func() { err = errors.Join(err, stack.Stop()) }()
 	if withdraw, publishErr := devfile.Publish(stack.Server); publishErr != nil {
 		config.Logger.Warn("the CLI will not find this server by itself: set the variables below", "error", publishErr)
@@ -92,6 +93,7 @@ func devWithCommand(ctx context.Context, config devstack.Config, command *exec.C
 	if err != nil {
 		return err
 	}
+	defer onSecondSignal(ctx, stack.Abort)()
 	status, err := stack.RunCommand(command, signals)
 	if err = errors.Join(err, stack.Stop()); err != nil || status == 0 {
 		return err

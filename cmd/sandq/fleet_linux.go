@@ -61,8 +61,8 @@ func workerCommand() *cobra.Command {
 	connect, share := busFlag(flags), shareFlags(flags)
 	host, _ := os.Hostname() // Without one, the worker asks for a name.
 	name := flags.String("worker-name", host, "`name` to go by in executions and the audit trail")
-	gatewayAddress := flags.String("gateway", defaultGRPC, "gRPC `address` of a gateway, for large files and output")
-	grace := flags.Duration("drain-grace", time.Minute, "how long running jobs get to finish after SIGTERM")
+	gatewayAddress := flags.String("gateway", defaultGRPC, "gRPC `address` of a gateway, or several with commas between, for large files and output")
+	grace := flags.Duration("drain-grace", time.Minute, "how long a drain waits for running jobs that can be repeated")
 	return server(cmd, slog.LevelInfo, func(ctx context.Context, log *slog.Logger) (err error) {
 		b, err := connect(log)
 		if err != nil {
@@ -75,19 +75,39 @@ func workerCommand() *cobra.Command {
 		}
 		defer func() { err = errors.Join(err, sandboxes.Close()) }()
 		offer := sandboxes.Offer(*name)
-		w, err := worker.Start(worker.Config{Bus: b, Offer: offer, Execute: sandboxes.Execute, Logger: log})
+		w, err := worker.Start(worker.Config{Bus: b, Offer: offer, Execute: sandboxes.Execute, Probe: sandboxes.Probe, Logger: log})
 		if err != nil {
 			return err
 		}
 		log.Info("ready", "name", *name, "cpus", offer.GetCpus(), "memory_mb", offer.GetMemoryMb(), "languages", languages(offer))
-		<-ctx.Done()
+		select {
+		case <-ctx.Done():
+		case <-w.Leaving():
+		}
 
-		impatient, stop := signal.NotifyContext(context.WithoutCancel(ctx), stopSignals()...)
-		defer stop()
+		defer onSecondSignal(ctx, w.Abort)()
 		log.Info("draining; a second signal stops running jobs now", "grace", *grace)
-		draining, cancel := context.WithTimeout(impatient, *grace)
+		draining, cancel := context.WithTimeout(context.Background(), *grace)
 		defer cancel()
 		w.Stop(draining)
-		return nil
+		return w.Err()
 	})
+}
+
+// onSecondSignal calls impatient at the next signal after the one that ends ctx, until stop.
+func onSecondSignal(ctx context.Context, impatient func()) (stop func()) {
+	watching, stop := context.WithCancel(context.Background())
+	go func() {
+		select {
+		case <-ctx.Done():
+		case <-watching.Done():
+			return
+		}
+		second, release := signal.NotifyContext(watching, stopSignals()...)
+		defer release()
+		if <-second.Done(); watching.Err() == nil {
+			impatient()
+		}
+	}()
+	return stop
 }

@@ -14,7 +14,8 @@ import (
 )
 
 // RunCommand runs a program with the way into the stack in its environment, passes it what arrives
-// on signals, and returns its exit status as a shell would give it.
+// on signals, and returns its exit status as a shell would give it. If the stack fails, the program
+// gets SIGTERM, and the error says why.
 func (s *Stack) RunCommand(cmd *exec.Cmd, signals <-chan os.Signal) (int, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.Env = append(os.Environ(), "SANDQ_ADDRESS="+s.Server.Address, "SANDQ_URL="+s.Server.URL, "SANDQ_API_KEY="+s.Server.APIKey)
@@ -32,17 +33,25 @@ func (s *Stack) RunCommand(cmd *exec.Cmd, signals <-chan os.Signal) (int, error)
 	}
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
+	var failure error
 	for {
+		// A signal fails only if the program has just exited.
 		select {
+		case failure = <-s.failed:
+			if ownGroup {
+				_ = unix.Kill(-cmd.Process.Pid, unix.SIGTERM)
+			} else {
+				_ = cmd.Process.Signal(unix.SIGTERM)
+			}
 		case received := <-signals:
-			// Either fails only if the program has just exited.
 			if signal := received.(syscall.Signal); ownGroup {
 				_ = unix.Kill(-cmd.Process.Pid, signal)
 			} else if !fromKeyboard(signal) {
 				_ = cmd.Process.Signal(signal)
 			}
 		case err := <-exited:
-			return exitStatus(err)
+			status, err := exitStatus(err)
+			return status, errors.Join(failure, err)
 		}
 	}
 }

@@ -31,7 +31,7 @@ import (
 const (
 	// name is that of the tenant and of the worker.
 	name = "dev"
-	// Jobs that outlast this at shutdown are run again after the next start.
+	// Jobs that outlast this at shutdown, and can be repeated, are run again after the next start.
 	drainGrace = 2 * time.Second
 )
 
@@ -55,6 +55,7 @@ type Stack struct {
 	Offer *fleetv1.Offer
 
 	config Config
+	worker *worker.Worker
 	failed chan error
 	// undo stops the parts, last started first.
 	undo []func() error
@@ -62,7 +63,7 @@ type Stack struct {
 
 // Start returns once jobs can be submitted. ctx bounds only the start.
 func Start(ctx context.Context, config Config) (*Stack, error) {
-	s := &Stack{config: config, failed: make(chan error, 1)}
+	s := &Stack{config: config, failed: make(chan error, 2)}
 	if err := s.start(ctx); err != nil {
 		if ctx.Err() != nil {
 			err = errors.New("interrupted while starting") // Whichever step failed, that is why.
@@ -72,8 +73,11 @@ func Start(ctx context.Context, config Config) (*Stack, error) {
 	return s, nil
 }
 
-// Failed delivers the error if the gateway stops serving by itself.
+// Failed delivers the error if the gateway stops serving by itself, or the sandbox breaks.
 func (s *Stack) Failed() <-chan error { return s.failed }
+
+// Abort makes Stop wait for no job.
+func (s *Stack) Abort() { s.worker.Abort() }
 
 // Stop drains the worker and stops everything.
 func (s *Stack) Stop() (err error) {
@@ -128,16 +132,27 @@ func (s *Stack) start(ctx context.Context) error {
 		front := gateway.New(gateway.Config{Store: site.Store, Bus: b, Keys: site.Keys, Logger: s.config.Logger})
 		s.failed <- front.Serve(ctx, grpcListener, httpListener)
 	})
-	w, err := worker.Start(worker.Config{Bus: b, Offer: s.Offer, Execute: sandboxes.Execute, Logger: s.config.Logger})
+	s.worker, err = worker.Start(worker.Config{Bus: b, Offer: s.Offer, Execute: sandboxes.Execute, Probe: sandboxes.Probe, Logger: s.config.Logger})
 	if err != nil {
 		return err
 	}
-	s.onStop(func() {
-		grace, cancel := context.WithTimeout(context.Background(), drainGrace)
-		defer cancel()
-		w.Stop(grace)
-	})
+	s.background(s.keepWorker)
 	return nil
+}
+
+func (s *Stack) keepWorker(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-s.worker.Leaving():
+		if err := s.worker.Err(); err != nil {
+			s.failed <- err
+		} else {
+			s.config.Logger.Warn("the worker was told to drain: jobs will wait until sandq dev is started again")
+		}
+	}
+	grace, cancel := context.WithTimeout(context.Background(), drainGrace)
+	defer cancel()
+	s.worker.Stop(grace)
 }
 
 func (s *Stack) listen(flag, address string) (net.Listener, error) {
