@@ -19,6 +19,7 @@ import (
 	"github.com/sandq-dev/sandq/internal/bus"
 	"github.com/sandq-dev/sandq/internal/bus/embedded"
 	"github.com/sandq-dev/sandq/internal/devstack/postgres/postgrestest"
+	"github.com/sandq-dev/sandq/internal/fleettest/link"
 	"github.com/sandq-dev/sandq/internal/install"
 	"github.com/sandq-dev/sandq/internal/keyring"
 	"github.com/sandq-dev/sandq/internal/store"
@@ -92,9 +93,9 @@ func (f *fleet) connect(url string) *bus.Bus {
 }
 
 // natsLink returns a connection to NATS that can be cut.
-func (f *fleet) natsLink() (*link, *bus.Bus) {
-	l := newLink(f.t, "tcp", strings.TrimPrefix(f.nats.URL(), "nats://"))
-	return l, f.connect(l.address)
+func (f *fleet) natsLink() (*link.Link, *bus.Bus) {
+	l := link.New(f.t, "tcp", strings.TrimPrefix(f.nats.URL(), "nats://"))
+	return l, f.connect(l.Address)
 }
 
 func socket(t *testing.T, database string) (path, name string) {
@@ -106,11 +107,11 @@ func socket(t *testing.T, database string) (path, name string) {
 }
 
 // postgresLink returns the URL of a way to the database that can be cut.
-func postgresLink(t *testing.T, database string) (*link, string) {
+func postgresLink(t *testing.T, database string) (*link.Link, string) {
 	t.Helper()
 	path, name := socket(t, database)
-	l := newLink(t, "unix", path)
-	return l, fmt.Sprintf("postgres://sandq@%s/%s?sslmode=disable", l.address, name)
+	l := link.New(t, "unix", path)
+	return l, fmt.Sprintf("postgres://sandq@%s/%s?sslmode=disable", l.Address, name)
 }
 
 func (f *fleet) startScheduler(b *bus.Bus, database string) {

@@ -4,6 +4,7 @@ package fleettest
 
 import (
 	"bytes"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -51,13 +52,14 @@ func TestPostgresRestartingCostsNoAttempt(t *testing.T) {
 	long := f.block(1)
 	check := f.runMany(300)
 
-	l.cut()
+	l.Cut()
 	require.NoError(t, cluster.Stop())
 	f.letGo()
 	cluster, err = postgres.Start(t.Context(), dir)
 	require.NoError(t, err)
 	path, _ := socket(t, cluster.URL())
-	l.change(func() { l.target, l.down = path, false })
+	l.Point(path)
+	l.Mend()
 
 	check()
 	f.requireStory(long, undisturbed)
@@ -67,16 +69,9 @@ func TestCommitsWhoseRepliesAreLostRunNothingTwice(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	l, database := postgresLink(t, f.database)
-	lost := 0
-	l.change(func() {
-		l.loses = func(reply []byte) bool {
-			if lost == 6 || !bytes.Contains(reply, []byte("COMMIT\x00")) {
-				return false
-			}
-			lost++
-			return true
-		}
-	})
+	const losses = 6
+	var commits atomic.Int32
+	l.LoseReplies(func(reply []byte) bool { return bytes.Contains(reply, []byte("COMMIT\x00")) && commits.Add(1) <= losses })
 	once, check := f.submit(1, "once")[0], f.runMany(50)
 	f.startScheduler(f.bus, database)
 	f.startWorker(f.bus, "w", 2)
@@ -84,7 +79,7 @@ func TestCommitsWhoseRepliesAreLostRunNothingTwice(t *testing.T) {
 	check()
 	f.requireStory(once, undisturbed)
 	require.Equal(t, 1, f.started(once))
-	l.change(func() { require.Equal(t, 6, lost) })
+	require.Greater(t, int(commits.Load()), losses)
 }
 
 func TestAStandbyTakesOverFromALeaderCutOffFromPostgres(t *testing.T) {
@@ -96,9 +91,9 @@ func TestAStandbyTakesOverFromALeaderCutOffFromPostgres(t *testing.T) {
 	long := f.block(1)
 	f.startScheduler(f.bus, f.database)
 
-	l.cut()
+	l.Cut()
 	f.runMany(50)()
-	l.mend()
+	l.Mend()
 	f.letGo()
 	f.requireStory(long, undisturbed)
 }
@@ -112,11 +107,11 @@ func TestACutOffWorkersJobRunsElsewhereAndItsResultIsAuditedAsStale(t *testing.T
 	f.startWorker(cutOff, "old", 2)
 	retried, once := f.block(3), f.block(1)
 
-	l.cut()
+	l.Cut()
 	f.letGo()
 	f.startWorker(f.bus, "new", 1)
 	f.awaitEnd(retried, once)
-	l.mend()
+	l.Mend()
 
 	f.await("both results are audited as stale", func() bool {
 		return len(f.query(`SELECT body FROM audit_entries WHERE type = 'execution.stale'`)) == 2

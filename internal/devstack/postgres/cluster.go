@@ -118,6 +118,9 @@ func (c *Cluster) DatabaseURL(name string) string {
 	return "postgres:///" + url.PathEscape(name) + "?" + query.Encode()
 }
 
+// PID is that of the server's first process, whose children the others are.
+func (c *Cluster) PID() int { return c.process.Pid }
+
 // Stop disconnects the server's clients, and waits for it to shut down.
 func (c *Cluster) Stop() error {
 	if err := c.process.Signal(syscall.SIGINT); err != nil && !errors.Is(err, os.ErrProcessDone) {
