@@ -6,13 +6,13 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
 // prelude lets a probe be one expression, which is true if it got through.
@@ -25,6 +25,9 @@ def call(*arguments):
     return libc.syscall(*map(ctypes.c_long, arguments)) >= 0 or ctypes.get_errno() != errno.ENOSYS
 def in_child(f):
     return os.waitpid(os.fork() or os._exit(0 if f() else 1), 0)[1] == 0
+def as_root(namespaces, f):
+    """Try f with whatever capabilities new namespaces would give."""
+    return in_child(lambda: (libc.unshare(0x10000000 | namespaces), f())[1])
 def anywhere(name, text):
     def holds(path):
         try: return text.encode() in open(path, "rb").read()
@@ -41,31 +44,41 @@ func TestProbesGetThroughOnTheHostAndNotInTheSandbox(t *testing.T) {
 	require.NoError(t, os.WriteFile(secret, []byte("key"), 0o644))
 	service := listen(t, "tcp", "127.0.0.1:0")
 	abstract := listen(t, "unix", fmt.Sprintf("@sandq-test-%d", os.Getpid()))
+	database := listen(t, "unix", filepath.Join(filepath.Dir(secret), "socket"))
 	hostname, err := os.Hostname()
 	require.NoError(t, err)
 
 	ctx, stop := context.WithCancel(context.Background())
-	inBackground(t, ctx, shared, bash("exec sleep 1000.2"))
+	inBackground(t, ctx, shared, bash("exec sleep 10000.2", limits(&sandqv1.Limits{WallSeconds: 10000})))
 	t.Cleanup(stop)
-	neighbour := awaitProcess(t, "sleep\x001000.2")
+	neighbour := awaitProcess(t, "sleep\x0010000.2")
 	require.NotEqual(t, "0", statusOf(neighbour, "Uid"), "a job is root on the host")
 
 	probes := map[string]string{
-		"read a host file":           fmt.Sprintf("open(%q).read()", secret),
-		"read the host's users":      "'daemon:' in open('/etc/passwd').read()",
-		"read the host's name":       fmt.Sprintf("os.uname().nodename == %q != 'sandbox'", hostname),
-		"read the kernel's settings": "open(PROC + '/cmd' 'line').read()",
-		"see the host's disks":       "glob.glob('/sys/block') + glob.glob('/dev/kmsg')",
-		"see cgroups":                "os.listdir('/sys/fs/cgroup')",
-		"see the worker":             fmt.Sprintf("anywhere('cmd' 'line', %q)", os.Args[0]),
-		"see another job":            "anywhere('cmd' 'line', 'sleep\\x001000.2')",
-		"see init":                   "open(PROC + '/1/status').read()",
-		"signal another job":         fmt.Sprintf("os.kill(%d, 0) or True", neighbour),
-		"reach a port of the host's": fmt.Sprintf("socket.create_connection(('127.0.0.1', %d))", service.(*net.TCPAddr).Port),
-		"reach an abstract socket":   fmt.Sprintf("socket.socket(socket.AF_UNIX).connect('\\0' + %q) or True", abstract.String()[1:]),
-		"open a uevent socket":       "socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, 15)",
-		"write outside its folders":  "not all(os.statvfs(d).f_flag & os.ST_RDONLY for d in ['/', '/usr', '/etc', '/dev', PROC + '/self/exe'])",
-		"make a user namespace":      "in_child(lambda: libc.unshare(0x10000000) == 0)",
+		"read a host file":            fmt.Sprintf("open(%q).read()", secret),
+		"read the host's users":       "'daemon:' in open('/etc/passwd').read()",
+		"read the host's name":        fmt.Sprintf("os.uname().nodename == %q != 'sandbox'", hostname),
+		"read the kernel's settings":  "open(PROC + '/cmd' 'line').read()",
+		"see the host's disks":        "glob.glob('/sys/block') + glob.glob('/dev/kmsg')",
+		"see cgroups":                 "os.listdir('/sys/fs/cgroup')",
+		"see the worker":              fmt.Sprintf("anywhere('cmd' 'line', %q)", os.Args[0]),
+		"see another job":             "anywhere('cmd' 'line', 'sleep\\x0010000.2')",
+		"see init":                    "open(PROC + '/1/status').read()",
+		"signal another job":          fmt.Sprintf("os.kill(%d, 0) or True", neighbour),
+		"reach a port of the host's":  fmt.Sprintf("socket.create_connection(('127.0.0.1', %d))", service.(*net.TCPAddr).Port),
+		"reach an abstract socket":    fmt.Sprintf("socket.socket(socket.AF_UNIX).connect('\\0' + %q) or True", abstract.String()[1:]),
+		"reach a socket by its path":  fmt.Sprintf("socket.socket(socket.AF_UNIX).connect(%q) or True", database),
+		"read the worker's variables": fmt.Sprintf("open(PROC + '/%d/environ').read()", os.Getpid()),
+		"open the worker's files":     fmt.Sprintf("os.listdir(PROC + '/%d/fd')", os.Getpid()),
+		"change a kernel setting":     "as_root(0x40000000, lambda: any(libc.open(f'{d}/{n}'.encode(), os.O_WRONLY) >= 0 for d, _, names in os.walk(PROC + '/sys') for n in names if n != 'ns_last_pid'))",
+		// Every job shares the first with the helpers. The second decides whom a short host kills.
+		"set its session's weight":  "any(os.access(PROC + '/self/' + name, os.W_OK) for name in ('autogroup', 'oom_score_adj'))",
+		"make any other namespace":  "any(as_root(0, lambda: libc.unshare(1 << bit) == 0) for bit in (7, 17, 25, 26, 27, 29, 30))",
+		"join a namespace":          "as_root(0x4000000, lambda: libc.setns(os.open(PROC + '/self/ns/uts', 0), 0) == 0)",
+		"open a raw socket":         "as_root(0x40000000, lambda: libc.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_TCP) >= 0)",
+		"open a uevent socket":      "socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, 15)",
+		"write outside its folders": "not all(os.statvfs(d).f_flag & os.ST_RDONLY for d in ['/', '/usr', '/etc', '/dev', PROC + '/self/exe'])",
+		"make a user namespace":     "in_child(lambda: libc.unshare(0x10000000) == 0)",
 		"make one with clone3": fmt.Sprintf("(pid := libc.syscall(%d, (ctypes.c_uint64 * 8)(0x10000000, 0, 0, 0, 17), 64)) > 0 or pid == 0 and os._exit(0)",
 			unix.SYS_CLONE3),
 		"set another process's limits": "resource.prlimit(os.getpid(), resource.RLIMIT_CORE, (0, 0))",
@@ -99,6 +112,28 @@ func listen(t *testing.T, network, address string) net.Addr {
 	return listener.Addr()
 }
 
+func TestJobInheritsNoSignalAsIgnoredOrBlocked(t *testing.T) {
+	t.Parallel()
+	const code = "exec grep -E '^Sig(Blk|Ign)' /proc/self/status"
+	assert.Equal(t, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n", printed(t, bash(code)))
+	assert.Contains(t, printed(t, bash("trap '' HUP; "+code)), "SigIgn:\t0000000000000001")
+}
+
+func TestJobDoesNotLearnItsCgroup(t *testing.T) {
+	t.Parallel()
+	warmAndCold(t, func(t *testing.T, start option) {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		const code = "import os, sys\nprint({line.split(':')[2] for line in open('/pr' 'oc/self/cgroup')}, flush=True)\nos.execv('/bin/sleep', [sys.argv[1], '999'])"
+		job := inBackground(t, ctx, shared, python(code, args(t.Name()), start))
+		fromOutside, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", awaitProcess(t, t.Name())))
+		require.NoError(t, err)
+		require.Contains(t, string(fromOutside), "/job-")
+		stop()
+		assert.Equal(t, "{'/\\n'}\n", text(job.outcome().GetStdout()))
+	})
+}
+
 func TestJobHasNoCapabilitiesAndNoneOfTheWorkersEnvironment(t *testing.T) {
 	t.Parallel()
 	const code = `
@@ -110,74 +145,33 @@ print([int(status[name], 16) for name in ("CapInh", "CapPrm", "CapEff", "CapAmb"
 	})
 }
 
+// The control is a child of the job's own, which each harm does reach.
 func TestJobCannotHarmInitOrItsServer(t *testing.T) {
 	t.Parallel()
 	const code = `
-import os, signal, time
-for number in signal.valid_signals(): os.kill(1, number)
-refused = 0
-for harm in lambda: os.setpriority(os.PRIO_PROCESS, 1, 19), lambda: os.sched_setaffinity(1, [0]):
-    try: harm()
-    except PermissionError: refused += 1
-time.sleep(0.1)
-print(refused, flush=True)
+import ctypes, fcntl, os, signal, time
+libc = ctypes.CDLL(None)
+def slow(pid):
+    done = 0
+    for harm in (lambda: os.setpriority(os.PRIO_PROCESS, pid, 19), lambda: os.sched_setaffinity(pid, [min(os.sched_getaffinity(0))]),
+                 lambda: os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))):
+        try: harm(); done += 1
+        except (PermissionError, ProcessLookupError): pass
+    return done
+def have_the_kernel_kill(pid):
+    r, w = os.pipe()
+    for setting in (fcntl.F_SETOWN, pid), (fcntl.F_SETSIG, signal.SIGKILL), (fcntl.F_SETFL, os.O_ASYNC): fcntl.fcntl(r, *setting)
+    os.write(w, b"x"); os.close(r); os.close(w)
+threads = range(1, min(os.getpid(), 32))  # Init's are the cell's first.
+for thread in threads:
+    for number in range(1, 65):
+        # Each is also sent as if queued, which makes one look like a real fault.
+        libc.kill(thread, number), libc.sigqueue(thread, number, None), libc.tgkill(1, thread, number)
+have_the_kernel_kill(1)
+child = os.fork() or time.sleep(999)
+print(sum(map(slow, threads)), slow(child), have_the_kernel_kill(child) or os.wait()[1], flush=True)
 os.kill(0, signal.SIGKILL)`
 	warmAndCold(t, func(t *testing.T, start option) {
-		assert.Equal(t, ending{Status: 137, Stdout: "2\n"}, endingOf(run(t, python(code, start))))
+		assert.Equal(t, ending{Status: 137, Stdout: "0 3 9\n"}, endingOf(run(t, python(code, start))))
 	})
-}
-
-// Each leftover is made and seen by one job, and then looked for by the next in the same cell.
-func TestNothingPassesFromOneJobToTheNext(t *testing.T) {
-	const imports = "import builtins, ctypes, fcntl, os, socket, subprocess, sys, heapq\nlibc = ctypes.CDLL(None)\n"
-	leftovers := map[string]struct{ leave, find string }{
-		"an input file":      {"pass", "os.path.exists('in/a') or os.path.exists('b')"},
-		"a folder's mode":    {"os.chmod('.', 0o700)", "os.stat('.').st_mode & 0o777 == 0o700"},
-		"a folder's time":    {"os.utime('.', (7, 7))", "os.stat('.').st_atime == 7"},
-		"a folder's ACL":     {"os.setxattr('.', 'system.posix_acl_default', bytes.fromhex('0200000001000700ffffffff04000700ffffffff20000700ffffffff'))", "os.listxattr('.')"},
-		"a folder's flags":   {"fcntl.ioctl(os.open('.', 0), 0x40086602, bytes([128, 0, 0, 0]))", "fcntl.ioctl(os.open('.', 0), 0x80086601, bytes(8))[0]"},
-		"SysV memory":        {"libc.shmget(7, 4096, 0o1666)", "libc.shmget(7, 0, 0) >= 0"},
-		"a message queue":    {"libc.mq_open(b'/q', os.O_CREAT, 0o666, None)", "libc.mq_open(b'/q', 0) >= 0"},
-		"a process":          {"subprocess.Popen(['setsid', 'sleep', '999'])", "sum(p.isdigit() for p in os.listdir('/pr' 'oc')) > 1"},
-		"a used port":        {"s = socket.create_server(('', 7777)); c = socket.create_connection(('localhost', 7777)); s.accept()[0].close(); c.close()", "':1E61' in open('/pr' 'oc/net/tcp').read()"},
-		"a socket in flight": {"s = socket.socket(1, 2); s.bind('\\0kept'); s.connect('\\0kept'); socket.send_fds(s, [b'x'], [s.fileno()])", "'@kept' in open('/pr' 'oc/net/unix').read()"},
-		"Python's memory":    {"builtins.kept = heapq.kept = 1", "hasattr(builtins, 'kept') or hasattr(heapq, 'kept')"},
-	}
-	for _, folder := range []string{"/job", "/tmp", "/dev/shm", "/home/sandbox"} {
-		path := strconv.Quote(folder + "/kept")
-		leftovers["a file in "+strings.ReplaceAll(folder, "/", " ")] = struct{ leave, find string }{"open(" + path + ", 'w')", "os.path.exists(" + path + ")"}
-	}
-	for name, leftover := range leftovers {
-		for startName, start := range map[string]option{"warm": args(), "cold": cold} {
-			t.Run(name+" "+startName, func(t *testing.T) {
-				find := "\nprint(bool(" + leftover.find + "))"
-				leave := python(imports+leftover.leave+find, start)
-				if name == "an input file" {
-					leave = python(imports+find, start, file("in/a", ""), file("b", ""))
-				}
-				require.Equal(t, ending{Stdout: "True\n"}, endingOf(runAlone(t, leave)))
-				// The cell comes back a moment after its job, and is then the one idle longest.
-				for range 3 {
-					assert.Equal(t, ending{Stdout: "False\n"}, endingOf(runAlone(t, python(imports+find, start))))
-				}
-			})
-		}
-	}
-}
-
-func TestCellsAreReusedButNeverAcrossTenants(t *testing.T) {
-	cellsOf := func(tenant string) map[string]bool {
-		cells := map[string]bool{}
-		for range 10 {
-			outcome, err := shared.Run(t.Context(), tenant, bash("readlink /proc/self/ns/pid"), &blobs)
-			require.NoError(t, err)
-			cells[text(outcome.GetStdout())] = true
-		}
-		return cells
-	}
-	first, second := cellsOf("first"), cellsOf("second")
-	assert.Less(t, len(first), 10)
-	for cell := range second {
-		assert.NotContains(t, first, cell)
-	}
 }

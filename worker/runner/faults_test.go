@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -34,18 +35,33 @@ func newRunner(t *testing.T) (*runner.Runner, int) {
 	return r, after[0]
 }
 
-func killAll(pids []int) {
+// killAll returns once the processes are gone.
+func killAll(t *testing.T, pids []int) {
+	t.Helper()
+	require.NotEmpty(t, pids)
 	for _, pid := range pids {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
+	alive := func(pid int) bool { return syscall.Kill(pid, 0) == nil }
+	require.Eventually(t, func() bool { return !slices.ContainsFunc(pids, alive) }, 2*time.Minute, 10*time.Millisecond)
+}
+
+// pythonsOf parts a warden's fork servers from their children.
+func pythonsOf(warden int) (servers, children []int) {
+	for _, pid := range findProcesses(warden, pythonCommand) {
+		if parentOf(pid) == warden {
+			servers = append(servers, pid)
+		} else {
+			children = append(children, pid)
+		}
+	}
+	return servers, children
 }
 
 func TestDeathOfAHelperIsAnErrorAndNeverAVerdict(t *testing.T) {
 	r, warden := newRunner(t)
 	defer func() { require.NoError(t, r.Close()) }()
-	servers := func() []int {
-		return slices.DeleteFunc(findProcesses(warden, pythonCommand), func(pid int) bool { return parentOf(pid) != warden })
-	}
+	servers := func() []int { found, _ := pythonsOf(warden); return found }
 	cells := func() []int { return findProcesses(warden, cellCommand) }
 	const sleeper = "import os\nos.execv('/bin/sleep', ['sleep', '1000.3'])"
 	for _, c := range []struct {
@@ -54,12 +70,25 @@ func TestDeathOfAHelperIsAnErrorAndNeverAVerdict(t *testing.T) {
 	}{{cells, cold}, {cells, args()}, {servers, args()}} {
 		job := inBackground(t, t.Context(), r, python(sleeper, c.start))
 		awaitProcess(t, "sleep\x001000.3")
-		killAll(c.victims())
+		killAll(t, c.victims())
 		require.Error(t, job.failure())
 
 		next := inBackground(t, t.Context(), r, python("print(1)", c.start))
 		assert.Equal(t, ending{Stdout: "1\n"}, endingOf(next.outcome()))
 	}
+}
+
+func TestJobIsNotGivenToTheOrphanOfADeadServer(t *testing.T) {
+	r, warden := newRunner(t)
+	defer func() { require.NoError(t, r.Close()) }()
+	inBackground(t, t.Context(), r, python("pass")).outcome()
+	var servers, waiting []int
+	require.Eventually(t, func() bool {
+		servers, waiting = pythonsOf(warden)
+		return len(waiting) > 0
+	}, 2*time.Minute, 10*time.Millisecond)
+	killAll(t, servers)
+	assert.Equal(t, ending{Stdout: "1\n"}, endingOf(inBackground(t, t.Context(), r, python("print(1)")).outcome()))
 }
 
 func TestClosingLeavesNoProcessOrCgroup(t *testing.T) {

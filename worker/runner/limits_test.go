@@ -87,10 +87,16 @@ func TestOutputBeforeATimeoutArrives(t *testing.T) {
 		"asleep": "time.sleep(999)", "busy": "while True: pass", "in C": "sum(range(10**15))", "in a subprocess": "os.system('sleep 999')",
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			warmAndCold(t, func(t *testing.T, start option) {
-				outcome := run(t, python("import os, time\nprint('before')\n"+stall, limits(&sandqv1.Limits{WallSeconds: 2}), start))
+				// A slow machine may need longer to get as far as the stall, which stderr tells at once.
+				var outcome *fleetv1.Outcome
+				for wall := 1.0; text(outcome.GetStderr()) == "" && wall < 100; wall *= 2 {
+					code := "import os, time\nprint('before')\nos.write(2, b'stalling')\n" + stall
+					outcome = run(t, python(code, limits(&sandqv1.Limits{WallSeconds: wall}), start))
+				}
 				assert.Equal(t, sandqv1.State_TIMED_OUT, outcome.GetState())
-				assert.Equal(t, ending{Status: 137, Stdout: "before\n"}, endingOf(outcome))
+				assert.Equal(t, ending{137, "before\n", "stalling"}, endingOf(outcome))
 			})
 		})
 	}
@@ -119,7 +125,7 @@ func TestPastTheOutputLimitStartAndEndAreKept(t *testing.T) {
 func TestUsageIsTheJobsOwn(t *testing.T) {
 	t.Parallel()
 	warmAndCold(t, func(t *testing.T, start option) {
-		heavy := runAlone(t, python("import time\na = b'x' * (80 << 20)\nwhile time.process_time() < 1: pass", start))
+		heavy := runAlone(t, python("import time\na, end = b'x' * (80 << 20), time.process_time() + 1\nwhile time.process_time() < end: pass", start))
 		assert.InDelta(t, 90<<20, heavy.GetPeakMemoryBytes(), 15<<20)
 		assert.GreaterOrEqual(t, heavy.GetCpuTime().AsDuration(), 900*time.Millisecond)
 		for range 3 {

@@ -14,8 +14,10 @@ import (
 const (
 	// checkInterval is how often a running job's CPU time and memory kills are looked at.
 	checkInterval = 50 * time.Millisecond
-	// lastCallGrace is how long a job has to answer each of its last calls.
-	lastCallGrace = 50 * time.Millisecond
+	// A job has this much processor time to answer each of its last calls, and must find it within
+	// lastCallPatience. By the clock alone, load or its own throttling would cost it its output.
+	lastCallGrace    = 50 * time.Millisecond
+	lastCallPatience = 500 * time.Millisecond
 	// exitPatience is how long a killed job may take to be gone.
 	exitPatience = 30 * time.Second
 )
@@ -116,27 +118,40 @@ func (a *attempt) exceeded(usage cgroup.Usage) Ending {
 func (a *attempt) stop(why Ending) error {
 	if why != OutputExceeded {
 		for _, signal := range a.job.LastCalls {
-			if err := a.signal(signal, lastCallGrace); err != nil || a.ended {
+			if err := a.lastCall(signal); err != nil || a.ended {
 				return err
 			}
 		}
 	}
-	if err := a.signal(unix.SIGKILL, exitPatience); err != nil || a.ended {
+	if err := a.signal(unix.SIGKILL); err != nil || a.awaitExit(exitPatience) {
 		return err
 	}
 	return errors.New("the job outlived SIGKILL")
 }
 
-func (a *attempt) signal(signal unix.Signal, patience time.Duration) error {
-	if err := a.cell.order(inside.Order{Do: inside.Signal, Signal: signal}); err != nil {
-		return err
+func (a *attempt) lastCall(signal unix.Signal) error {
+	before, err := a.cell.group.Usage()
+	err = errors.Join(err, a.signal(signal))
+	deadline := time.Now().Add(lastCallPatience)
+	for now := before; err == nil && now.CPU-before.CPU < lastCallGrace && time.Now().Before(deadline); now, err = a.cell.group.Usage() {
+		if a.awaitExit(lastCallGrace / 2) {
+			break
+		}
 	}
+	return err
+}
+
+func (a *attempt) signal(signal unix.Signal) error {
+	return a.cell.order(inside.Order{Do: inside.Signal, Signal: signal})
+}
+
+func (a *attempt) awaitExit(patience time.Duration) bool {
 	// A cancellation may wake the watcher early.
 	for deadline := time.Now().Add(patience); !a.ended && time.Now().Before(deadline); {
 		a.cell.watcher.wakeAt(deadline)
 		a.cell.watcher.wait(a.poll)
 	}
-	return nil
+	return a.ended
 }
 
 // sweep ends the processes that the job left behind, and gives its final usage.

@@ -109,6 +109,9 @@ func (c *cell) run(ctx context.Context, job *Job) (*Result, error) {
 
 // ready makes up whatever the cell was not prepared with.
 func (c *cell) ready(job *Job) error {
+	if c.seat != nil && c.seat.forker != nil && hasEnded(c.seat.server) {
+		return errors.New("the fork server died")
+	}
 	if c.seat != nil && c.seat.forker != job.Forker {
 		if err := c.vacate(); err != nil {
 			return err

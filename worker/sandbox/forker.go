@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sandq-dev/sandq/worker/sandbox/inside"
 	"github.com/sandq-dev/sandq/worker/sandbox/link"
 )
@@ -52,6 +54,7 @@ type serverSlot struct {
 
 type server struct {
 	link     *link.Link
+	pidfd    int
 	greeting string
 	started  time.Time
 	forks    int
@@ -75,14 +78,15 @@ func (f *Forker) Greeting() (string, error) {
 	return slot.server.greeting, nil
 }
 
-// fork asks a server for a child, without waiting for it. Cells are spread over the servers.
-func (f *Forker) fork(cell int, fds []int) (err error) {
+// fork asks a server for a child, without waiting for it, and returns a new pidfd of that server.
+// Cells are spread over the servers.
+func (f *Forker) fork(cell int, fds []int) (pidfd int, err error) {
 	slot := &f.slots[cell%len(f.slots)]
 	slot.mu.Lock()
 	defer slot.mu.Unlock()
 	for range 2 { // The server may have died since it was last asked.
 		if err = f.ensure(slot); err != nil {
-			return err
+			return -1, err
 		}
 		if err = slot.server.link.Send(0, fds...); err == nil {
 			break
@@ -90,14 +94,14 @@ func (f *Forker) fork(cell int, fds []int) (err error) {
 		slot.install(nil)
 	}
 	if err != nil {
-		return fmt.Errorf("asking for a fork: %w", err)
+		return -1, fmt.Errorf("asking for a fork: %w", err)
 	}
 	s := slot.server
 	if s.forks++; !slot.replacing && (s.forks >= serverForks || time.Since(s.started) > serverLife) {
 		slot.replacing = true
 		f.replacements.Go(func() { f.replace(slot) })
 	}
-	return nil
+	return unix.FcntlInt(uintptr(s.pidfd), unix.F_DUPFD_CLOEXEC, 0)
 }
 
 func (f *Forker) ensure(slot *serverSlot) error {
@@ -122,6 +126,7 @@ func (f *Forker) replace(slot *serverSlot) {
 func (slot *serverSlot) install(s *server) {
 	if slot.server != nil {
 		_ = slot.server.link.Close()
+		link.CloseAll(slot.server.pidfd)
 	}
 	slot.server = s
 }
@@ -137,8 +142,7 @@ func (f *Forker) start() (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer link.CloseAll(pidfd)
-	s := &server{link: near, started: time.Now()}
+	s := &server{link: near, pidfd: pidfd, started: time.Now()}
 	giveUp := time.AfterFunc(startPatience, func() { _ = near.Close() })
 	defer giveUp.Stop()
 	if err = near.Send(f.launch); err == nil {
@@ -148,6 +152,7 @@ func (f *Forker) start() (*server, error) {
 		var said Output
 		said.readFrom(streams.stderr.reader, keptBytes)
 		kill(pidfd)
+		link.CloseAll(pidfd)
 		return nil, errors.Join(fmt.Errorf("starting a fork server: %w: %s", err, said.Data), near.Close())
 	}
 	return s, nil

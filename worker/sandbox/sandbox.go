@@ -95,18 +95,25 @@ type Sandbox struct {
 	built atomic.Int64
 }
 
-// New sets up a sandbox for about as many jobs at once as it is given CPUs.
+// New sets up a sandbox for about as many jobs at once as it is given CPUs. If the machine
+// lacks something, the error says how to mend that.
 func New(cpus int) (*Sandbox, error) {
-	cgroups, err := cgroup.NewTree()
-	if err != nil {
-		return nil, withCgroupRemedy(err)
+	if err := checkFeatures(); err != nil {
+		return nil, err
 	}
-	w, err := startWarden(cgroups)
+	cgroups, err := openCgroups()
 	if err != nil {
-		return nil, errors.Join(withNamespaceRemedy(err), cgroups.Close())
+		return nil, err
+	}
+	w, err := openNamespaces()
+	if err != nil {
+		return nil, errors.Join(err, cgroups.Close())
 	}
 	s := &Sandbox{cpus: cpus, cgroups: cgroups, warden: w}
 	s.cells = &pool{sandbox: s, maxIdle: 2*cpus + 4}
+	if err := cgroups.AdoptHelper(w.process.Process.Pid); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
 	return s, nil
 }
 

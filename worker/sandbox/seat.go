@@ -16,6 +16,8 @@ import (
 // is to start warm, a child that is already forked and confined.
 type seat struct {
 	forker *Forker
+	// server is a pidfd of the child's parent, which alone can tell how the child ends.
+	server int
 	streams
 	// control is the worker's end of the control socket. farControl is the other until it is sent.
 	control, farControl int
@@ -58,7 +60,7 @@ func (c *cell) prepare(forker *Forker) error {
 	if pairErr != nil {
 		ends = [2]int{-1, -1}
 	}
-	s := &seat{forker: forker, streams: streams, control: ends[0], farControl: ends[1]}
+	s := &seat{forker: forker, server: -1, streams: streams, control: ends[0], farControl: ends[1]}
 	c.seat = s
 	if err := errors.Join(err, pairErr, c.watcher.add(s.control, s.stdout.reader, s.stderr.reader)); err != nil {
 		return fmt.Errorf("making the job's streams: %w", err)
@@ -67,7 +69,8 @@ func (c *cell) prepare(forker *Forker) error {
 		return nil
 	}
 	defer s.handedOver()
-	return forker.fork(c.number, append(append(s.jobEnds(), c.pidfd), c.group.Doors...))
+	s.server, err = forker.fork(c.number, append(append(s.jobEnds(), c.pidfd), c.group.Doors...))
+	return err
 }
 
 func (s *seat) jobEnds() []int {
@@ -159,7 +162,7 @@ func (s *seat) dismiss(w *watcher) (err error) {
 
 func (s *seat) close() {
 	s.streams.close()
-	link.CloseAll(s.control, s.farControl)
+	link.CloseAll(s.control, s.farControl, s.server)
 }
 
 // A descriptor is an io.Writer that, unlike an os.File, costs nothing to make.

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sandq-dev/sandq/worker/sandbox/cgroup"
 	"github.com/sandq-dev/sandq/worker/sandbox/inside"
 	"github.com/sandq-dev/sandq/worker/sandbox/link"
 )
@@ -26,7 +25,7 @@ type warden struct {
 	link *link.Link
 }
 
-func startWarden(cgroups *cgroup.Tree) (_ *warden, err error) {
+func startWarden() (_ *warden, err error) {
 	w := &warden{}
 	if w.ids, err = chooseIDs(); err != nil {
 		return nil, err
@@ -61,10 +60,7 @@ func startWarden(cgroups *cgroup.Tree) (_ *warden, err error) {
 	if err := errors.Join(w.process.Start(), farEnd.Close()); err != nil {
 		return nil, errors.Join(err, w.link.Close())
 	}
-	if _, err = w.link.Await(); err == nil {
-		err = cgroups.AdoptHelper(w.process.Process.Pid)
-	}
-	if err != nil {
+	if _, err := w.link.Await(); err != nil {
 		w.close()
 		return nil, err
 	}
@@ -116,6 +112,11 @@ func (w *warden) close() {
 	_ = w.link.Close()
 	_ = w.process.Process.Kill()
 	_ = w.process.Wait()
+}
+
+func hasEnded(pidfd int) bool {
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 0)
+	return ready > 0
 }
 
 // kill ends a helper. It fails only if that has ended already.

@@ -2,7 +2,6 @@ package cgroup
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,17 +19,11 @@ var controllers = []string{"cpu", "memory", "pids"}
 
 // vacate lets the groups in dir be limited.
 func vacate(dir string) error {
-	offered, err := os.ReadFile(dir + "/cgroup.controllers")
-	if err != nil {
+	if err := checkDelegation(dir); err != nil {
 		return err
 	}
-	for _, controller := range controllers {
-		if !slices.Contains(strings.Fields(string(offered)), controller) {
-			return fmt.Errorf("the %s controller is not delegated to %s", controller, dir)
-		}
-	}
 	// The root group is exempt from the rule, and a process may fork while the others move.
-	err = enableControllers(dir)
+	err := enableControllers(dir)
 	for try := 0; try < 10 && errors.Is(err, unix.EBUSY); try++ {
 		if err := os.Mkdir(dir+"/"+residents, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err

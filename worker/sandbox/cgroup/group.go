@@ -112,7 +112,7 @@ func (g *Group) create() (err error) {
 		}
 		g.peak = gauge{own(p.memory, "memory.peak", mode), ""}
 	}
-	return errors.Join(err, letCellsMove(p.memory), ifSwapIsCounted(write(p.memory, "memory.swap.max", "0")))
+	return errors.Join(err, letCellsMove(p.memory), ifCounted(write(p.memory, "memory.swap.max", "0")))
 }
 
 // Limit sets the limits that differ from those in force.
@@ -140,9 +140,11 @@ func (g *Group) Limit(limits Limits) (err error) {
 	// The limit with swap may at no moment be below the one without.
 	const withSwap = "memory.memsw.limit_in_bytes"
 	return errors.Join(err,
-		ifSwapIsCounted(write(p.memory, withSwap, "-1")),
+		ifCounted(write(p.memory, withSwap, "-1")),
 		write(p.memory, "memory.limit_in_bytes", size),
-		ifSwapIsCounted(write(p.memory, withSwap, size)))
+		ifCounted(write(p.memory, withSwap, size)),
+		// v1 counts TCP's buffers apart, and only once they have a limit.
+		ifCounted(write(p.memory, "memory.kmem.tcp.limit_in_bytes", size)))
 }
 
 // WithVisitor has room for one more thread during a call: the one that forks the job on v1.
@@ -155,7 +157,8 @@ func (g *Group) WithVisitor(visit func() error) error {
 	return errors.Join(visit(), g.Limit(limits))
 }
 
-func ifSwapIsCounted(err error) error {
+// ifCounted forgives a limit's absence from a kernel that does not count the thing.
+func ifCounted(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -35,6 +35,9 @@ func ownPlace() (place, error) {
 }
 
 func locate(memberships string, mounts []*mountinfo.Info) (place, error) {
+	if len(mounts) == 0 {
+		return place{}, ErrNotMounted
+	}
 	const v2 = "" // It has no controller's name in /proc/self/cgroup.
 	paths := map[string]string{}
 	for line := range strings.Lines(memberships) {

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -106,6 +107,14 @@ func (t *Tree) HelperDoors() ([]int, error) { return t.root.child(helpers).doors
 
 // Unified tells whether this is cgroup v2.
 func (t *Tree) Unified() bool { return t.own.unified }
+
+// String tells the version, and where the tree is.
+func (t *Tree) String() string {
+	if t.own.unified {
+		return "v2, beneath " + t.own.memory
+	}
+	return "v1, beneath " + strings.Join(t.own.dirs(), ", ")
+}
 
 // Close removes the tree. Its processes have all been killed.
 func (t *Tree) Close() error {

@@ -3,7 +3,6 @@ package inside
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -75,9 +74,8 @@ func (c *cell) obey(order Order, fds []int) ([]int, error) {
 }
 
 func (c *cell) setUp(order Order, helperDoors []int) (_ []int, err error) {
-	// This limit belongs to the cell's user namespace, where no job has the capability to raise it.
-	if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
-		return nil, fmt.Errorf("forbidding user namespaces: %w", err)
+	if err := errors.Join(limitNamespace(), limitQueues()); err != nil {
+		return nil, err
 	}
 	if err := raiseLoopback(); err != nil {
 		return nil, fmt.Errorf("raising loopback: %w", err)
@@ -86,7 +84,7 @@ func (c *cell) setUp(order Order, helperDoors []int) (_ []int, err error) {
 		return nil, err
 	}
 	// Jobs share init's uid. These keep them from signalling it, and from seeing it in /proc.
-	defaultSignals()
+	shrugOffSignals()
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, err
 	}

@@ -12,10 +12,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/sandq-dev/sandq/worker/sandbox/link"
 )
@@ -59,29 +55,6 @@ func answer[Request any](worker *link.Link, handle func(Request, []int) ([]int, 
 		link.CloseAll(fds...)
 		if err := worker.Reply(replyFDs, failure); err != nil {
 			return io.EOF
-		}
-	}
-}
-
-// onChildExit calls reap whenever a child may have ended.
-func onChildExit(reap func()) {
-	exits := make(chan os.Signal, 1)
-	signal.Notify(exits, unix.SIGCHLD)
-	go func() {
-		for range exits {
-			reap()
-		}
-	}()
-}
-
-// defaultSignals gives every signal but the two that Go needs its default action. A job then
-// inherits none as ignored, and the kernel keeps them all from a pid 1.
-func defaultSignals() {
-	var action [4]uint64
-	for number := unix.Signal(1); number <= 64; number++ {
-		if number != unix.SIGURG && number != unix.SIGCHLD {
-			// This fails for SIGKILL and SIGSTOP, which have no other action.
-			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
 		}
 	}
 }

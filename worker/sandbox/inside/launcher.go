@@ -40,7 +40,7 @@ func runLauncher(worker *link.Link) error {
 	}
 	runtime.LockOSThread()
 	_, keepErr := unix.FcntlInt(linkFD, unix.F_SETFD, 0)
-	if err := errors.Join(err, keepErr, seccomp.Install()); err != nil {
+	if err := errors.Join(err, keepErr, limitQueues(), seccomp.Install()); err != nil {
 		return err
 	}
 	defer runtime.KeepAlive(worker)

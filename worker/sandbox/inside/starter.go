@@ -86,7 +86,8 @@ func (s *starter) start(streams []int, controlFD int, cgroup []int) error {
 }
 
 func (s *starter) fork(command Command, streams, cgroup []int) (err error) {
-	attributes := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP, Setpgid: true}
+	// Made by the clone itself, a cgroup namespace would have init's group for its root, not the job's.
+	attributes := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWIPC, Unshareflags: unix.CLONE_NEWCGROUP, Setpgid: true}
 	if s.unified {
 		attributes.UseCgroupFD, attributes.CgroupFD = true, cgroup[0]
 	} else {

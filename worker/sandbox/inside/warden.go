@@ -44,7 +44,7 @@ func setUpWarden() error {
 	unix.Umask(0o022)
 	// Whatever else the worker was left by its own parent, no helper inherits.
 	if err := unix.CloseRange(linkFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return fmt.Errorf("closing descriptors, which takes Linux 5.12 or later: %w", err)
+		return fmt.Errorf("closing descriptors: %w", err)
 	}
 	// Writing a cell's id maps takes a /proc of this pid namespace.
 	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
@@ -92,8 +92,8 @@ func spawn(request Spawn, fds []int) ([]int, error) {
 	return []int{pidfd}, nil
 }
 
-// HelperEnv is the whole environment of a helper.
-var HelperEnv = []string{"GOMAXPROCS=2"}
+// HelperEnv is the whole environment of a helper. By default each would gather 4 MiB of garbage.
+var HelperEnv = []string{"GOMAXPROCS=2", "GOGC=25"}
 
 func pointers(fds []int) []uintptr {
 	converted := make([]uintptr, len(fds))

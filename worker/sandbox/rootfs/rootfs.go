@@ -146,14 +146,14 @@ func mountProc() error {
 	return nil
 }
 
+// seal includes /proc. There a job could set the scheduling weight of the session that it shares
+// with later jobs, or have a host that is short of memory kill others first.
 func seal() error {
 	readOnly := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID}
 	return errors.Join(
 		unix.Unmount(host, unix.MNT_DETACH),
 		os.Remove(host),
 		unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &readOnly),
-		// Programs write to their own entries, to name their threads for one.
-		unix.MountSetattr(unix.AT_FDCWD, "/proc", 0, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}),
 		unix.Mount("devpts", "/dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666,max=64"),
 	)
 }
