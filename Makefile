@@ -3,7 +3,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: build run test bench lint generate cross-build tools
+.PHONY: build run test guest-test soak bench lint generate cross-build tools
 
 WITH_CGROUPS := $(CURDIR)/scripts/with-cgroups
 TOOLS := $(CURDIR)/.tools
@@ -24,6 +24,17 @@ test:
 	CGO_ENABLED=1 go test -race -count=1 -exec "'$(WITH_CGROUPS)'" ./...
 	CGO_ENABLED=1 go test -C test -race -count=1 -exec "'$(WITH_CGROUPS)' env 'TEST_SANDQ=$(CURDIR)/bin/sandq-race'" ./...
 
+# Emulation is slow. These depend little on the kernel, and `make test` has run them.
+GUEST_SKIP := WarmPython|Randomness|ReallyHas|ThreadPools|VeryManyFiles|OrdinaryPrograms/(pandas|scipy|matplotlib|pytest|much|deep)
+
+guest-test:
+	@scripts/install python3 numpy pandas scipy matplotlib pytest nodejs postgresql qemu busybox kmod
+	test/guest/boot -skip '$(GUEST_SKIP)'
+
+soak: build
+	@scripts/install postgresql python3 numpy pandas matplotlib nodejs
+	go test -C test -tags soak -count=1 -v -timeout 0 -run Soak -exec "'$(WITH_CGROUPS)' env 'TEST_SANDQ=$(CURDIR)/bin/sandq'" . $(if $(JOBS),-jobs $(JOBS))
+
 bench: build
 	@scripts/install postgresql python3 numpy pandas nodejs bubblewrap
 	go build -C test -o ../bin/bench ./bench
@@ -34,14 +45,14 @@ lint generate: export PATH := $(TOOLS)/bin:$(TOOLS)/conda/bin:$(PATH)
 # A cache shared between checkouts reports one's findings in another.
 lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/cache
 lint: tools
-	golangci-lint run ./... ./test/...
+	golangci-lint run --build-tags guest,soak ./... ./test/...
 	for module in . test tools; do GOWORK=off go mod tidy -C $$module -diff; done
 	cd proto && buf lint && buf format --diff --exit-code
 	scripts/check-generated
 	ruff check $(call sources,'*.py')
 	ruff format --check $(call sources,'*.py')
 	mypy --strict $(call sources,'*.py')
-	shellcheck $(call sources,scripts .ci/run '*.sh')
+	shellcheck $(call sources,scripts .ci/run test/guest/boot test/guest/init '*.sh')
 
 generate: tools
 	cd proto && buf format --write && buf generate
