@@ -11,6 +11,26 @@ type TenantCreated struct {
 	By      Actor  `json:"by,omitzero"`
 	Tenant  string `json:"tenant"`
 	Ceiling Limits `json:"ceiling"`
+	Quota   Quota  `json:"quota"`
+}
+
+// TenantUpdated records the ceiling and quota that a tenant has from now on, in the same two logs.
+type TenantUpdated TenantCreated
+
+// A Quota is a tenant's weight, and the ceilings on all its jobs together.
+type Quota struct {
+	Weight            int32 `json:"weight"`
+	RunningJobs       int32 `json:"running_jobs"`
+	QueuedJobs        int32 `json:"queued_jobs"`
+	RequestsPerSecond int32 `json:"requests_per_second"`
+	StoredBytes       int64 `json:"stored_bytes"`
+}
+
+// WorkerDrained records, in the operator's log, an order to drain a worker.
+type WorkerDrained struct {
+	By       Actor     `json:"by"`
+	Worker   string    `json:"worker"`
+	WorkerID uuid.UUID `json:"worker_id"`
 }
 
 // PrincipalCreated records a new principal.
@@ -40,6 +60,12 @@ type KeyRevoked struct {
 
 // Type implements Event.
 func (TenantCreated) Type() string { return "tenant.created" }
+
+// Type implements Event.
+func (TenantUpdated) Type() string { return "tenant.updated" }
+
+// Type implements Event.
+func (WorkerDrained) Type() string { return "worker.drained" }
 
 // Type implements Event.
 func (PrincipalCreated) Type() string { return "principal.created" }

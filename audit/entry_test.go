@@ -22,11 +22,12 @@ func examples() []audit.Event {
 	by := audit.Actor{Principal: "ann", Key: key, Address: commit("address")}
 	place := audit.Position{Batch: uuid.MustParse("0199aaaa-0000-7000-8000-000000000002")}
 	limits := audit.Limits{WallSeconds: 1.5, CPUSeconds: 3, MemoryMB: 1024, CPUs: 2, Processes: 256, DiskMB: 128, OutputMB: 16}
+	quota := audit.Quota{Weight: 2, RunningJobs: 10, QueuedJobs: 1000, RequestsPerSecond: 50, StoredBytes: 1 << 40}
 	return []audit.Event{
 		audit.Accepted{
 			By: by, Position: place, Language: "python", Limits: limits, MaxAttempts: 3, ColdStart: true,
 			Code: commit("code"), Stdin: commit("stdin"), Args: commit("args"), Env: commit("env"), InputFiles: commit("input_files"),
-			OutputGlobs: commit("output_globs"), Labels: commit("labels"), EndUser: commit("end_user"),
+			OutputGlobs: commit("output_globs"), Labels: commit("labels"), EndUser: commit("end_user"), WorkerLabels: commit("worker_labels"),
 		},
 		audit.Refused{By: by, Position: place, Language: "bash", Labels: commit("labels"), EndUser: commit("end_user")},
 		audit.Assigned{Attempt: 1, Worker: "w1", Runtime: "sha256:ab"},
@@ -39,11 +40,13 @@ func examples() []audit.Event {
 			CPUMicros: 900, PeakMemoryBytes: 4096, WarmProfile: "std", StdoutDropped: 1, StderrDropped: 2, FilesTruncated: true,
 			Stdout: commit("stdout"), Stderr: commit("stderr"), OutputFiles: commit("output_files"), Message: commit("message"),
 		},
-		audit.TenantCreated{By: audit.Actor{Tenant: "operator", Principal: "ann", Key: key}, Tenant: "acme", Ceiling: limits},
+		audit.TenantCreated{By: audit.Actor{Tenant: "operator", Principal: "ann", Key: key}, Tenant: "acme", Ceiling: limits, Quota: quota},
 		audit.PrincipalCreated{By: by, Principal: "bob", Roles: []string{"SUBMITTER", "AUDITOR"}},
 		audit.PrincipalUpdated{By: by, Principal: "bob", Roles: []string{}},
 		audit.KeyCreated{By: by, Key: key, Principal: "bob", ExpireTime: time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)},
 		audit.KeyRevoked{By: by, Key: key, Principal: "bob"},
+		audit.TenantUpdated{By: by, Tenant: "acme", Ceiling: limits, Quota: quota},
+		audit.WorkerDrained{By: by, Worker: "w1", WorkerID: key},
 
 		audit.Accepted{By: by, Language: "bash", Limits: limits, MaxAttempts: 1},
 		audit.Finished{State: "SUCCEEDED", Attempt: 1, Worker: "w1"},

@@ -30,20 +30,21 @@ type Limits struct {
 
 // Accepted records a job that will be run.
 type Accepted struct {
-	By          Actor      `json:"by"`
-	Position    Position   `json:"batch,omitzero"`
-	Language    string     `json:"language"`
-	Limits      Limits     `json:"limits"`
-	MaxAttempts int32      `json:"max_attempts"`
-	ColdStart   bool       `json:"cold_start,omitempty"`
-	Code        Commitment `json:"code,omitzero"`
-	Stdin       Commitment `json:"stdin,omitzero"`
-	Args        Commitment `json:"args,omitzero"`
-	Env         Commitment `json:"env,omitzero"`
-	InputFiles  Commitment `json:"input_files,omitzero"`
-	OutputGlobs Commitment `json:"output_globs,omitzero"`
-	Labels      Commitment `json:"labels,omitzero"`
-	EndUser     Commitment `json:"end_user,omitzero"`
+	By           Actor      `json:"by"`
+	Position     Position   `json:"batch,omitzero"`
+	Language     string     `json:"language"`
+	Limits       Limits     `json:"limits"`
+	MaxAttempts  int32      `json:"max_attempts"`
+	ColdStart    bool       `json:"cold_start,omitempty"`
+	Code         Commitment `json:"code,omitzero"`
+	Stdin        Commitment `json:"stdin,omitzero"`
+	Args         Commitment `json:"args,omitzero"`
+	Env          Commitment `json:"env,omitzero"`
+	InputFiles   Commitment `json:"input_files,omitzero"`
+	OutputGlobs  Commitment `json:"output_globs,omitzero"`
+	Labels       Commitment `json:"labels,omitzero"`
+	EndUser      Commitment `json:"end_user,omitzero"`
+	WorkerLabels Commitment `json:"worker_labels,omitzero"`
 }
 
 // Refused records a job that is kept but will never run. The Finished entry that follows commits

@@ -3,6 +3,7 @@ package audit
 var events = []Event{
 	Accepted{}, Refused{}, Assigned{}, HandedBack{}, Lost{}, Stale{}, Cancelled{}, Finished{},
 	TenantCreated{}, PrincipalCreated{}, PrincipalUpdated{}, KeyCreated{}, KeyRevoked{},
+	TenantUpdated{}, WorkerDrained{},
 }
 
 // Types lists every type of entry.

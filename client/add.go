@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/protobuf/proto"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
@@ -41,7 +42,7 @@ func (c *Client) AddJobs(ctx context.Context, batch *sandqv1.Batch, jobs iter.Se
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	a := adder{
-		client: c, batchID: batch.Id, offset: batch.Size,
+		client: c, batchID: batch.Id, offset: batch.Size, most: groupJobs,
 		waiting: make(chan sizedJob, 2*groupJobs), room: semaphore.NewWeighted(2 * groupBytes),
 	}
 	group.Go(func() error { return a.read(ctx, jobs, batch.Size) })
@@ -62,6 +63,8 @@ type adder struct {
 	client  *Client
 	batchID string
 	offset  int32
+	// most is how many jobs go in one message.
+	most    int
 	waiting chan sizedJob
 	room    *semaphore.Weighted
 }
@@ -93,13 +96,9 @@ func (a *adder) send(ctx context.Context) error {
 	var jobs []*sandqv1.Job
 	var size int
 	flush := func(last bool) error {
-		request := &sandqv1.AddBatchJobsRequest{BatchId: a.batchID, Offset: a.offset, Jobs: jobs, Close: last}
-		if size > sandqv1.MaxRequestBytes-envelopeBytes {
-			request.Jobs, request.OversizeJobBytes = nil, int64(size)
-		}
-		a.offset += int32(len(jobs))
+		err := a.deliver(ctx, jobs, size, last)
 		jobs, size = nil, 0
-		return a.client.retry(ctx, func() error { return a.store(ctx, request) })
+		return err
 	}
 	for {
 		select {
@@ -117,10 +116,40 @@ func (a *adder) send(ctx context.Context) error {
 			a.room.Release(next.weight())
 			jobs, size = append(jobs, next.job), size+next.size
 		}
-		if len(jobs) == groupJobs || len(a.waiting) == 0 {
+		if len(jobs) >= a.most || len(a.waiting) == 0 {
 			if err := flush(false); err != nil {
 				return err
 			}
+		}
+	}
+}
+
+// deliver stores jobs of size bytes in all. Once it has met the ceiling on queued jobs it keeps to
+// messages of half that, so that the queue is filled again before it is empty.
+func (a *adder) deliver(ctx context.Context, jobs []*sandqv1.Job, size int, last bool) error {
+	for {
+		var n int
+		err := a.client.retry(ctx, func() error {
+			n = min(len(jobs), a.most)
+			request := &sandqv1.AddBatchJobsRequest{BatchId: a.batchID, Offset: a.offset, Jobs: jobs[:n], Close: last && n == len(jobs)}
+			if size > sandqv1.MaxRequestBytes-envelopeBytes {
+				request.Jobs, request.OversizeJobBytes = nil, int64(size)
+			}
+			err := a.store(ctx, request)
+			for _, past := range detail[*errdetails.QuotaFailure](err).GetViolations() {
+				if past.GetQuotaId() == "queued_jobs" {
+					a.most = int(min(groupJobs, max(1, past.GetQuotaValue()/2)))
+				}
+			}
+			return err
+		})
+		switch {
+		case err == nil:
+			if a.offset, jobs = a.offset+int32(n), jobs[n:]; len(jobs) == 0 {
+				return nil
+			}
+		case n <= a.most:
+			return err
 		}
 	}
 }

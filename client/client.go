@@ -1,7 +1,8 @@
 // Package client is the Go client of sandq.
 //
 // It gives every submission a request id, and repeats a call that ends UNAVAILABLE, so a gateway
-// can restart under it without a job being lost or run twice. A program that fails is a result, not
+// can restart under it without a job being lost or run twice. When its tenant's queue is full or it
+// calls too often, it waits as the gateway asks and goes on. A program that fails is a result, not
 // an error. Errors carry a gRPC status, which status.Code reads.
 package client
 
@@ -35,7 +36,8 @@ type Config struct {
 	TLS *tls.Config
 	// Plaintext sends everything, the key included, unencrypted to any host.
 	Plaintext bool
-	// RetryFor is how long a call outlasts an outage of a gateway that was reached before.
+	// RetryFor is how long a call outlasts an outage of a gateway that was reached before. It is also
+	// the longest delay that a call waits out, however often; one that is longer is returned as an error.
 	RetryFor time.Duration
 }
 
@@ -80,7 +82,7 @@ func New(config Config) (*Client, error) {
 }
 
 // API gives the whole service, for what Client has no method for, such as managing keys. Its calls
-// carry the key, and all but the streaming ones are repeated after UNAVAILABLE.
+// carry the key, and all but the streaming ones are repeated as Client's own are.
 func (c *Client) API() sandqv1.SandqServiceClient { return c.api }
 
 // Close ends the calls in progress. Their jobs still run.

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/peer"
@@ -19,34 +20,48 @@ const (
 	servedFor = 10 * time.Second
 )
 
-// retry calls attempt until it ends in anything but UNAVAILABLE, or an outage has lasted too long.
-// An address where nothing has ever answered is more likely a mistake than an outage.
+// retry calls attempt until it ends in anything but UNAVAILABLE or a delay to wait out, or an outage
+// has lasted too long. An address where nothing has ever answered is more likely a mistake than an outage.
 func (c *Client) retry(ctx context.Context, attempt func() error) error {
 	var outage time.Time
-	var pause time.Duration
-	for {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		began := time.Now()
 		err := attempt()
-		if status.Code(err) != codes.Unavailable {
+		if time.Since(began) > servedFor {
+			outage, pause = time.Time{}, firstPause
+		}
+		delay := detail[*errdetails.RetryInfo](err).GetRetryDelay().AsDuration()
+		switch {
+		case delay > 0 && delay <= c.retryFor:
+			outage = time.Time{}
+		case status.Code(err) != codes.Unavailable:
 			return err
-		}
-		if !c.reached.Load() {
+		case !c.reached.Load():
 			return fmt.Errorf("no gateway answers at %s; check that this is its gRPC address, and whether it uses TLS: %w",
-				c.address, err)
-		}
-		if outage.IsZero() || time.Since(began) > servedFor {
-			outage, pause = time.Now(), firstPause
-		}
-		if time.Since(outage) >= c.retryFor {
-			return fmt.Errorf("the gateway at %s has been unavailable for %v: %w", c.address, c.retryFor, err)
+				c.conn.Target(), err)
+		case outage.IsZero():
+			outage = time.Now()
+		case time.Since(outage) >= c.retryFor:
+			return fmt.Errorf("the gateway at %s has been unavailable for %v: %w", c.conn.Target(), c.retryFor, err)
 		}
 		select {
-		case <-time.After(pause/2 + rand.N(pause/2)): //nolint:gosec // Jitter.
-			pause = min(2*pause, longestPause)
+		case <-time.After(max(delay, pause/2+rand.N(pause/2))): //nolint:gosec // Jitter.
 		case <-ctx.Done():
 			return status.FromContextError(ctx.Err()).Err()
 		}
 	}
+}
+
+// detail finds what a RESOURCE_EXHAUSTED error says in a message of type T, or else returns nil.
+func detail[T any](err error) (found T) {
+	if refusal := status.Convert(err); refusal.Code() == codes.ResourceExhausted {
+		for _, d := range refusal.Details() {
+			if wanted, ok := d.(T); ok {
+				return wanted
+			}
+		}
+	}
+	return found
 }
 
 func (c *Client) retryUnary(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn,

@@ -42,10 +42,20 @@ func (a *accepts) accept(ctx context.Context, job *store.Submission) error {
 		// Megabytes would hold up everybody else in the group.
 		return a.store.Accept(ctx, []*store.Submission{job})
 	}
+	shared, err := a.share(ctx, job)
+	if shared && pastCeiling(err) {
+		// There was no room for the whole group, but there may be for this one.
+		return a.store.Accept(ctx, []*store.Submission{job})
+	}
+	return err
+}
+
+// share commits a job with its group, and tells whether that held any other.
+func (a *accepts) share(ctx context.Context, job *store.Submission) (shared bool, err error) {
 	g, leads := a.join(job)
 	if !leads {
 		<-g.done
-		return g.err
+		return true, g.err
 	}
 	// The time starts before the turn does, so that a long line drains while Postgres hangs.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
@@ -54,7 +64,7 @@ func (a *accepts) accept(ctx context.Context, job *store.Submission) error {
 	defer a.leave(job.By.Tenant, g)
 	g.err = errors.New("the commit of a group was abandoned") // what the others see after a panic
 	g.err = a.store.Accept(ctx, g.jobs)
-	return g.err
+	return len(g.jobs) > 1, g.err
 }
 
 func (a *accepts) join(job *store.Submission) (g *group, leads bool) {

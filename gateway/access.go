@@ -10,25 +10,16 @@ import (
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
-func (s *service) GetCaller(ctx context.Context, _ *sandqv1.GetCallerRequest) (*sandqv1.Caller, error) {
+func (s *service) GetCaller(ctx context.Context, request *sandqv1.GetCallerRequest) (*sandqv1.Caller, error) {
+	if request.GetKeyOnly() {
+		return &sandqv1.Caller{}, nil
+	}
 	who := callerOf(ctx)
-	return &sandqv1.Caller{Tenant: who.Tenant, Principal: who.Principal}, nil
-}
-
-func (s *service) CreateTenant(ctx context.Context, request *sandqv1.CreateTenantRequest) (*sandqv1.CreateTenantResponse, error) {
-	if err := check.TenantName("name", request.GetName()); err != nil {
+	if err := who.meter(); err != nil {
 		return nil, err
 	}
-	ceiling, err := check.Ceiling(request.GetCeiling())
-	if err != nil {
-		return nil, err
-	}
-	return s.store.CreateTenant(ctx, callerOf(ctx).actor, request.GetName(), ceiling)
-}
-
-func (s *service) ListTenants(ctx context.Context, _ *sandqv1.ListTenantsRequest) (*sandqv1.ListTenantsResponse, error) {
-	tenants, err := s.store.Tenants(ctx)
-	return &sandqv1.ListTenantsResponse{Tenants: tenants}, err
+	tenant, err := s.store.Tenant(ctx, who.actor.Tenant)
+	return &sandqv1.Caller{Tenant: tenant, Principal: who.Principal}, err
 }
 
 func (s *service) CreatePrincipal(ctx context.Context, request *sandqv1.CreatePrincipalRequest) (*sandqv1.Principal, error) {
@@ -93,7 +84,7 @@ func (s *service) ListKeys(ctx context.Context, request *sandqv1.ListKeysRequest
 }
 
 func (s *service) RevokeKey(ctx context.Context, request *sandqv1.RevokeKeyRequest) (*sandqv1.Key, error) {
-	id, err := check.ID("id", request.GetId())
+	id, err := readID("key", request.GetId())
 	if err != nil {
 		return nil, err
 	}

@@ -73,14 +73,15 @@ func TestEachRoleReachesOnlyItsMethods(t *testing.T) {
 		sandqv1.Role_SUBMITTER: reads + "RunExecution SubmitExecution CancelExecution CreateBatch AddBatchJobs CancelBatch UploadFile",
 		sandqv1.Role_APPROVER:  reads,
 		sandqv1.Role_AUDITOR:   reads + "ListAuditEntries",
-		sandqv1.Role_ADMIN:     manages + "CreateTenant ListTenants",
+		sandqv1.Role_ADMIN:     manages + "CreateTenant UpdateTenant ListTenants ListWorkers DrainWorker",
 	} {
 		require.ElementsMatch(t, strings.Fields(want), allowed(r.principal("a-"+strings.ToLower(role.String()), role)), role)
 	}
 	theirs := allowed(r.otherTenant())
 	require.Subset(t, theirs, strings.Fields(manages))
-	require.NotContains(t, theirs, "CreateTenant")
-	require.NotContains(t, theirs, "ListTenants")
+	for _, method := range strings.Fields("CreateTenant UpdateTenant ListTenants ListWorkers DrainWorker") {
+		require.NotContains(t, theirs, method)
+	}
 }
 
 func TestWhatBelongsToOthersIsNotFound(t *testing.T) {
@@ -192,7 +193,7 @@ func TestNamesAreTakenOnceAndACeilingBindsItsTenant(t *testing.T) {
 	requireSame(t, created.Tenant, must(r.api.ListTenants(r.admin, &sandqv1.ListTenantsRequest{}))(t).Tenants[1])
 	require.EqualValues(t, 100, must(r.api.SubmitExecution(small, python("1")))(t).Limits.MemoryMb)
 	greedy := &sandqv1.Job{Language: "bash", Limits: &sandqv1.Limits{MemoryMb: 101}}
-	requireStatus(t, errorOf(r.api.SubmitExecution(small, greedy)), codes.InvalidArgument, "limits.memory_mb", "100")
+	requireStatus(t, errorOf(r.api.SubmitExecution(small, greedy)), codes.ResourceExhausted, "limits.memory_mb", "100")
 
 	again := &sandqv1.CreatePrincipalRequest{Name: "admin", Roles: roles{sandqv1.Role_AUDITOR}}
 	requireStatus(t, errorOf(r.api.CreatePrincipal(small, again)), codes.AlreadyExists)

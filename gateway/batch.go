@@ -25,7 +25,7 @@ func (s *service) CreateBatch(ctx context.Context, request *sandqv1.CreateBatchR
 }
 
 func (s *service) GetBatch(ctx context.Context, request *sandqv1.GetBatchRequest) (*sandqv1.Batch, error) {
-	id, err := check.ID("id", request.GetId())
+	id, err := readID("batch", request.GetId())
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,10 @@ func (s *service) AddBatchJobs(stream sandqv1.SandqService_AddBatchJobsServer) e
 		} else if err != nil {
 			return err
 		}
-		if id, err = check.ID("batch_id", request.GetBatchId()); err != nil {
+		if request.GetBatchId() == "" {
+			return check.Faultf("batch_id", "is missing; give it in every message")
+		}
+		if id, err = readID("batch", request.GetBatchId()); err != nil {
 			return err
 		}
 		if err := s.addJobs(ctx, id, request); err != nil {
@@ -85,7 +88,7 @@ func (s *service) addJobs(ctx context.Context, id uuid.UUID, request *sandqv1.Ad
 		return err
 	}
 	if len(jobs) > 0 {
-		s.bus.Submitted(&fleetv1.Submitted{Tenant: who.actor.Tenant})
+		s.bus.Submitted(&fleetv1.Submitted{Tenant: who.actor.Tenant, FirstId: jobs[0].ID[:], Quota: who.Tenant.GetQuota()})
 	}
 	s.batchChanged(id)
 	return nil

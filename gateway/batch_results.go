@@ -14,7 +14,7 @@ import (
 const resultsMessageBytes = 1 << 20
 
 func (s *service) StreamBatchResults(request *sandqv1.StreamBatchResultsRequest, stream sandqv1.SandqService_StreamBatchResultsServer) error {
-	id, err := check.ID("id", request.GetId())
+	id, err := readID("batch", request.GetId())
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/sandq-dev/sandq/gateway/internal/check"
 	"github.com/sandq-dev/sandq/internal/store"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
@@ -18,7 +17,7 @@ import (
 const blockedPause = 5 * time.Millisecond
 
 func (s *service) CancelExecution(ctx context.Context, request *sandqv1.CancelExecutionRequest) (*sandqv1.Execution, error) {
-	id, err := check.ID("id", request.GetId())
+	id, err := readID("execution", request.GetId())
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +31,7 @@ func (s *service) CancelExecution(ctx context.Context, request *sandqv1.CancelEx
 }
 
 func (s *service) CancelBatch(ctx context.Context, request *sandqv1.CancelBatchRequest) (*sandqv1.Batch, error) {
-	id, err := check.ID("id", request.GetId())
+	id, err := readID("batch", request.GetId())
 	if err != nil {
 		return nil, err
 	}

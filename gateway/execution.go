@@ -15,7 +15,7 @@ import (
 const maxWaitSeconds = 1e9
 
 func (s *service) GetExecution(ctx context.Context, request *sandqv1.GetExecutionRequest) (*sandqv1.Execution, error) {
-	id, err := check.ID("id", request.GetId())
+	id, err := readID("execution", request.GetId())
 	if err != nil {
 		return nil, err
 	}
@@ -23,7 +23,7 @@ func (s *service) GetExecution(ctx context.Context, request *sandqv1.GetExecutio
 }
 
 func (s *service) WaitExecution(ctx context.Context, request *sandqv1.WaitExecutionRequest) (*sandqv1.Execution, error) {
-	id, err := check.ID("id", request.GetId())
+	id, err := readID("execution", request.GetId())
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ import (
 func (s *service) UploadFile(stream sandqv1.SandqService_UploadFileServer) error {
 	ctx := stream.Context()
 	owner := callerOf(ctx).actor.Own()
-	content, err := s.store.WriteBlob(ctx, owner.Tenant, &chunkReader{receive: stream.Recv, limit: sandqv1.MaxFileBytes})
+	content, err := s.store.WriteUpload(ctx, owner.Tenant, &chunkReader{receive: stream.Recv, limit: sandqv1.MaxFileBytes})
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (s *service) DownloadFile(request *sandqv1.DownloadFileRequest, stream sand
 	who := callerOf(ctx)
 	// Whoever may read an execution may read its output files, as its result already holds most.
 	files := &fileFinder{store: s.store, uploads: who.actor.Own(), executions: who.scope}
-	content, err := files.find(ctx, "id", request.GetId())
+	content, err := files.find(ctx, request.GetId())
 	if err != nil {
 		return err
 	}
@@ -60,12 +60,12 @@ func (s *service) ownFiles(ctx context.Context) *fileFinder {
 	return &fileFinder{store: s.store, uploads: own, executions: own}
 }
 
-func (f *fileFinder) find(ctx context.Context, field, fileID string) (*fleetv1.Content, error) {
+func (f *fileFinder) find(ctx context.Context, fileID string) (*fleetv1.Content, error) {
 	head, tail, isOutput := strings.Cut(fileID, ".")
 	id, idErr := uuid.Parse(head)
 	index, indexErr := strconv.ParseUint(tail, 10, 16)
 	if idErr != nil || isOutput && indexErr != nil {
-		return nil, check.Faultf(field, "%s is not a file id; give an upload's id or an output file's file_id", check.Quote(fileID))
+		return nil, fmt.Errorf("file %s: %w", check.Quote(fileID), store.ErrNotFound)
 	}
 	if !isOutput {
 		return f.store.Upload(ctx, f.uploads, id)

@@ -107,7 +107,7 @@ func TestOutputFilesThatDoNotFitAResultAreFetchedByID(t *testing.T) {
 	require.Equal(t, []int{9 << 20, 0, 5}, []int{len(files[0].Data), len(files[1].Data), len(files[2].Data)})
 	require.Equal(t, 9<<20, len(must(r.download(r.admin, files[1].FileId))(t)))
 	requireStatus(t, errorOf(r.download(r.admin, id+".3")), codes.NotFound)
-	requireStatus(t, errorOf(r.download(r.admin, id+".-1")), codes.InvalidArgument)
+	requireStatus(t, errorOf(r.download(r.admin, id+".-1")), codes.NotFound)
 
 	next := &sandqv1.Job{Language: "bash", Files: []*sandqv1.InputFile{{Path: "b", FileId: files[1].FileId}, {Path: "c", FileId: files[2].FileId}}}
 	spec := r.assign(r.submit(next))

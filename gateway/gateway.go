@@ -60,10 +60,10 @@ func Bootstrap(ctx context.Context, db *store.Store, tenant string) (secret stri
 	if err := check.TenantName("tenant", tenant); err != nil {
 		return "", err
 	}
-	ceiling, err := check.Ceiling(nil)
-	if err != nil {
+	operator := &sandqv1.Tenant{Name: tenant}
+	if err := check.Tenant(operator, nil, nil); err != nil {
 		return "", err
 	}
-	created, err := db.CreateOperator(ctx, tenant, ceiling)
+	created, err := db.CreateOperator(ctx, operator)
 	return created.GetAdminKey().GetSecret(), err
 }

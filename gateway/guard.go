@@ -27,7 +27,7 @@ type guard struct {
 
 // A caller is who made a call, and how far that call may reach.
 type caller struct {
-	*store.Identity
+	*identity
 	actor store.Actor
 	scope store.Scope
 }
@@ -46,6 +46,9 @@ func (g *guard) run(ctx context.Context, method string, call func(context.Contex
 		err = toStatus(ctx, g.log, method, err)
 	}()
 	who, err := g.admit(ctx, method)
+	if who != nil && !rules[method].unmetered {
+		err = who.meter()
+	}
 	if err != nil {
 		return err
 	}

@@ -81,7 +81,7 @@ func TestEveryMistakeGetsAReadableAnswerOfOneShape(t *testing.T) {
 		{"GET /v1/executions?label[a]=b", "", 400, "labels[NAME]"},
 		{"GET /v1/executions?end_user=%ff", "", 400, "UTF-8"},
 		{"GET /v1/executions?page_size=%ff", "", 400, "page_size"},
-		{"GET /v1/executions/%ff%00", "", 400, "id"},
+		{"GET /v1/executions/%ff%00", "", 404, "not found"},
 		{"GET /v1/caller?x=1", "", 400, "unknown query parameter"},
 		{"GET /v1/executions/" + nobody, "", 404, "not found"},
 		{"GET /v1/batches/" + nobody + "/results", "", 404, "not found"},

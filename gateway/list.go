@@ -46,6 +46,7 @@ func (s *service) ListExecutions(ctx context.Context, request *sandqv1.ListExecu
 func executionFilter(request *sandqv1.ListExecutionsRequest) (store.ExecutionFilter, error) {
 	f := store.ExecutionFilter{
 		States: request.GetStates(), Labels: request.GetLabels(), Principal: request.GetPrincipal(), EndUser: request.GetEndUser(),
+		Batch: filterID(request.GetBatchId()),
 	}
 	for _, state := range f.States {
 		if _, known := sandqv1.State_name[int32(state)]; !known || state == sandqv1.State_STATE_UNSPECIFIED {
@@ -59,13 +60,12 @@ func executionFilter(request *sandqv1.ListExecutionsRequest) (store.ExecutionFil
 		}
 		f.Language = lang.Name
 	}
-	var faults [4]error
+	var faults [3]error
 	if f.Principal != "" {
 		faults[0] = check.PrincipalName("principal", f.Principal)
 	}
-	f.Batch, faults[1] = check.OptionalID("batch_id", request.GetBatchId())
-	f.Start, faults[2] = optionalTime("start_time", request.GetStartTime())
-	f.End, faults[3] = optionalTime("end_time", request.GetEndTime())
+	f.Start, faults[1] = optionalTime("start_time", request.GetStartTime())
+	f.End, faults[2] = optionalTime("end_time", request.GetEndTime())
 	return f, cmp.Or(cmp.Or(faults[:]...), check.Labels(f.Labels), check.EndUser(f.EndUser))
 }
 
@@ -80,10 +80,6 @@ func optionalTime(field string, given *timestamppb.Timestamp) (*time.Time, error
 }
 
 func (s *service) ListAuditEntries(ctx context.Context, request *sandqv1.ListAuditEntriesRequest) (*sandqv1.ListAuditEntriesResponse, error) {
-	execution, err := check.OptionalID("execution_id", request.GetExecutionId())
-	if err != nil {
-		return nil, err
-	}
 	known := audit.Types()
 	for _, name := range request.GetTypes() {
 		if !slices.Contains(known, name) {
@@ -94,7 +90,7 @@ func (s *service) ListAuditEntries(ctx context.Context, request *sandqv1.ListAud
 	if err != nil {
 		return nil, err
 	}
-	filter := store.EntryFilter{Execution: execution, Types: request.GetTypes()}
+	filter := store.EntryFilter{Execution: filterID(request.GetExecutionId()), Types: request.GetTypes()}
 	if p.after != nil {
 		filter.Before = new(int64(binary.BigEndian.Uint64(p.after)))
 	}

@@ -104,7 +104,6 @@ func TestABadFilterIsNamed(t *testing.T) {
 		"states":     {States: []sandqv1.State{99}},
 		"language":   {Language: "cobol"},
 		"labels":     {Labels: map[string]string{"a": "\x00"}},
-		"batch_id":   {BatchId: "7"},
 		"principal":  {Principal: "\x00"},
 		"end_user":   {EndUser: "\x00"},
 		"start_time": {StartTime: &timestamppb.Timestamp{Seconds: 1 << 62}},

@@ -19,6 +19,8 @@ type rule struct {
 	operator bool
 	// anyKey needs a key but no role, and keyless not even that.
 	anyKey, keyless bool
+	// unmetered calls are not held to the request rate by the guard.
+	unmetered bool
 }
 
 var (
@@ -27,7 +29,8 @@ var (
 	cancellers = rule{own: submitters.own, all: admins.all}
 	auditors   = rule{all: roles{sandqv1.Role_AUDITOR}}
 	admins     = rule{all: roles{sandqv1.Role_ADMIN}}
-	operators  = rule{all: admins.all, operator: true}
+	// A flood in the operator's own tenant must not keep its admins from putting that right.
+	operators = rule{all: admins.all, operator: true, unmetered: true}
 )
 
 // rules has a row for every method. One without a row is refused to everybody.
@@ -50,8 +53,9 @@ var rules = map[string]rule{
 
 	sandqv1.SandqService_ListAuditEntries_FullMethodName: auditors,
 
-	sandqv1.SandqService_GetCaller_FullMethodName:       {anyKey: true},
+	sandqv1.SandqService_GetCaller_FullMethodName:       {anyKey: true, unmetered: true}, // It meters itself.
 	sandqv1.SandqService_CreateTenant_FullMethodName:    operators,
+	sandqv1.SandqService_UpdateTenant_FullMethodName:    operators,
 	sandqv1.SandqService_ListTenants_FullMethodName:     operators,
 	sandqv1.SandqService_CreatePrincipal_FullMethodName: admins,
 	sandqv1.SandqService_UpdatePrincipal_FullMethodName: admins,
@@ -59,6 +63,9 @@ var rules = map[string]rule{
 	sandqv1.SandqService_CreateKey_FullMethodName:       admins,
 	sandqv1.SandqService_ListKeys_FullMethodName:        admins,
 	sandqv1.SandqService_RevokeKey_FullMethodName:       admins,
+
+	sandqv1.SandqService_ListWorkers_FullMethodName: operators,
+	sandqv1.SandqService_DrainWorker_FullMethodName: operators,
 
 	reflectionv1.ServerReflection_ServerReflectionInfo_FullMethodName:      {anyKey: true},
 	reflectionv1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: {anyKey: true},

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/protoadapt"
 
 	"github.com/sandq-dev/sandq/gateway/internal/check"
 	"github.com/sandq-dev/sandq/internal/store"
@@ -29,7 +30,10 @@ func toStatus(ctx context.Context, log *slog.Logger, method string, err error) e
 		return nil
 	}
 	if fault, ok := errors.AsType[*check.FieldError](err); ok {
-		return invalidArgument(fault)
+		return fieldStatus(fault)
+	}
+	if full, ok := errors.AsType[*store.QuotaError](err); ok {
+		return quotaStatus(full)
 	}
 	var worded interface{ GRPCStatus() *status.Status }
 	if errors.As(err, &worded) {
@@ -52,13 +56,21 @@ func toStatus(ctx context.Context, log *slog.Logger, method string, err error) e
 	return status.Errorf(codes.Internal, "sandq failed; its operator can find %s in the gateway's log", reference)
 }
 
-func invalidArgument(fault *check.FieldError) error {
-	plain := status.New(codes.InvalidArgument, fault.Error())
-	detailed, err := plain.WithDetails(&errdetails.BadRequest{
+func fieldStatus(fault *check.FieldError) error {
+	code := codes.InvalidArgument
+	if fault.PastCeiling {
+		code = codes.ResourceExhausted
+	}
+	return detailed(code, fault.Error(), &errdetails.BadRequest{
 		FieldViolations: []*errdetails.BadRequest_FieldViolation{{Field: fault.Field, Description: fault.Problem}},
 	})
+}
+
+func detailed(code codes.Code, message string, details ...protoadapt.MessageV1) error {
+	plain := status.New(code, message)
+	full, err := plain.WithDetails(details...)
 	if err != nil {
 		return plain.Err()
 	}
-	return detailed.Err()
+	return full.Err()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -40,7 +39,7 @@ func (s *service) submission(ctx context.Context, files *fileFinder, job *sandqv
 			spec.Files[i].Content = p.pack(either(input.GetText(), input.GetData()))
 			continue
 		}
-		content, err := files.find(ctx, fmt.Sprintf("files[%d].file_id", i), input.GetFileId())
+		content, err := files.find(ctx, input.GetFileId())
 		if errors.Is(err, store.ErrNotFound) {
 			return nil, status.Errorf(codes.NotFound, "files[%d].file_id: you have no file %s; upload it first", i, check.Quote(input.GetFileId()))
 		} else if err != nil {

@@ -20,32 +20,31 @@ import (
 
 func (s *service) SubmitExecution(ctx context.Context, job *sandqv1.Job) (*sandqv1.Execution, error) {
 	submission, err := s.single(ctx, job)
+	if err == nil {
+		err = s.submit(ctx, submission)
+	}
+	if err == nil && submission.Stored {
+		return queued(submission), nil
+	}
+	id, err := s.original(ctx, job, err)
 	if err != nil {
 		return nil, err
-	}
-	id, err := s.submit(ctx, submission)
-	switch {
-	case err != nil:
-		return nil, err
-	case submission.Stored:
-		return queued(submission), nil
 	}
 	return s.read(ctx, id)
 }
 
 func (s *service) RunExecution(ctx context.Context, job *sandqv1.Job) (*sandqv1.Execution, error) {
 	submission, err := s.single(ctx, job)
+	if err == nil {
+		woken, stop := s.waiters.executions.watch(submission.ID)
+		defer stop()
+		if err = s.submit(ctx, submission); err == nil && submission.Stored {
+			return s.awaitEnd(ctx, submission.ID, queued(submission), woken)
+		}
+	}
+	id, err := s.original(ctx, job, err)
 	if err != nil {
 		return nil, err
-	}
-	woken, stop := s.waiters.executions.watch(submission.ID)
-	defer stop()
-	id, err := s.submit(ctx, submission)
-	switch {
-	case err != nil:
-		return nil, err
-	case submission.Stored:
-		return s.awaitEnd(ctx, id, queued(submission), woken)
 	}
 	return s.wait(ctx, id, 0)
 }
@@ -62,37 +61,56 @@ func (s *service) single(ctx context.Context, job *sandqv1.Job) (*store.Submissi
 	if len(submission.Spec.GetOutputs()) == 0 {
 		submission.Spec.Outputs = []string{"**"}
 	}
-	if job.GetRequestId() != "" {
-		encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(job)
-		if err != nil {
-			return nil, fmt.Errorf("encoding a job: %w", err)
-		}
-		submission.RequestID, submission.RequestHash = job.GetRequestId(), new(sha256.Sum256(encoded))[:]
-	}
-	return submission, nil
+	return submission, setRequest(submission, job)
 }
 
-// submit stores a job and tells the scheduler. For a repeat it returns the first execution's id.
-func (s *service) submit(ctx context.Context, job *store.Submission) (uuid.UUID, error) {
-	if err := s.accepts.accept(ctx, job); err != nil {
+func setRequest(submission *store.Submission, job *sandqv1.Job) error {
+	if job.GetRequestId() == "" {
+		return nil
+	}
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(job)
+	if err != nil {
+		return fmt.Errorf("encoding a job: %w", err)
+	}
+	submission.RequestID, submission.RequestHash = job.GetRequestId(), new(sha256.Sum256(encoded))[:]
+	return nil
+}
+
+// submit stores a job and tells the scheduler, unless its request id is taken.
+func (s *service) submit(ctx context.Context, job *store.Submission) error {
+	if err := s.accepts.accept(ctx, job); err != nil || !job.Stored {
+		return err
+	}
+	// The blobs are stored, and a caller may now wait for days.
+	job.Blobs = nil
+	s.bus.Submitted(&fleetv1.Submitted{Tenant: job.By.Tenant, Quota: callerOf(ctx).Tenant.GetQuota(), Job: &fleetv1.SubmittedJob{
+		ExecutionId:  job.ID[:],
+		Language:     job.Language,
+		Cpus:         job.Spec.GetLimits().GetCpus(),
+		MemoryMb:     job.Spec.GetLimits().GetMemoryMb(),
+		MaxAttempts:  job.MaxAttempts,
+		WorkerLabels: job.Spec.GetWorkerLabels(),
+	}})
+	return nil
+}
+
+// original finds the first execution of a job that was not stored: because its request id is taken,
+// or else for refusal. No ceiling keeps a repeat from its answer, since it asks for nothing new.
+func (s *service) original(ctx context.Context, job *sandqv1.Job, refusal error) (uuid.UUID, error) {
+	if refusal != nil && (job.GetRequestId() == "" || !pastCeiling(refusal)) {
+		return uuid.Nil, refusal
+	}
+	repeat := &store.Submission{By: callerOf(ctx).actor}
+	if err := setRequest(repeat, job); err != nil {
 		return uuid.Nil, err
 	}
-	if job.Stored {
-		// The blobs are stored, and a caller may now wait for days.
-		job.Blobs = nil
-		s.bus.Submitted(&fleetv1.Submitted{Tenant: job.By.Tenant, Job: &fleetv1.SubmittedJob{
-			ExecutionId: job.ID[:],
-			Language:    job.Language,
-			Cpus:        job.Spec.GetLimits().GetCpus(),
-			MemoryMb:    job.Spec.GetLimits().GetMemoryMb(),
-			MaxAttempts: job.MaxAttempts,
-		}})
-		return job.ID, nil
-	}
-	id, err := s.store.Original(ctx, job)
-	if errors.Is(err, store.ErrExists) {
+	id, err := s.store.Original(ctx, repeat)
+	switch {
+	case errors.Is(err, store.ErrExists):
 		return uuid.Nil, status.Errorf(codes.AlreadyExists, "request_id: %s was used for a different job, execution %s; give each job its own",
-			check.Quote(job.RequestID), id)
+			check.Quote(job.GetRequestId()), id)
+	case errors.Is(err, store.ErrNotFound) && refusal != nil:
+		return uuid.Nil, refusal
 	}
 	return id, err
 }

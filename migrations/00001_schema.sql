@@ -11,8 +11,9 @@ CREATE TABLE keyring (
 
 CREATE TABLE tenants (
     name        text COLLATE "C" PRIMARY KEY,
-    operator    boolean NOT NULL, -- its admins create the other tenants
+    operator    boolean NOT NULL, -- its admins manage the other tenants, and the workers
     ceiling     bytea NOT NULL,   -- sandq.v1.Limits
+    quota       bytea NOT NULL,   -- sandq.v1.Quota
     create_time timestamptz NOT NULL DEFAULT now()
 );
 CREATE UNIQUE INDEX tenants_one_operator ON tenants (operator) WHERE operator;
@@ -67,6 +68,8 @@ CREATE UNIQUE INDEX executions_by_request ON executions (tenant, principal, requ
 CREATE TABLE queue (
     id           uuid PRIMARY KEY,
     batch_id     uuid,
+    worker_id    uuid,                        -- the incarnation that holds it; null while it waits
+    assignment   bigint,                      -- under what number; likewise
     cpus         integer NOT NULL,
     memory_mb    integer NOT NULL,
     attempt      integer NOT NULL DEFAULT 0,  -- the number of the latest attempt
@@ -76,7 +79,8 @@ CREATE TABLE queue (
     cancel       boolean NOT NULL DEFAULT false,
     tenant       text COLLATE "C" NOT NULL,
     language     text COLLATE "C" NOT NULL,
-    worker       text COLLATE "C" NOT NULL DEFAULT '' -- empty while it waits
+    labels       text COLLATE "C" NOT NULL DEFAULT '', -- that its worker must have
+    worker       text COLLATE "C" NOT NULL DEFAULT ''  -- empty while it waits
 ) WITH (
     -- Dead rows lie exactly where the scheduler looks, however long the backlog behind them.
     autovacuum_vacuum_scale_factor = 0,
@@ -85,6 +89,7 @@ CREATE TABLE queue (
     vacuum_truncate = false
 );
 CREATE INDEX queue_waiting ON queue (tenant, lane, id) WHERE worker = '';
+CREATE INDEX queue_cancelled ON queue (id) WHERE cancel;
 
 -- Insert-only. summary || output is a sandq.fleet.v1.Outcome, cut in two so that a listing need
 -- not read the streams and files.
@@ -141,10 +146,17 @@ CREATE TABLE uploads (
 );
 
 -- The head of each tenant's log. Its row lock is what makes indexes gapless and times ordered.
+-- Whatever changes a tenant's usage holds that lock anyway, so the usage is kept here too, with a
+-- copy of the two ceilings that are checked against it.
 CREATE TABLE audit_logs (
-    tenant    text COLLATE "C" PRIMARY KEY,
-    size      bigint NOT NULL DEFAULT 0,
-    last_time timestamptz NOT NULL DEFAULT now()
+    tenant     text COLLATE "C" PRIMARY KEY,
+    size       bigint NOT NULL DEFAULT 0,
+    last_time  timestamptz NOT NULL DEFAULT now(),
+    running    bigint NOT NULL DEFAULT 0,
+    queued     bigint NOT NULL DEFAULT 0,
+    stored     bigint NOT NULL DEFAULT 0,
+    max_queued bigint NOT NULL,
+    max_stored bigint NOT NULL
 ) WITH (fillfactor = 10);
 
 -- Insert-only. body is the entry; the columns before it repeat parts of it, for searching.
@@ -186,10 +198,17 @@ INSERT INTO lease DEFAULT VALUES;
 -- The incarnations of workers that are up or were lately, so that a new scheduler knows what the
 -- fleet can run before it has heard from all of it.
 CREATE TABLE workers (
-    id    uuid PRIMARY KEY,
-    offer bytea NOT NULL -- sandq.fleet.v1.Offer
-);
+    id         uuid PRIMARY KEY,
+    heard_time timestamptz NOT NULL DEFAULT now(),
+    cpus       integer NOT NULL DEFAULT 0, -- in use
+    memory_mb  integer NOT NULL DEFAULT 0, -- in use
+    running    integer NOT NULL DEFAULT 0,
+    waiting    integer NOT NULL DEFAULT 0,
+    phase      smallint NOT NULL DEFAULT 0, -- sandq.fleet.v1.Phase
+    offer      bytea NOT NULL               -- sandq.fleet.v1.Offer
+) WITH (fillfactor = 30);
 
--- Which incarnation holds the latest attempt, and under what number. Null while the job waits.
-ALTER TABLE queue ADD worker_id uuid, ADD assignment bigint;
-CREATE INDEX queue_cancelled ON queue (id) WHERE cancel;
+-- The workers that an operator has told to drain. Gateways write here, and never to workers.
+CREATE TABLE drains (
+    worker_id uuid PRIMARY KEY
+);

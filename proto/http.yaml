@@ -17,6 +17,7 @@ http:
     - {selector: sandq.v1.SandqService.ListAuditEntries, get: /v1/audit/entries}
     - {selector: sandq.v1.SandqService.GetCaller, get: /v1/caller}
     - {selector: sandq.v1.SandqService.CreateTenant, post: /v1/tenants, body: "*"}
+    - {selector: sandq.v1.SandqService.UpdateTenant, patch: "/v1/tenants/{name}", body: "*"}
     - {selector: sandq.v1.SandqService.ListTenants, get: /v1/tenants}
     - {selector: sandq.v1.SandqService.CreatePrincipal, post: /v1/principals, body: "*"}
     - {selector: sandq.v1.SandqService.UpdatePrincipal, patch: "/v1/principals/{name}", body: "*"}
@@ -24,3 +25,5 @@ http:
     - {selector: sandq.v1.SandqService.CreateKey, post: /v1/keys, body: "*"}
     - {selector: sandq.v1.SandqService.ListKeys, get: /v1/keys}
     - {selector: sandq.v1.SandqService.RevokeKey, post: "/v1/keys/{id}:revoke", body: "*"}
+    - {selector: sandq.v1.SandqService.ListWorkers, get: /v1/workers}
+    - {selector: sandq.v1.SandqService.DrainWorker, post: "/v1/workers:drain", body: "*"}

@@ -81,15 +81,17 @@ func (t *term) pulse(ctx context.Context) {
 
 func (t *term) submitted(_ context.Context, notice *fleetv1.Submitted) error {
 	t.urgent = true
+	t.plan.Allow(notice.GetTenant(), notice.GetQuota())
 	job := notice.GetJob()
 	if len(job.GetExecutionId()) != len(uuid.Nil) {
-		t.plan.Waiting(store.Line{Tenant: notice.GetTenant(), Lane: store.BatchLane})
+		first, _ := uuid.FromBytes(notice.GetFirstId()) // Without one, the line is read from its start.
+		t.plan.Waiting(store.Front{Line: store.Line{Tenant: notice.GetTenant(), Lane: store.BatchLane}, From: first})
 		return nil
 	}
 	t.plan.Submitted(store.QueuedJob{
 		ID:          uuid.UUID(job.GetExecutionId()),
 		Line:        store.Line{Tenant: notice.GetTenant(), Lane: store.InteractiveLane},
-		Need:        store.Need{Language: job.GetLanguage(), CPUs: job.GetCpus(), MemoryMB: job.GetMemoryMb()},
+		Need:        store.Need{Language: job.GetLanguage(), CPUs: job.GetCpus(), MemoryMB: job.GetMemoryMb(), Labels: job.GetWorkerLabels()},
 		MaxAttempts: job.GetMaxAttempts(),
 	})
 	return nil

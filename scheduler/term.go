@@ -84,12 +84,16 @@ func (t *term) serve(ctx context.Context) error {
 func (t *term) survey(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	survey, err := t.lease.Renew(ctx)
+	survey, err := t.lease.Renew(ctx, t.plan.Sightings(time.Now()))
 	if err != nil {
 		return err
 	}
-	for _, line := range survey.Lines {
-		t.plan.Waiting(line)
+	for _, front := range survey.Fronts {
+		t.plan.Allow(front.Tenant, survey.Quotas[front.Tenant])
+		t.plan.Waiting(front)
+	}
+	for _, worker := range survey.Drains {
+		t.plan.Drain(worker) // The answer to its next heartbeat tells it.
 	}
 	for _, worker := range t.plan.Cancel(survey.Cancelled) {
 		t.Bus.Direct(worker, t.plan.Directive(worker))
@@ -108,7 +112,7 @@ func (t *term) step(ctx context.Context) (again bool, err error) {
 			return false, err
 		}
 		for i, line := range lines {
-			t.plan.Refill(line, jobs[i])
+			t.plan.Refill(line.Line, jobs[i])
 		}
 	}
 	step := t.plan.Next(time.Now())

@@ -78,7 +78,9 @@ func (w *Worker) startWaiting() {
 		a.stop = stop
 		w.running.Go(func() {
 			defer stop(nil)
+			began := time.Now()
 			report := w.run(ctx, a)
+			report.Ran = durationpb.New(time.Since(began))
 			if report.GetFault() != "" {
 				w.probe(a.assignment.GetTenant())
 			}

@@ -24,6 +24,8 @@ import (
 // machine and the worker's cgroup allow.
 type Share struct {
 	CPUs, MemoryMB int
+	// Labels are what jobs may choose the worker by.
+	Labels map[string]string
 }
 
 // Sandboxes runs attempts on this machine.
@@ -58,6 +60,9 @@ func OpenSandboxes(share Share, addresses string, log *slog.Logger) (*Sandboxes,
 }
 
 func (s Share) resolve() (Share, error) {
+	if _, err := fleetv1.JoinLabels(s.Labels); err != nil {
+		return Share{}, fmt.Errorf("--worker-labels: %w", err)
+	}
 	m, err := measureMachine()
 	switch {
 	case err != nil:
@@ -67,12 +72,12 @@ func (s Share) resolve() (Share, error) {
 	case s.MemoryMB < 0 || s.MemoryMB > m.memoryMB:
 		return Share{}, fmt.Errorf("--worker-memory-mb is %d: give 1 to %d, which is all that this process may use", s.MemoryMB, m.memoryMB)
 	}
-	return Share{CPUs: cmp.Or(s.CPUs, m.cpus), MemoryMB: cmp.Or(s.MemoryMB, m.jobMemoryMB())}, nil
+	return Share{CPUs: cmp.Or(s.CPUs, m.cpus), MemoryMB: cmp.Or(s.MemoryMB, m.jobMemoryMB()), Labels: s.Labels}, nil
 }
 
 // Offer describes them to the scheduler.
 func (s *Sandboxes) Offer(name string) *fleetv1.Offer {
-	offer := &fleetv1.Offer{Name: name, Cpus: int32(s.share.CPUs), MemoryMb: int32(s.share.MemoryMB)}
+	offer := &fleetv1.Offer{Name: name, Cpus: int32(s.share.CPUs), MemoryMb: int32(s.share.MemoryMB), Labels: s.share.Labels}
 	for _, r := range s.runner.Runtimes() {
 		offer.Runtimes = append(offer.Runtimes, &fleetv1.Runtime{Name: r.Name, Version: r.Version, Digest: r.Digest})
 	}

@@ -78,3 +78,19 @@ func TestOneInteractiveJobAtATimePassesAFullWorker(t *testing.T) {
 	s.vacate(first)
 	require.Same(t, second, s.take())
 }
+
+func TestTheSpareSlotDoesNotStarveALargeInteractiveJob(t *testing.T) {
+	t.Parallel()
+	s := slots{cpus: 2, memoryMB: 100}
+	long, large, small := needing(1, 1, false), needing(2, 1, true), needing(1, 1, true)
+	s.enqueue(long)
+	require.Same(t, long, s.take())
+	for _, a := range []*attempt{large, small, needing(1, 1, true)} {
+		s.enqueue(a)
+	}
+	require.Same(t, small, s.take())
+	s.vacate(long)
+	require.Nil(t, s.take())
+	s.vacate(small)
+	require.Same(t, large, s.take())
+}

@@ -6,12 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
@@ -86,7 +89,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		ctx = peer.NewContext(ctx, &peer.Peer{Addr: net.TCPAddrFromAddrPort(from)})
 	}
 	// Asking first means that no body is read, and no route is told of, without a key.
-	if _, err := h.plain.GetCaller(ctx, &sandqv1.GetCallerRequest{}); err != nil {
+	if _, err := h.plain.GetCaller(ctx, &sandqv1.GetCallerRequest{KeyOnly: true}); err != nil {
 		fail(w, err)
 		return
 	}
@@ -124,6 +127,12 @@ func fail(w http.ResponseWriter, err error) {
 	refusal.Message = strings.ToValidUTF8(refusal.GetMessage(), "\uFFFD")
 	if given.Code() == codes.Unauthenticated {
 		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	for _, detail := range given.Details() {
+		if retry, ok := detail.(*errdetails.RetryInfo); ok {
+			// The header knows only whole seconds.
+			w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(retry.GetRetryDelay().AsDuration().Seconds()))))
+		}
 	}
 	answer(w, runtime.HTTPStatusFromCode(given.Code()), refusal)
 }

@@ -40,6 +40,7 @@ func newJobOptions(cmd *cobra.Command) *jobOptions {
 	flags.StringArrayVar(&job.Outputs, "outputs", nil, "return only the files that match this `GLOB`")
 	flags.BoolVarP(&o.noStdin, "no-stdin", "n", false, "give the program no input, and leave standard input unread")
 	flags.Var((*pairs)(&job.Labels), "label", "add a label, to find the execution by")
+	flags.Var((*pairs)(&job.WorkerLabels), "worker-label", "run only on a worker with this label")
 	flags.StringVar(&job.EndUser, "end-user", "", "record the `NAME` of whom this is run for")
 	flags.StringVar(&job.RequestId, "request-id", "", "make the command safe to repeat: the same `ID` gets the first execution")
 	flags.Int32Var(&job.MaxAttempts, "max-attempts", 0, "how many times it may be started, should workers die")

@@ -17,9 +17,9 @@ var principalTable = table[*sandqv1.Principal]{
 }
 
 var callerTable = table[*sandqv1.Caller]{
-	header: []string{"TENANT", "PRINCIPAL", "ROLES"},
+	header: append([]string{"TENANT", "PRINCIPAL", "ROLES"}, quotaHeader...),
 	row: func(c *sandqv1.Caller) []string {
-		return []string{c.Tenant.GetName(), c.Principal.GetName(), rolesText(c.Principal.GetRoles())}
+		return append([]string{c.Tenant.GetName(), c.Principal.GetName(), rolesText(c.Principal.GetRoles())}, quotaCells(c.Tenant)...)
 	},
 }
 
@@ -32,7 +32,7 @@ func rolesText(roles []sandqv1.Role) string {
 }
 
 func whoamiCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "whoami", Short: "Show whom the API key belongs to", Args: arguments(0)}
+	cmd := &cobra.Command{Use: "whoami", Short: "Show whom the API key belongs to, and what that tenant uses", Args: arguments(0)}
 	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
 		caller, err := s.API().GetCaller(ctx, &sandqv1.GetCallerRequest{})
 		if err != nil {

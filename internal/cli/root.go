@@ -35,7 +35,7 @@ func NewRoot() *cobra.Command {
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		runCommand(), batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), auditCommand(),
-		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand())
+		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand(), workersCommand())
 	clients := &cobra.Group{ID: "clients", Title: "Client Commands:"}
 	root.AddGroup(clients)
 	for _, cmd := range root.Commands() {

@@ -31,7 +31,7 @@ func TestADeposedSchedulerCommitsNothing(t *testing.T) {
 	require.NoError(t, err)
 
 	require.ErrorIs(t, old.Commit(t.Context(), handout(id)), store.ErrDeposed)
-	_, err = old.Renew(t.Context())
+	_, err = old.Renew(t.Context(), nil)
 	require.ErrorIs(t, err, store.ErrDeposed)
 	require.NoError(t, old.Release(t.Context()))
 	_, err = f.store.AcquireLease(t.Context(), "old", time.Hour)
@@ -114,9 +114,9 @@ func TestNoPlanWalksTheBacklog(t *testing.T) {
 
 func (f *fleet) useEveryStatement(lease *store.Lease) {
 	ctx, id := f.t.Context(), f.submit(3, "job")[0]
-	_, err := lease.Renew(ctx)
+	_, err := lease.Renew(ctx, nil)
 	require.NoError(f.t, err)
-	lines := []store.Line{{Tenant: tenant, Lane: store.InteractiveLane}, {Tenant: tenant, Lane: store.BatchLane}}
+	lines := []store.Front{{Line: store.Line{Tenant: tenant, Lane: store.InteractiveLane}}, {Line: store.Line{Tenant: tenant, Lane: store.BatchLane}}}
 	_, err = lease.Waiting(ctx, lines, nil, 10)
 	require.NoError(f.t, err)
 	assigned := handout(id)

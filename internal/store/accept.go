@@ -37,25 +37,30 @@ type Submission struct {
 	Blobs []*PackedBlob
 
 	// Stored is set by the store: false if the request id or the position was taken.
-	Stored bool
-	salt   audit.Salt
+	Stored  bool
+	salt    audit.Salt
+	encoded struct {
+		labels       string
+		limits, spec []byte
+	}
 }
 
-// Accept queues jobs in one transaction, but for those whose request id is taken.
+// Accept queues jobs in one transaction, but for those whose request id is taken. If they do not
+// all fit their tenant's quota, the error is a QuotaError.
 func (s *Store) Accept(ctx context.Context, jobs []*Submission) error {
 	// Two gateways that insert the same request ids in opposite orders would deadlock.
 	jobs = slices.SortedStableFunc(slices.Values(jobs), func(a, b *Submission) int {
 		return cmp.Or(cmp.Compare(a.RequestID, b.RequestID), cmp.Compare(a.By.Principal, b.By.Principal),
 			cmp.Compare(a.By.Tenant, b.By.Tenant))
 	})
-	if err := s.transact(ctx, func(t *tx) error { return t.accept(ctx, jobs) }); err != nil {
+	if err := s.accepting(ctx, jobs, func(t *tx) error { return t.accept(ctx, jobs) }); err != nil {
 		return fmt.Errorf("accepting jobs: %w", err)
 	}
 	return nil
 }
 
 // Original finds the execution that took a submission's request id. If that was another job, the
-// error is ErrExists.
+// error is ErrExists, and if there is none it is ErrNotFound.
 func (s *Store) Original(ctx context.Context, job *Submission) (uuid.UUID, error) {
 	var id uuid.UUID
 	var hash []byte
@@ -63,7 +68,7 @@ func (s *Store) Original(ctx context.Context, job *Submission) (uuid.UUID, error
 		`SELECT id, request_hash FROM executions WHERE tenant = $1 AND principal = $2 AND request_id = $3`,
 		job.By.Tenant, job.By.Principal, job.RequestID).Scan(&id, &hash)
 	if err != nil {
-		return uuid.Nil, fmt.Errorf("looking up a request id: %w", err)
+		return uuid.Nil, fmt.Errorf("looking up a request id: %w", noRows(err, ErrNotFound))
 	}
 	if !bytes.Equal(hash, job.RequestHash) {
 		return id, ErrExists
@@ -88,14 +93,9 @@ func (t *tx) accept(ctx context.Context, jobs []*Submission) error {
 		return nil
 	}
 	byID := make(map[uuid.UUID]*Submission, n)
-	labels, limits, specs := make([]string, n), make([][]byte, n), make([][]byte, n)
-	for i, job := range jobs {
+	for _, job := range jobs {
 		job.Stored, job.salt, byID[job.ID] = false, audit.NewSalt(), job
 		t.expectEntries(job.By.Tenant)
-		var err error
-		if labels[i], limits[i], specs[i], err = job.encode(); err != nil {
-			return fmt.Errorf("encoding execution %s: %w", job.ID, err)
-		}
 	}
 	var id uuid.UUID
 	t.queue(insertExecutionsSQL,
@@ -110,9 +110,10 @@ func (t *tx) accept(ctx context.Context, jobs []*Submission) error {
 		column(jobs, func(j *Submission) string { return j.By.Address }),
 		column(jobs, func(j *Submission) string { return j.RequestID }),
 		column(jobs, func(j *Submission) []byte { return j.RequestHash }),
-		labels,
+		column(jobs, func(j *Submission) string { return j.encoded.labels }),
 		column(jobs, func(j *Submission) []byte { return j.salt[:] }),
-		limits, specs,
+		column(jobs, func(j *Submission) []byte { return j.encoded.limits }),
+		column(jobs, func(j *Submission) []byte { return j.encoded.spec }),
 	).Query(func(rows pgx.Rows) error {
 		stored := make([]*Submission, 0, n)
 		_, err := pgx.ForEachRow(rows, []any{&id}, func() error {
@@ -129,32 +130,41 @@ func (t *tx) accept(ctx context.Context, jobs []*Submission) error {
 	return nil
 }
 
-func (j *Submission) encode() (labels string, limits, spec []byte, err error) {
+func (j *Submission) encode() (err error) {
 	if len(j.Labels) > 0 {
-		encoded, err := json.Marshal(j.Labels)
+		labels, err := json.Marshal(j.Labels)
 		if err != nil {
-			return "", nil, nil, err
+			return err
 		}
-		labels = string(encoded)
+		j.encoded.labels = string(labels)
 	}
-	if limits, err = marshal(j.Spec.GetLimits()); err != nil {
-		return "", nil, nil, err
+	if j.encoded.limits, err = marshal(j.Spec.GetLimits()); err != nil {
+		return err
 	}
-	spec, err = marshal(j.Spec)
-	return labels, limits, spec, err
+	j.encoded.spec, err = marshal(j.Spec)
+	return err
+}
+
+// addTo counts all of the job but its blobs, which may be stored already.
+func (j *Submission) addTo(u *usage) {
+	u.stored += int64(len(j.encoded.labels) + len(j.encoded.spec))
+	if j.Spec != nil {
+		u.queued++
+	}
 }
 
 const enqueueSQL = `
-	INSERT INTO queue (id, batch_id, lane, tenant, language, cpus, memory_mb, max_attempts)
-	SELECT id, batch_id, (batch_id IS NOT NULL)::integer, tenant, language, cpus, memory_mb, max_attempts
-	FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::integer[], $6::integer[], $7::integer[])
-		AS job (id, batch_id, tenant, language, cpus, memory_mb, max_attempts)`
+	INSERT INTO queue (id, batch_id, lane, tenant, language, cpus, memory_mb, max_attempts, labels)
+	SELECT id, batch_id, (batch_id IS NOT NULL)::integer, tenant, language, cpus, memory_mb, max_attempts, labels
+	FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::integer[], $6::integer[], $7::integer[], $8::text[])
+		AS job (id, batch_id, tenant, language, cpus, memory_mb, max_attempts, labels)`
 
 // admit gives each new execution its entry, and either a place in the queue or its refusal.
 func (t *tx) admit(stored []*Submission) {
 	queued := make([]*Submission, 0, len(stored))
 	for _, job := range stored {
 		job.Stored = true
+		job.addTo(t.use(job.By.Tenant))
 		if job.Spec != nil {
 			t.append(job.By.Tenant, job.ID, acceptedEvent(job))
 			queued = append(queued, job)
@@ -175,5 +185,6 @@ func (t *tx) admit(stored []*Submission) {
 		column(queued, func(j *Submission) string { return j.Language }),
 		column(queued, func(j *Submission) int32 { return j.Spec.GetLimits().GetCpus() }),
 		column(queued, func(j *Submission) int32 { return j.Spec.GetLimits().GetMemoryMb() }),
-		column(queued, func(j *Submission) int32 { return j.MaxAttempts }))
+		column(queued, func(j *Submission) int32 { return j.MaxAttempts }),
+		column(queued, func(j *Submission) string { return j.Spec.GetWorkerLabels() }))
 }

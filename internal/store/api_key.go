@@ -115,7 +115,7 @@ type Identity struct {
 }
 
 const identitySQL = `
-	SELECT k.id, k.expire_time, t.operator, t.name, t.ceiling, t.create_time, p.name, p.roles, p.create_time
+	SELECT k.id, k.expire_time, t.operator, t.name, t.ceiling, t.quota, t.create_time, p.name, p.roles, p.create_time
 	FROM api_keys k,
 		LATERAL (SELECT * FROM tenants WHERE name = k.tenant OFFSET 0) t,
 		LATERAL (SELECT * FROM principals WHERE tenant = k.tenant AND name = k.principal OFFSET 0) p
@@ -127,7 +127,7 @@ func (s *Store) Identity(ctx context.Context, hash SecretHash) (*Identity, error
 	var t tenantRow
 	var p principalRow
 	err := s.pool.QueryRow(ctx, identitySQL, hash[:]).
-		Scan(&who.Key, &who.Expiry, &who.Operator, &t.name, &t.ceiling, &t.createTime, &p.name, &p.roles, &p.createTime)
+		Scan(&who.Key, &who.Expiry, &who.Operator, &t.name, &t.ceiling, &t.quota, &t.createTime, &p.name, &p.roles, &p.createTime)
 	if err == nil {
 		who.Principal = p.principal()
 		who.Tenant, err = t.tenant()

@@ -12,11 +12,12 @@ import (
 	"github.com/sandq-dev/sandq/audit"
 )
 
-// A logHead is where a log's next entry goes.
+// A logHead is where a log's next entry goes, and what its tenant uses.
 type logHead struct {
 	size int64
 	// now is by Postgres's clock, so that no single machine's can drag a log into the future.
 	now time.Time
+	allowance
 }
 
 // append adds an entry to a tenant's log. The entry is committed with the transaction's changes,
@@ -33,7 +34,7 @@ func (t *tx) expectEntries(tenant string) {
 }
 
 const lockLogsSQL = `
-	SELECT tenant, size, greatest(last_time, clock_timestamp())
+	SELECT tenant, size, greatest(last_time, clock_timestamp()),` + allowanceColumns + `
 	FROM audit_logs WHERE tenant = ANY($1) ORDER BY tenant FOR NO KEY UPDATE`
 
 func (t *tx) lockLogs() {
@@ -44,7 +45,7 @@ func (t *tx) lockLogs() {
 	t.queue(lockLogsSQL, tenants).Query(func(rows pgx.Rows) error {
 		var tenant string
 		var head logHead
-		found, err := pgx.ForEachRow(rows, []any{&tenant, &head.size, &head.now}, func() error {
+		found, err := pgx.ForEachRow(rows, append([]any{&tenant, &head.size, &head.now}, head.targets()...), func() error {
 			t.logs[tenant] = new(head)
 			return nil
 		})
@@ -59,7 +60,10 @@ const appendSQL = `
 	WITH heads AS (
 		UPDATE audit_logs
 		SET size = ($2::bigint[])[array_position($1, tenant)],
-		    last_time = ($3::timestamptz[])[array_position($1, tenant)]
+		    last_time = ($3::timestamptz[])[array_position($1, tenant)],
+		    running = ($11::bigint[])[array_position($1, tenant)],
+		    queued = ($12::bigint[])[array_position($1, tenant)],
+		    stored = ($13::bigint[])[array_position($1, tenant)]
 		WHERE tenant = ANY($1::text[])
 	)
 	INSERT INTO audit_entries (tenant, index, time, type, execution_id, body, mac)
@@ -67,7 +71,7 @@ const appendSQL = `
 	       unnest($8::uuid[]), unnest($9::text[]), unnest($10::bytea[])`
 
 func (t *tx) writeEntries(macKey []byte) error {
-	if len(t.entries) == 0 {
+	if len(t.entries)+len(t.added) == 0 {
 		return nil
 	}
 	bodies, macs := make([]string, len(t.entries)), make([][]byte, len(t.entries))
@@ -92,6 +96,9 @@ func (t *tx) writeEntries(macKey []byte) error {
 		column(t.entries, func(e audit.Entry) time.Time { return e.Time }),
 		column(t.entries, func(e audit.Entry) string { return e.Event.Type() }),
 		column(t.entries, func(e audit.Entry) uuid.UUID { return e.Execution }),
-		bodies, macs)
+		bodies, macs,
+		column(tenants, func(tenant string) int64 { return t.logs[tenant].running }),
+		column(tenants, func(tenant string) int64 { return t.logs[tenant].queued }),
+		column(tenants, func(tenant string) int64 { return t.logs[tenant].stored }))
 	return nil
 }

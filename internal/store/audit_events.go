@@ -15,20 +15,21 @@ import (
 func acceptedEvent(job *Submission) audit.Accepted {
 	spec, salt := job.Spec, job.salt
 	return audit.Accepted{
-		By:          job.By.salted(salt),
-		Position:    job.Position,
-		Language:    job.Language,
-		Limits:      auditLimits(spec.GetLimits()),
-		MaxAttempts: job.MaxAttempts,
-		ColdStart:   spec.GetColdStart(),
-		Code:        salt.Opening("code").Commit(contentDigest(spec.GetCode())),
-		Stdin:       salt.Opening("stdin").Commit(contentDigest(spec.GetStdin())),
-		Args:        salt.Opening("args").Commit(audit.List(spec.GetArgs())),
-		Env:         salt.Opening("env").Commit(audit.List(spec.GetEnv())),
-		InputFiles:  salt.Opening("input_files").Commit(filesDigest(spec.GetFiles())),
-		OutputGlobs: salt.Opening("output_globs").Commit(audit.List(spec.GetOutputs())),
-		Labels:      salt.Opening("labels").Commit(labelsDigest(job.Labels)),
-		EndUser:     salt.Opening("end_user").Commit(audit.Text(job.EndUser)),
+		By:           job.By.salted(salt),
+		Position:     job.Position,
+		Language:     job.Language,
+		Limits:       auditLimits(spec.GetLimits()),
+		MaxAttempts:  job.MaxAttempts,
+		ColdStart:    spec.GetColdStart(),
+		Code:         salt.Opening("code").Commit(contentDigest(spec.GetCode())),
+		Stdin:        salt.Opening("stdin").Commit(contentDigest(spec.GetStdin())),
+		Args:         salt.Opening("args").Commit(audit.List(spec.GetArgs())),
+		Env:          salt.Opening("env").Commit(audit.List(spec.GetEnv())),
+		InputFiles:   salt.Opening("input_files").Commit(filesDigest(spec.GetFiles())),
+		OutputGlobs:  salt.Opening("output_globs").Commit(audit.List(spec.GetOutputs())),
+		Labels:       salt.Opening("labels").Commit(labelsDigest(job.Labels)),
+		EndUser:      salt.Opening("end_user").Commit(audit.Text(job.EndUser)),
+		WorkerLabels: salt.Opening("worker_labels").Commit(audit.Text(spec.GetWorkerLabels())),
 	}
 }
 
@@ -102,4 +103,15 @@ func auditLimits(l *sandqv1.Limits) audit.Limits {
 		DiskMB:      l.GetDiskMb(),
 		OutputMB:    l.GetOutputMb(),
 	}
+}
+
+func tenantEvent(by audit.Actor, tenant *sandqv1.Tenant) audit.TenantCreated {
+	q := tenant.GetQuota()
+	return audit.TenantCreated{By: by, Tenant: tenant.GetName(), Ceiling: auditLimits(tenant.GetCeiling()), Quota: audit.Quota{
+		Weight:            q.GetWeight(),
+		RunningJobs:       q.GetRunningJobs(),
+		QueuedJobs:        q.GetQueuedJobs(),
+		RequestsPerSecond: q.GetRequestsPerSecond(),
+		StoredBytes:       q.GetStoredBytes(),
+	}}
 }

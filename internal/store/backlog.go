@@ -1,14 +1,17 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
 // A Lane is a class of jobs. A lower one goes first.
@@ -26,10 +29,19 @@ type Line struct {
 	Lane   Lane
 }
 
+// A Front is where to start reading a line. Jobs that have left a line stay in its index until
+// the next vacuum, so a read from the very start would pass over them all.
+type Front struct {
+	Line
+	From uuid.UUID
+}
+
 // A Need is what a job asks of a worker.
 type Need struct {
 	Language       string
 	CPUs, MemoryMB int32
+	// Labels are as in a Spec.
+	Labels string
 }
 
 // A QueuedJob is an execution that has not ended, as the scheduler sees it.
@@ -45,14 +57,14 @@ type QueuedJob struct {
 }
 
 const selectQueuedSQL = `
-	SELECT id, batch_id, tenant, lane, language, cpus, memory_mb, attempt, losses, max_attempts,
+	SELECT id, batch_id, tenant, lane, language, cpus, memory_mb, labels, attempt, losses, max_attempts,
 	       worker_id, coalesce(assignment, 0)
 	FROM queue `
 
 func collectQueued(into *[]QueuedJob) func(pgx.Rows) error {
 	var j QueuedJob
 	return eachRow([]any{
-		&j.ID, &j.Batch, &j.Tenant, (*int16)(&j.Lane), &j.Language, &j.CPUs, &j.MemoryMB,
+		&j.ID, &j.Batch, &j.Tenant, (*int16)(&j.Lane), &j.Language, &j.CPUs, &j.MemoryMB, &j.Labels,
 		&j.Attempt, &j.Losses, &j.MaxAttempts, &j.WorkerID, &j.Assignment,
 	}, func() error {
 		*into = append(*into, j)
@@ -85,23 +97,30 @@ func (l *Lease) Fleet(ctx context.Context) (workers []Worker, held []QueuedJob, 
 
 // A Survey is what notices would have told the scheduler, had none been lost.
 type Survey struct {
-	// Lines are those with a job waiting.
-	Lines []Line
+	// Fronts are those of the lines with a job waiting, and Quotas those of their tenants.
+	Fronts []Front
+	Quotas map[string]*sandqv1.Quota
+	// Drains are the workers that an operator has told to drain.
+	Drains []uuid.UUID
 	// Cancelled are the jobs that a caller asked to stop while a worker held them.
 	Cancelled []QueuedJob
 }
 
 const (
 	linesSQL = `
-		SELECT line.tenant, line.lane
-		FROM (SELECT name, unnest('{0,1}'::smallint[]) FROM tenants) line (tenant, lane),
-		LATERAL (SELECT FROM queue WHERE worker = '' AND tenant = line.tenant AND lane = line.lane LIMIT 1) head`
+		SELECT line.tenant, line.lane, head.id, line.quota
+		FROM (SELECT name, quota, unnest('{0,1}'::smallint[]) FROM tenants) line (tenant, quota, lane),
+		LATERAL (
+			SELECT id FROM queue WHERE worker = '' AND tenant = line.tenant AND lane BETWEEN line.lane AND line.lane
+			ORDER BY lane, id LIMIT 1
+		) head`
 	// With "lane = $2" the primary key would give this order too, and the planner might walk it
 	// through every other line's jobs.
 	waitingSQL = selectQueuedSQL + `
-		WHERE worker = '' AND tenant = $1 AND lane BETWEEN $2 AND $2 AND NOT cancel
-			AND (language, cpus, memory_mb) NOT IN (SELECT unnest($3::text[]), unnest($4::integer[]), unnest($5::integer[]))
-		ORDER BY lane, id LIMIT $6`
+		WHERE worker = '' AND tenant = $1 AND lane BETWEEN $2 AND $2 AND (lane, id) >= ($2, $3) AND NOT cancel
+			AND (language, cpus, memory_mb, labels) NOT IN (
+				SELECT unnest($4::text[]), unnest($5::integer[]), unnest($6::integer[]), unnest($7::text[]))
+		ORDER BY lane, id LIMIT $8`
 )
 
 // readingFronts starts a batch that reads the fronts of lines. A plan made while the queue was
@@ -112,16 +131,23 @@ func readingFronts() *pgx.Batch {
 	return batch
 }
 
-// Renew extends the lease, and surveys the queue in the same round trip.
-func (l *Lease) Renew(ctx context.Context) (survey Survey, err error) {
-	var line Line
+// Renew extends the lease, and in the same round trip notes how the workers stand and surveys the queue.
+func (l *Lease) Renew(ctx context.Context, sightings []Sighting) (survey Survey, err error) {
+	var front Front
+	var quota []byte
+	survey.Quotas = map[string]*sandqv1.Quota{}
 	batch := readingFronts()
-	batch.Queue(linesSQL).Query(eachRow([]any{&line.Tenant, (*int16)(&line.Lane)}, func() error {
-		survey.Lines = append(survey.Lines, line)
-		return nil
+	batch.Queue(linesSQL).Query(eachRow([]any{&front.Tenant, (*int16)(&front.Lane), &front.From, &quota}, func() error {
+		survey.Fronts, survey.Quotas[front.Tenant] = append(survey.Fronts, front), &sandqv1.Quota{}
+		return proto.Unmarshal(quota, survey.Quotas[front.Tenant])
 	}))
+	batch.Queue(`SELECT worker_id FROM drains`).Query(func(rows pgx.Rows) (err error) {
+		survey.Drains, err = pgx.CollectRows(rows, pgx.RowTo[uuid.UUID])
+		return err
+	})
 	batch.Queue(selectQueuedSQL + `WHERE cancel`).Query(collectQueued(&survey.Cancelled))
 	l.renew(batch)
+	l.note(batch, sightings)
 	if err := l.store.pool.SendBatch(ctx, batch).Close(); err != nil {
 		return Survey{}, fmt.Errorf("renewing the lease: %w", err)
 	}
@@ -130,14 +156,16 @@ func (l *Lease) Renew(ctx context.Context) (survey Survey, err error) {
 
 // Waiting reads the first jobs of each line, at most limit of them, passing over those with a need
 // in except.
-func (l *Lease) Waiting(ctx context.Context, lines []Line, except []Need, limit int) ([][]QueuedJob, error) {
+func (l *Lease) Waiting(ctx context.Context, lines []Front, except []Need, limit int) ([][]QueuedJob, error) {
 	languages := column(except, func(n Need) string { return n.Language })
 	cpus := column(except, func(n Need) int32 { return n.CPUs })
 	memory := column(except, func(n Need) int32 { return n.MemoryMB })
+	labels := column(except, func(n Need) string { return n.Labels })
 	jobs := make([][]QueuedJob, len(lines))
 	batch := readingFronts()
 	for i, line := range lines {
-		batch.Queue(waitingSQL, line.Tenant, int16(line.Lane), languages, cpus, memory, limit).Query(collectQueued(&jobs[i]))
+		from := cmp.Or(line.From, firstID(time.Time{})) // uuid.Nil would be NULL.
+		batch.Queue(waitingSQL, line.Tenant, int16(line.Lane), from, languages, cpus, memory, labels, limit).Query(collectQueued(&jobs[i]))
 	}
 	if err := l.store.pool.SendBatch(ctx, batch).Close(); err != nil {
 		return nil, fmt.Errorf("reading the queue: %w", err)

@@ -64,10 +64,10 @@ func (s *Store) Batches(ctx context.Context, ids []uuid.UUID) ([]*sandqv1.Batch,
 }
 
 // AddToBatch stores jobs whose positions run on from offset, passing over those that are filled.
-// The caller has checked whose batch it is.
+// The caller has checked whose batch it is. If they do not all fit the quota, the error is a QuotaError.
 func (s *Store) AddToBatch(ctx context.Context, id uuid.UUID, offset int32, jobs []*Submission, closing bool) error {
 	end := offset + int32(len(jobs))
-	err := s.transact(ctx, func(t *tx) error {
+	err := s.accepting(ctx, jobs, func(t *tx) error {
 		// The scheduler needs the batch's row to record results, so it is taken after the inserts.
 		if err := t.accept(ctx, jobs); err != nil {
 			return err

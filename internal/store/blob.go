@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/klauspost/compress/zstd"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
@@ -61,12 +62,25 @@ func cut(r io.Reader, emit func(chunk) error) (whole *fleetv1.Content, parts [][
 	return whole, parts, nil
 }
 
+// WriteUpload is WriteBlob within the tenant's quota: it stops with a QuotaError at the first chunk
+// that does not fit.
+func (s *Store) WriteUpload(ctx context.Context, tenant string, r io.Reader) (*fleetv1.Content, error) {
+	return s.writeBlob(ctx, tenant, r, true)
+}
+
 // WriteBlob stores all of r, holding one chunk in memory at a time. Each chunk commits alone, since
 // a transaction held open by a slow sender would slow the queue. The blob exists once all have.
 func (s *Store) WriteBlob(ctx context.Context, tenant string, r io.Reader) (*fleetv1.Content, error) {
+	return s.writeBlob(ctx, tenant, r, false)
+}
+
+func (s *Store) writeBlob(ctx context.Context, tenant string, r io.Reader, withinQuota bool) (*fleetv1.Content, error) {
 	whole, parts, err := cut(r, func(c chunk) error {
-		_, err := s.pool.Exec(ctx, insertChunkSQL, tenant, c.digest, c.compressed)
-		return err
+		return s.transact(ctx, func(t *tx) error {
+			t.withinQuota = withinQuota
+			t.writeChunk(tenant, c.digest, c.compressed)
+			return nil
+		})
 	})
 	if err == nil {
 		_, err = s.pool.Exec(ctx, insertBlobSQL, tenant, whole.GetDigest(), parts)
@@ -75,6 +89,14 @@ func (s *Store) WriteBlob(ctx context.Context, tenant string, r io.Reader) (*fle
 		return nil, fmt.Errorf("storing a blob: %w", err)
 	}
 	return whole, nil
+}
+
+func (t *tx) writeChunk(tenant string, digest, compressed []byte) {
+	used := t.use(tenant)
+	t.queue(insertChunkSQL, tenant, digest, compressed).Exec(func(tag pgconn.CommandTag) error {
+		used.stored += tag.RowsAffected() * int64(len(compressed))
+		return nil
+	})
 }
 
 // A PackedBlob is content made ready to be stored in the transaction that accepts its job.
@@ -117,7 +139,11 @@ func (t *tx) writeBlobs(jobs []*Submission) {
 	}
 	slices.SortFunc(rows, order)
 	for _, r := range slices.CompactFunc(rows, func(a, b row) bool { return order(a, b) == 0 }) {
-		t.queue(r.sql, r.tenant, r.digest, r.value)
+		if compressed, isChunk := r.value.([]byte); isChunk {
+			t.writeChunk(r.tenant, r.digest, compressed)
+		} else {
+			t.queue(r.sql, r.tenant, r.digest, r.value)
+		}
 	}
 }
 

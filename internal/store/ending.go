@@ -65,6 +65,11 @@ func (t *tx) end(endings []*Ending) {
 		if len(salt) != len(audit.Salt{}) {
 			return fmt.Errorf("execution %s is queued but has no salt", endings[i].ID)
 		}
+		if used := t.use(endings[i].Tenant); endings[i].Worker == "" {
+			used.queued--
+		} else {
+			used.running--
+		}
 		t.record(endings[i], audit.Salt(salt))
 		return nil
 	}))
@@ -121,6 +126,7 @@ func (t *tx) writeResults() error {
 		if summaries[i], outputs[i], err = splitOutcome(e.Outcome); err != nil {
 			return fmt.Errorf("encoding the result of %s: %w", e.ID, err)
 		}
+		t.use(e.Tenant).stored += int64(len(summaries[i]) + len(outputs[i]))
 		e.FinishTime = t.logs[e.Tenant].now
 		if batch := t.batches[e.Batch]; batch != nil {
 			completions[i] = batch.finished

@@ -26,7 +26,8 @@ type ExecutionFilter struct {
 	Before uuid.UUID
 }
 
-// Executions lists executions, newest first, without their streams and files.
+// Executions lists executions, newest first, without their streams and files. Those of a batch go
+// by position, which is the order of the batch's own index.
 func (s *Store) Executions(ctx context.Context, scope Scope, f ExecutionFilter, limit int) ([]Execution, error) {
 	q := &search{}
 	q.where(true, "e.tenant = ?", scope.Tenant)
@@ -34,9 +35,13 @@ func (s *Store) Executions(ctx context.Context, scope Scope, f ExecutionFilter, 
 	q.where(f.Principal != "", "e.principal = ?", f.Principal)
 	q.where(f.Language != "", "e.language = ?", f.Language)
 	q.where(len(f.Labels) > 0, "e.labels @> ?", f.Labels)
-	q.where(f.Batch != uuid.Nil, "e.batch_id = ?", f.Batch)
 	q.where(f.EndUser != "", "e.end_user = ?", f.EndUser)
-	q.where(f.Before != uuid.Nil, "e.id < ?", f.Before)
+	order, before := "e.id DESC", "e.id < ?"
+	if f.Batch != uuid.Nil {
+		q.where(true, "e.batch_id = ?", f.Batch)
+		order, before = "e.batch_index DESC", "e.batch_index < (SELECT batch_index FROM executions WHERE id = ?)"
+	}
+	q.where(f.Before != uuid.Nil, before, f.Before)
 	// The bounds on ids find the place in an index, to the millisecond.
 	if f.Start != nil {
 		q.where(true, "e.id >= ?", firstID(*f.Start))
@@ -49,7 +54,7 @@ func (s *Store) Executions(ctx context.Context, scope Scope, f ExecutionFilter, 
 	if len(f.States) > 0 {
 		q.conditions = append(q.conditions, inStates(q, f.States))
 	}
-	found, err := find(ctx, s, q, `SELECT`+executionColumns+`, r.summary FROM`+executionTables, "e.id DESC", limit, scanExecution)
+	found, err := find(ctx, s, q, `SELECT`+executionColumns+`, r.summary FROM`+executionTables, order, limit, scanExecution)
 	if err != nil {
 		return nil, fmt.Errorf("listing executions: %w", err)
 	}

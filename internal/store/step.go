@@ -96,6 +96,7 @@ func (l *Lease) Commit(ctx context.Context, step *Step) error {
 func (t *tx) enrol(joined []Worker, forgotten []uuid.UUID) error {
 	if len(forgotten) > 0 {
 		t.queue(`DELETE FROM workers WHERE id = ANY($1)`, forgotten)
+		t.queue(`DELETE FROM drains WHERE worker_id = ANY($1)`, forgotten)
 	}
 	for _, w := range joined {
 		offer, err := marshal(w.Offer)
@@ -122,6 +123,7 @@ func (t *tx) setBack(setbacks []Setback) {
 		t.append(s.Job.Tenant, s.Job.ID, event)
 		if !s.Final {
 			ids, charges = append(ids, s.Job.ID), append(charges, charge)
+			t.use(s.Job.Tenant).start(-1)
 		}
 	}
 	if len(ids) == 0 {
@@ -192,6 +194,7 @@ func (t *tx) assign(h Handout) {
 		}
 		a := byID[id]
 		a.Spec = spec
+		t.use(a.Job.Tenant).start(1)
 		t.append(a.Job.Tenant, id, audit.Assigned{Attempt: a.Job.Attempt, Worker: name, Runtime: a.Runtime})
 		return nil
 	}))

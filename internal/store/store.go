@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -39,6 +40,8 @@ const sessionSQL = `
 type Store struct {
 	pool *pgxpool.Pool
 	keys *keyring.Keyring
+	// refused has the tenants whose latest jobs did not fit their quota.
+	refused sync.Map
 }
 
 // Open connects to a migrated database. The first keyring that it is opened with is the only one

@@ -45,7 +45,7 @@ func TestOfRacingEndingsExactlyOneIsRecorded(t *testing.T) {
 	db, err := store.Open(ctx, url, keyring.New())
 	require.NoError(t, err)
 	defer db.Close()
-	_, err = db.CreateOperator(ctx, "acme", nil)
+	_, err = db.CreateOperator(ctx, &sandqv1.Tenant{Name: "acme", Quota: &sandqv1.Quota{QueuedJobs: 1000, StoredBytes: 1 << 30}})
 	require.NoError(t, err)
 	lease, err := db.AcquireLease(ctx, "test", time.Hour)
 	require.NoError(t, err)

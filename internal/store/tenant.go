@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -21,34 +22,37 @@ var everyRole = []sandqv1.Role{sandqv1.Role_SUBMITTER, sandqv1.Role_APPROVER, sa
 
 // CreateOperator creates the first tenant, whose admins create the others, and returns a key with
 // every role. If there is such a tenant already, the error is ErrExists.
-func (s *Store) CreateOperator(ctx context.Context, name string, ceiling *sandqv1.Limits) (*sandqv1.CreateTenantResponse, error) {
-	return s.createTenant(ctx, nil, name, ceiling)
+func (s *Store) CreateOperator(ctx context.Context, tenant *sandqv1.Tenant) (*sandqv1.CreateTenantResponse, error) {
+	return s.createTenant(ctx, nil, tenant)
 }
 
-// CreateTenant creates a tenant, and returns a key with every role.
-func (s *Store) CreateTenant(ctx context.Context, by Actor, name string, ceiling *sandqv1.Limits) (*sandqv1.CreateTenantResponse, error) {
-	return s.createTenant(ctx, &by, name, ceiling)
+// CreateTenant creates a tenant of the given name, ceiling and quota, and returns a key with every role.
+func (s *Store) CreateTenant(ctx context.Context, by Actor, tenant *sandqv1.Tenant) (*sandqv1.CreateTenantResponse, error) {
+	return s.createTenant(ctx, &by, tenant)
 }
 
-func (s *Store) createTenant(ctx context.Context, creator *Actor, name string, ceiling *sandqv1.Limits) (*sandqv1.CreateTenantResponse, error) {
-	encoded, err := marshal(ceiling)
-	if err != nil {
-		return nil, fmt.Errorf("encoding a ceiling: %w", err)
-	}
-	created := &sandqv1.CreateTenantResponse{Tenant: &sandqv1.Tenant{Name: name, Ceiling: ceiling}}
-	err = s.transact(ctx, func(t *tx) error {
-		t.queue(`INSERT INTO tenants (name, operator, ceiling) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING create_time`,
-			name, creator == nil, encoded).QueryRow(scanCreateTime(&created.Tenant.CreateTime, ErrExists))
+func (s *Store) createTenant(ctx context.Context, creator *Actor, tenant *sandqv1.Tenant) (*sandqv1.CreateTenantResponse, error) {
+	name := tenant.GetName()
+	created := &sandqv1.CreateTenantResponse{Tenant: tenant}
+	tenant.Usage = &sandqv1.Usage{}
+	err := s.transact(ctx, func(t *tx) error {
+		row, err := newTenantRow(tenant)
+		if err != nil {
+			return err
+		}
+		t.queue(`INSERT INTO tenants (name, operator, ceiling, quota) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING create_time`,
+			name, creator == nil, row.ceiling, row.quota).QueryRow(scanCreateTime(&tenant.CreateTime, ErrExists))
 		if err := t.flush(ctx); err != nil {
 			return err
 		}
-		t.queue(`INSERT INTO audit_logs (tenant) VALUES ($1)`, name)
+		t.queue(`INSERT INTO audit_logs (tenant, max_queued, max_stored) VALUES ($1, $2, $3)`,
+			name, tenant.GetQuota().GetQueuedJobs(), tenant.GetQuota().GetStoredBytes())
 		var by audit.Actor
 		if creator != nil {
-			t.append(creator.Tenant, uuid.Nil, audit.TenantCreated{By: t.actor(creator.Tenant, *creator), Tenant: name, Ceiling: auditLimits(ceiling)})
+			t.append(creator.Tenant, uuid.Nil, tenantEvent(t.actor(creator.Tenant, *creator), tenant))
 			by = t.actor(name, *creator)
 		}
-		t.append(name, uuid.Nil, audit.TenantCreated{By: by, Tenant: name, Ceiling: auditLimits(ceiling)})
+		t.append(name, uuid.Nil, tenantEvent(by, tenant))
 		t.createPrincipal(by, name, firstPrincipal, everyRole)
 		created.AdminKey = t.createKey(by, name, firstPrincipal, nil)
 		return nil
@@ -57,6 +61,39 @@ func (s *Store) createTenant(ctx context.Context, creator *Actor, name string, c
 		return nil, fmt.Errorf("tenant %q: %w", name, err)
 	}
 	return created, nil
+}
+
+// UpdateTenant stores the ceiling and quota that change leaves a tenant with. Updates take turns,
+// so none undoes another.
+func (s *Store) UpdateTenant(ctx context.Context, by Actor, name string, change func(*sandqv1.Tenant) error) (tenant *sandqv1.Tenant, err error) {
+	err = s.transact(ctx, func(t *tx) error {
+		t.queue(selectTenantsSQL+`WHERE name = $1 FOR NO KEY UPDATE OF t`, name).Query(func(rows pgx.Rows) (err error) {
+			tenant, err = pgx.CollectOneRow(rows, scanTenant)
+			return noRows(err, ErrNotFound)
+		})
+		if err := t.flush(ctx); err != nil {
+			return err
+		}
+		if err := change(tenant); err != nil {
+			return err
+		}
+		row, err := newTenantRow(tenant)
+		if err != nil {
+			return err
+		}
+		t.queue(`UPDATE tenants SET ceiling = $2, quota = $3 WHERE name = $1`, name, row.ceiling, row.quota)
+		for _, log := range slices.Compact([]string{by.Tenant, name}) {
+			t.append(log, uuid.Nil, audit.TenantUpdated(tenantEvent(t.actor(log, by), tenant)))
+		}
+		t.lockLogs() // Both heads, in their order, before one of them is written to.
+		t.queue(`UPDATE audit_logs SET max_queued = $2, max_stored = $3 WHERE tenant = $1`,
+			name, tenant.GetQuota().GetQueuedJobs(), tenant.GetQuota().GetStoredBytes())
+		return t.flush(ctx)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("tenant %q: %w", name, err)
+	}
+	return tenant, nil
 }
 
 // scanCreateTime reads what an insert returns, and fails with refusal if it inserted nothing.
@@ -69,15 +106,33 @@ func scanCreateTime(into **timestamppb.Timestamp, refusal error) func(pgx.Row) e
 	}
 }
 
-// Tenants lists every tenant, by name.
+const selectTenantsSQL = `
+	SELECT name, ceiling, quota, create_time, running, queued, stored
+	FROM tenants t JOIN audit_logs l ON l.tenant = t.name `
+
+func scanTenant(row pgx.CollectableRow) (*sandqv1.Tenant, error) {
+	var r tenantRow
+	used := &sandqv1.Usage{}
+	scanErr := row.Scan(&r.name, &r.ceiling, &r.quota, &r.createTime, &used.RunningJobs, &used.QueuedJobs, &used.StoredBytes)
+	tenant, err := r.tenant()
+	tenant.Usage = used
+	return tenant, errors.Join(scanErr, err)
+}
+
+// Tenant reads a tenant, with its usage.
+func (s *Store) Tenant(ctx context.Context, name string) (*sandqv1.Tenant, error) {
+	rows, _ := s.pool.Query(ctx, selectTenantsSQL+`WHERE name = $1`, name)
+	tenant, err := pgx.CollectOneRow(rows, scanTenant)
+	if err != nil {
+		return nil, fmt.Errorf("tenant %q: %w", name, noRows(err, ErrNotFound))
+	}
+	return tenant, nil
+}
+
+// Tenants lists every tenant with its usage, by name.
 func (s *Store) Tenants(ctx context.Context) ([]*sandqv1.Tenant, error) {
-	rows, _ := s.pool.Query(ctx, `SELECT name, ceiling, create_time FROM tenants ORDER BY name`)
-	tenants, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*sandqv1.Tenant, error) {
-		var r tenantRow
-		scanErr := row.Scan(&r.name, &r.ceiling, &r.createTime)
-		tenant, err := r.tenant()
-		return tenant, errors.Join(scanErr, err)
-	})
+	rows, _ := s.pool.Query(ctx, selectTenantsSQL+`ORDER BY name`)
+	tenants, err := pgx.CollectRows(rows, scanTenant)
 	if err != nil {
 		return nil, fmt.Errorf("listing tenants: %w", err)
 	}
@@ -85,14 +140,21 @@ func (s *Store) Tenants(ctx context.Context) ([]*sandqv1.Tenant, error) {
 }
 
 type tenantRow struct {
-	name       string
-	ceiling    []byte
-	createTime time.Time
+	name           string
+	ceiling, quota []byte
+	createTime     time.Time
+}
+
+func newTenantRow(tenant *sandqv1.Tenant) (r tenantRow, err error) {
+	if r.ceiling, err = marshal(tenant.GetCeiling()); err == nil {
+		r.quota, err = marshal(tenant.GetQuota())
+	}
+	return r, err
 }
 
 func (r tenantRow) tenant() (*sandqv1.Tenant, error) {
-	tenant := &sandqv1.Tenant{Name: r.name, Ceiling: &sandqv1.Limits{}, CreateTime: timestamppb.New(r.createTime)}
-	return tenant, proto.Unmarshal(r.ceiling, tenant.Ceiling)
+	tenant := &sandqv1.Tenant{Name: r.name, Ceiling: &sandqv1.Limits{}, Quota: &sandqv1.Quota{}, CreateTime: timestamppb.New(r.createTime)}
+	return tenant, errors.Join(proto.Unmarshal(r.ceiling, tenant.Ceiling), proto.Unmarshal(r.quota, tenant.Quota))
 }
 
 const lastingAdminSQL = `

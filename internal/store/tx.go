@@ -25,6 +25,9 @@ type tx struct {
 	entries []audit.Entry
 	batches map[uuid.UUID]*tally // nil until locked
 	endings []*Ending
+	added   map[string]*usage
+	// withinQuota makes the transaction fail rather than take a tenant past a ceiling.
+	withinQuota bool
 }
 
 // transact commits what build queues, normally in two round trips. The first carries build's
@@ -40,7 +43,7 @@ func (s *Store) transact(ctx context.Context, build func(*tx) error) error {
 	}
 	defer conn.Release()
 
-	t := &tx{conn: conn.Conn(), pending: &pgx.Batch{}, logs: map[string]*logHead{}, batches: map[uuid.UUID]*tally{}}
+	t := &tx{conn: conn.Conn(), pending: &pgx.Batch{}, logs: map[string]*logHead{}, batches: map[uuid.UUID]*tally{}, added: map[string]*usage{}}
 	t.queue("BEGIN")
 	if err = build(t); err == nil {
 		err = t.commit(ctx, s.keys.AuditMAC)
@@ -67,6 +70,9 @@ func (t *tx) commit(ctx context.Context, macKey []byte) error {
 		}
 	}
 	if err := t.writeResults(); err != nil {
+		return err
+	}
+	if err := t.addUsage(); err != nil {
 		return err
 	}
 	if err := t.writeEntries(macKey); err != nil {

@@ -34,12 +34,15 @@ func (p *Plan) Report(workerID, id uuid.UUID, nth int32, report *fleetv1.Report,
 		a = w.open[report.GetNumber()]
 	}
 	outcome := report.GetOutcome()
-	switch {
-	case a == nil || a.closing || a.job.ID != id || a.job.Attempt != nth:
+	if a == nil || a.closing || a.job.ID != id || a.job.Attempt != nth {
 		sameAttempt := func(r store.LateResult) bool { return r.ID == id && r.Attempt == nth }
 		if outcome != nil && !slices.ContainsFunc(p.step.Late, sameAttempt) {
 			p.step.Late = append(p.step.Late, store.LateResult{ID: id, Attempt: nth, State: outcome.GetState()})
 		}
+		return
+	}
+	a.measured(report.GetRan().AsDuration())
+	switch {
 	case slices.Contains(verdicts, outcome.GetState()):
 		a.worker.fade(now)
 		a.worker.pace++
@@ -79,7 +82,7 @@ func (p *Plan) Cancel(jobs []store.QueuedJob) (workers []uuid.UUID) {
 
 func (p *Plan) close(a *attempt) {
 	a.closing = true
-	a.worker.unload(a.job)
+	a.unload()
 	p.closing = append(p.closing, a)
 }
 

@@ -1,8 +1,11 @@
 package plan
 
 import (
+	"bytes"
 	"maps"
 	"slices"
+
+	"github.com/google/uuid"
 
 	"github.com/sandq-dev/sandq/internal/store"
 )
@@ -15,32 +18,40 @@ const (
 
 // A line is the front of a store.Line. It may name jobs that no longer wait; the store refuses those.
 type line struct {
-	store.Line
-	jobs []*store.QueuedJob
+	// Every waiting job that the plan has heard of is at From or after it.
+	store.Front
+	account *account
+	jobs    []*store.QueuedJob
 	// more says that Postgres may hold others, and overtaken that some of them belong at the front.
 	more, overtaken bool
 	// sifted says that a usable worker suits each of jobs.
 	sifted bool
 	turn   uint64
+	// claim is its first job, if that has begun to empty a worker for itself.
+	claim uuid.UUID
 }
 
-func (p *Plan) line(key store.Line) *line {
-	l := p.lines[key]
+// line finds or makes a line, and sees that it is read from no later than front.
+func (p *Plan) line(front store.Front) *line {
+	l := p.lines[front.Line]
 	if l == nil {
-		// It joins at the back, or tenants that send one job at a time could shut out the rest.
 		p.clock++
-		l = &line{Line: key, turn: p.clock}
-		p.lines[key], p.turns[key.Lane] = l, append(p.turns[key.Lane], l)
+		l = &line{Front: front, account: p.account(front.Tenant), turn: p.clock}
+		l.account.lines++
+		p.lines[front.Line], p.turns = l, append(p.turns, l)
+	}
+	if bytes.Compare(front.From[:], l.From[:]) < 0 {
+		l.From = front.From
 	}
 	return l
 }
 
 // Waiting notes that Postgres has jobs waiting in a line.
-func (p *Plan) Waiting(key store.Line) { p.line(key).more = true }
+func (p *Plan) Waiting(front store.Front) { p.line(front).more = true }
 
 // Submitted adds a job that has just been committed, which spares reading it.
 func (p *Plan) Submitted(job store.QueuedJob) {
-	l := p.line(job.Line)
+	l := p.line(store.Front{Line: job.Line, From: job.ID})
 	switch {
 	case l.more || len(l.jobs) == LineLength:
 		l.more = true
@@ -50,24 +61,25 @@ func (p *Plan) Submitted(job store.QueuedJob) {
 }
 
 // Wanted lists the lines to Refill, and the needs to pass over when reading them.
-func (p *Plan) Wanted() (lines []store.Line, except []store.Need) {
+func (p *Plan) Wanted() (lines []store.Front, except []store.Need) {
 	if !p.staffed() {
 		return nil, nil
 	}
-	for _, lane := range p.turns {
-		for _, l := range lane {
-			if l.overtaken || l.more && len(l.jobs) < refillAt {
-				lines = append(lines, l.Line)
-			}
+	for _, l := range p.turns {
+		if l.overtaken || l.more && len(l.jobs) < refillAt {
+			lines = append(lines, l.Front)
 		}
 	}
 	return lines, slices.Collect(maps.Keys(p.parked))
 }
 
-// Refill replaces a line's jobs with the first LineLength that Postgres has. Reading from the very
-// front each time costs a little, and misses no job that was committed late or has come back.
+// Refill replaces a line's jobs with the first LineLength that Postgres has from its front on.
+// A job that is committed late, with a lower id, moves the front back by its notice or the next survey.
 func (p *Plan) Refill(key store.Line, jobs []store.QueuedJob) {
-	l := p.line(key)
+	l := p.lines[key]
+	if len(jobs) > 0 {
+		l.From = jobs[0].ID
+	}
 	l.jobs = make([]*store.QueuedJob, len(jobs))
 	for i := range jobs {
 		l.jobs[i] = &jobs[i]

@@ -41,6 +41,8 @@ func (p *Plan) Heartbeat(id uuid.UUID, beat *fleetv1.Heartbeat, now time.Time) (
 	}
 	w.present, w.silence = beat.GetPhase() != fleetv1.Phase_GONE, 0
 
+	w.heard, w.phase = now, beat.GetPhase()
+
 	held := slices.Sorted(slices.Values(beat.GetHeld()))
 	for _, a := range w.unsettled() {
 		switch _, arrived := slices.BinarySearch(held, a.job.Assignment); {
@@ -87,9 +89,26 @@ func (p *Plan) Directive(id uuid.UUID) *fleetv1.Directive {
 	return directive
 }
 
+// Sightings tells how the workers stand that have been heard in this term.
+func (p *Plan) Sightings(now time.Time) (sightings []store.Sighting) {
+	for _, w := range p.roster {
+		if w.heard.IsZero() {
+			continue
+		}
+		s := store.Sighting{ID: w.ID, Age: now.Sub(w.heard), Phase: w.phase}
+		for _, a := range w.running() {
+			s.CPUs, s.MemoryMB, s.Running = s.CPUs+a.job.CPUs, s.MemoryMB+a.job.MemoryMB, s.Running+1
+		}
+		s.Waiting = int32(w.jobs[store.InteractiveLane]+w.jobs[store.BatchLane]) - s.Running
+		sightings = append(sightings, s)
+	}
+	return sightings
+}
+
 // Elapse counts time during which every live worker could have been heard, and returns the names
 // of those that it gives up for dead. Time spent cut off, or not leading, must not be counted.
 func (p *Plan) Elapse(d time.Duration) (dead []string) {
+	p.accrue(d)
 	// Only a fleet that is up can be said to lack a worker.
 	var staffed time.Duration
 	if p.staffed() {

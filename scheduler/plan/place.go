@@ -14,11 +14,13 @@ const maxPlaced = 512
 // A round is one pass over the lines, from the most deserving job down.
 //
 // A job that finds no room reserves a worker that suits it, and nothing after it is placed there.
-// Its line keeps its turn, so the worker empties until the job fits: small jobs cannot starve it.
+// If that leaves processors idle, the job is first of its lane in every round until it is placed.
+// So the worker empties until the job fits: small jobs cannot starve it.
 type round struct {
 	*Plan
 	now      time.Time
 	usable   []*worker
+	cpus     float64 // of the usable workers together
 	reserved map[*worker]bool
 	handouts map[*worker]int // positions in step.Handouts
 	placed   int
@@ -29,23 +31,28 @@ func (p *Plan) place(now time.Time) {
 	for _, w := range p.roster {
 		if w.usable() {
 			w.fade(now)
-			r.usable = append(r.usable, w)
+			r.usable, r.cpus = append(r.usable, w), r.cpus+float64(w.Offer.GetCpus())
 		}
 	}
 	if len(r.usable) == 0 {
 		return
 	}
-	for lane, lines := range p.turns {
-		r.serve(lines)
-		slices.SortFunc(lines, func(a, b *line) int { return cmp.Compare(a.turn, b.turn) })
-		p.turns[lane] = slices.DeleteFunc(lines, func(l *line) bool {
-			done := len(l.jobs) == 0 && !l.more
-			if done {
-				delete(p.lines, l.Line)
-			}
-			return done
-		})
+	p.level()
+	r.serve()
+
+	for _, a := range p.accounts {
+		a.wanting = false
 	}
+	slices.SortFunc(p.turns, func(a, b *line) int { return cmp.Compare(a.turn, b.turn) })
+	p.turns = slices.DeleteFunc(p.turns, func(l *line) bool {
+		if len(l.jobs) > 0 || l.more {
+			l.account.wanting = !l.account.full()
+			return false
+		}
+		l.account.lines--
+		delete(p.lines, l.Line)
+		return true
+	})
 }
 
 // A cursor is a line, and how many jobs at its front have found no room in this round.
@@ -54,42 +61,74 @@ type cursor struct {
 	blocked int
 }
 
-// serve lets lines take turns, a job at a time, until none can place another.
-func (r *round) serve(lines []*line) {
-	cursors := make([]*cursor, len(lines))
-	for i, l := range lines {
+// serve places a job at a time from the most deserving line, until none can place another.
+func (r *round) serve() {
+	cursors := make([]*cursor, len(r.turns))
+	for i, l := range r.turns {
 		r.sift(l)
 		cursors[i] = &cursor{line: l}
 	}
-	for len(cursors) > 0 {
-		cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return !r.takeTurn(c) })
+	var begun [store.BatchLane + 1]bool
+	for len(cursors) > 0 && r.placed < maxPlaced {
+		next := slices.MinFunc(cursors, func(a, b *cursor) int {
+			return cmp.Or(cmp.Compare(r.served(a.line), r.served(b.line)), cmp.Compare(a.turn, b.turn))
+		})
+		if !begun[next.Lane] {
+			begun[next.Lane] = true
+			for _, c := range cursors {
+				if c.Lane == next.Lane && len(c.jobs) > 0 && c.jobs[0].ID == c.claim {
+					r.tryNext(c)
+				}
+			}
+		} else if !r.tryNext(next) {
+			cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return c == next })
+		}
 	}
 }
 
-func (r *round) takeTurn(c *cursor) bool {
-	for ; c.blocked < len(c.jobs) && r.placed < maxPlaced && r.anyRoom(c.Lane); c.blocked++ {
-		job := c.jobs[c.blocked]
-		if w := r.choose(job); w != nil {
-			r.assign(*job, w)
-			// Closing the gap from the front moves only the blocked jobs.
-			copy(c.jobs[1:], c.jobs[:c.blocked])
-			c.jobs = c.jobs[1:]
-			r.clock++
-			c.turn = r.clock
-			return true
-		}
+// served is how much a line's tenant has had and been promised, for its weight.
+func (r *round) served(l *line) float64 {
+	promised := l.account.booked
+	if l.Lane == store.InteractiveLane {
+		promised -= headStart.Seconds() * r.cpus
 	}
-	return false
+	return l.account.lead + promised/l.account.weight
+}
+
+// tryNext places a line's next job or passes over it, and returns false if there was no use in trying.
+func (r *round) tryNext(c *cursor) bool {
+	if c.blocked == len(c.jobs) || c.account.full() || !r.anyRoom(c.Lane) {
+		return false
+	}
+	job := c.jobs[c.blocked]
+	w, room := r.choose(job)
+	if room == noRoom {
+		if w != nil {
+			r.reserved[w] = true
+			if c.blocked == 0 && w.load() < 1 {
+				c.claim = job.ID
+			}
+		}
+		c.blocked++
+		return true
+	}
+	r.assign(*job, w)
+	// Closing the gap from the front moves only the blocked jobs.
+	copy(c.jobs[1:], c.jobs[:c.blocked])
+	c.jobs = c.jobs[1:]
+	r.clock++
+	c.turn = r.clock
+	return true
 }
 
 func (r *round) anyRoom(lane store.Lane) bool {
 	return len(r.reserved) < len(r.usable) || lane == store.InteractiveLane && slices.ContainsFunc(r.usable, (*worker).hasSpare)
 }
 
-// choose finds the least loaded of the workers with the best room, or else reserves one.
-func (r *round) choose(job *store.QueuedJob) *worker {
-	var best *worker
-	var bestRoom room
+// choose finds the least loaded of the workers with the best room. With noRoom it is the one to
+// reserve, if any is left.
+func (r *round) choose(job *store.QueuedJob) (best *worker, bestRoom room) {
+	bestRoom = noRoom
 	for _, w := range r.usable {
 		if !w.suits(job.Need) {
 			continue
@@ -107,18 +146,14 @@ func (r *round) choose(job *store.QueuedJob) *worker {
 			best, bestRoom = w, room
 		}
 	}
-	if best != nil && bestRoom == noRoom {
-		r.reserved[best] = true
-		return nil
-	}
-	return best
+	return best, bestRoom
 }
 
 func (r *round) assign(job store.QueuedJob, w *worker) {
 	r.issued++
 	r.placed++
 	job.Attempt, job.WorkerID, job.Assignment = job.Attempt+1, w.ID, r.issued
-	w.hold(job, r.now)
+	r.hold(w, job, r.now)
 
 	i, ok := r.handouts[w]
 	if !ok {

@@ -39,9 +39,10 @@ type Plan struct {
 	mustered time.Duration
 
 	lines map[store.Line]*line
-	// turns holds each lane's lines, the one served longest ago first.
-	turns [store.BatchLane + 1][]*line
-	clock uint64 // counts turns
+	// turns holds the lines, the one served longest ago first, which settles ties.
+	turns    []*line
+	clock    uint64 // counts turns
+	accounts map[string]*account
 	// parked are the needs that only an absent worker meets. Their jobs are left in Postgres.
 	parked map[store.Need]bool
 
@@ -57,6 +58,7 @@ func New(epoch int64, patience Patience, workers []store.Worker, held []store.Qu
 		issued:   uint64(epoch) << countBits,
 		workers:  map[uuid.UUID]*worker{},
 		lines:    map[store.Line]*line{},
+		accounts: map[string]*account{},
 		parked:   map[store.Need]bool{},
 		step:     &store.Step{},
 	}
@@ -65,7 +67,7 @@ func New(epoch int64, patience Patience, workers []store.Worker, held []store.Qu
 	}
 	for _, job := range held {
 		// A worker is stored with or before its first attempt, and forgotten only after its last.
-		p.workers[job.WorkerID].hold(job, time.Time{})
+		p.hold(p.workers[job.WorkerID], job, time.Time{})
 	}
 	return p
 }
@@ -84,15 +86,15 @@ func (p *Plan) Committed() {
 	}
 	for _, setback := range p.step.Setbacks {
 		if !setback.Final {
-			l := p.line(setback.Job.Line)
-			l.more, l.overtaken = true, true
+			p.Waiting(store.Front{Line: setback.Job.Line, From: setback.Job.ID})
+			p.lines[setback.Job.Line].overtaken = true
 		}
 	}
 	for _, handout := range p.step.Handouts {
 		w := p.workers[handout.Worker.ID]
 		for _, assignment := range handout.Assignments {
 			if assignment.Spec == nil {
-				w.unload(assignment.Job)
+				w.open[assignment.Job.Assignment].unload()
 				delete(w.open, assignment.Job.Assignment)
 			}
 		}

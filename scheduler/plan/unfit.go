@@ -45,9 +45,20 @@ func (p *Plan) reconsider() {
 }
 
 func (r *round) whyUnfit(need store.Need) string {
+	labelled := slices.DeleteFunc(slices.Clone(r.usable), func(w *worker) bool { return !w.Offer.HasLabels(need.Labels) })
+	switch {
+	case len(labelled) == 0:
+		return fmt.Sprintf("worker_labels asks for %s, but no worker has that: ask for less, or start a worker with --worker-labels %[1]s", need.Labels)
+	case need.Labels != "":
+		return "of the workers labelled " + need.Labels + ", " + whatLacks(labelled, need)
+	}
+	return whatLacks(labelled, need)
+}
+
+func whatLacks(workers []*worker, need store.Need) string {
 	languages := map[string]bool{}
 	var cpus, memoryMB int32
-	for _, w := range r.usable {
+	for _, w := range workers {
 		for language := range w.runtimes {
 			languages[language] = true
 		}

@@ -1,10 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/sandq-dev/sandq/internal/store"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 )
 
 const (
@@ -29,6 +32,12 @@ type attempt struct {
 	cancelled bool
 	// closing is set once its end is in the step. Until that commits, the worker must go on holding it.
 	closing bool
+
+	account *account
+	// started says that it is thought to be running. The rest are seconds: how long it was expected to
+	// run, how long it has, and how much longer it is expected to.
+	started            bool
+	guess, ran, booked float64
 }
 
 type worker struct {
@@ -37,6 +46,9 @@ type worker struct {
 	// present says that it has been heard in this term, and not given up since.
 	present, draining bool
 	silence, absence  time.Duration
+	// heard and phase are those of its last heartbeat in this term.
+	heard time.Time
+	phase fleetv1.Phase
 
 	open map[uint64]*attempt
 	// What its open attempts add up to, but for those that are closing.
@@ -60,12 +72,41 @@ func (p *Plan) enrol(stored store.Worker) *worker {
 
 func (w *worker) usable() bool { return w.present && !w.draining }
 
-func (w *worker) hold(job store.QueuedJob, sent time.Time) {
-	w.open[job.Assignment] = &attempt{job: job, worker: w, sent: sent}
+func (p *Plan) hold(w *worker, job store.QueuedJob, sent time.Time) {
+	a := &attempt{job: job, worker: w, sent: sent, account: p.account(job.Tenant)}
+	w.open[job.Assignment] = a
 	w.count(job, 1)
+	a.open()
 }
 
-func (w *worker) unload(job store.QueuedJob) { w.count(job, -1) }
+func (a *attempt) unload() {
+	a.worker.count(a.job, -1)
+	a.settle()
+}
+
+// running works out which attempts the worker has started: as many as fit, oldest first, and one in
+// the spare slot. Interactive ones go first, but displace none that was already thought to run.
+func (w *worker) running() (attempts []*attempt) {
+	turn := func(a *attempt) int {
+		if a.started {
+			return -1
+		}
+		return int(a.job.Lane)
+	}
+	waiting := w.unsettled()
+	slices.SortStableFunc(waiting, func(a, b *attempt) int { return cmp.Compare(turn(a), turn(b)) })
+	cpus, memoryMB, spare := w.Offer.GetCpus(), w.Offer.GetMemoryMb(), true
+	for _, a := range waiting {
+		interactive := a.job.Lane == store.InteractiveLane
+		fits := a.job.MemoryMB <= memoryMB && (a.job.CPUs <= cpus || spare && interactive && a.job.CPUs == 1)
+		if !fits && !a.started {
+			break
+		}
+		cpus, memoryMB, spare = cpus-a.job.CPUs, memoryMB-a.job.MemoryMB, spare && !interactive
+		attempts = append(attempts, a)
+	}
+	return attempts
+}
 
 func (w *worker) count(job store.QueuedJob, sign int) {
 	w.cpus += int64(sign) * int64(job.CPUs)
@@ -84,7 +125,7 @@ func (w *worker) fade(now time.Time) {
 // suits tells whether the worker could run such a job, were it idle.
 func (w *worker) suits(need store.Need) bool {
 	_, offered := w.runtimes[need.Language]
-	return offered && need.CPUs <= w.Offer.GetCpus() && need.MemoryMB <= w.Offer.GetMemoryMb()
+	return offered && need.CPUs <= w.Offer.GetCpus() && need.MemoryMB <= w.Offer.GetMemoryMb() && w.Offer.HasLabels(need.Labels)
 }
 
 func (w *worker) load() float64 { return float64(w.cpus) / float64(w.Offer.GetCpus()) }

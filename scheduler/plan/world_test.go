@@ -29,6 +29,7 @@ type world struct {
 	results map[uuid.UUID]*fleetv1.Outcome
 	known   []store.Worker
 	offers  map[uuid.UUID]*fleetv1.Offer
+	quotas  map[string]*sandqv1.Quota
 	// assigned is every attempt made, in order.
 	assigned []store.QueuedJob
 	late     []store.LateResult
@@ -141,7 +142,8 @@ func (w *world) warmUp() {
 func (w *world) settle() {
 	for _, job := range w.queue {
 		if job.Assignment == 0 {
-			w.plan.Waiting(job.Line)
+			w.plan.Allow(job.Tenant, w.quotas[job.Tenant])
+			w.plan.Waiting(store.Front{Line: job.Line, From: job.ID})
 		}
 	}
 	for {
@@ -149,11 +151,12 @@ func (w *world) settle() {
 		for _, line := range lines {
 			var jobs []store.QueuedJob
 			for _, job := range w.queue {
-				if job.Assignment == 0 && job.Line == line && !slices.Contains(except, job.Need) && len(jobs) < plan.LineLength {
+				if job.Assignment == 0 && job.Line == line.Line && bytes.Compare(job.ID[:], line.From[:]) >= 0 &&
+					!slices.Contains(except, job.Need) && len(jobs) < plan.LineLength {
 					jobs = append(jobs, *job)
 				}
 			}
-			w.plan.Refill(line, jobs)
+			w.plan.Refill(line.Line, jobs)
 		}
 		if step := w.plan.Next(w.now); !step.Empty() {
 			w.commit(step)

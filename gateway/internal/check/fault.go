@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/google/uuid"
 )
 
 // A FieldError is a mistake in a request.
@@ -18,6 +16,8 @@ type FieldError struct {
 	Field string
 	// Problem says what is wrong and what to do.
 	Problem string
+	// PastCeiling says that the field would be in order for a tenant with a higher ceiling.
+	PastCeiling bool
 }
 
 func (f *FieldError) Error() string { return f.Field + ": " + f.Problem }
@@ -47,23 +47,6 @@ func Text(field, text string, maxBytes int) error {
 		return Faultf(field, "is not UTF-8; send it as UTF-8")
 	}
 	return nil
-}
-
-// ID reads an id that sandq gave out.
-func ID(field, text string) (uuid.UUID, error) {
-	id, err := uuid.Parse(text)
-	if err != nil || id == uuid.Nil {
-		return uuid.Nil, Faultf(field, "%s is not an id; give the whole UUID", Quote(text))
-	}
-	return id, nil
-}
-
-// OptionalID is like ID, but reads "" as uuid.Nil.
-func OptionalID(field, text string) (uuid.UUID, error) {
-	if text == "" {
-		return uuid.Nil, nil
-	}
-	return ID(field, text)
 }
 
 var (

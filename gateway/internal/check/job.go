@@ -55,6 +55,9 @@ func Job(job *sandqv1.Job, ceiling *sandqv1.Limits) (spec *fleetv1.Spec, attempt
 	spec.Env, faults[1] = words(job.GetArgs(), job.GetEnv())
 	spec.Files, faults[2] = inputFiles(job.GetFiles(), lang.Source)
 	spec.Outputs, faults[3] = globs(job.GetOutputs())
+	if spec.WorkerLabels, err = fleetv1.JoinLabels(job.GetWorkerLabels()); err != nil {
+		return nil, 0, Faultf("worker_labels", "%v", err)
+	}
 	if err := cmp.Or(cmp.Or(faults[:]...), Labels(job.GetLabels()), EndUser(job.GetEndUser())); err != nil {
 		return nil, 0, err
 	}

@@ -15,7 +15,7 @@ import (
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
-var ceiling, _ = check.Ceiling(nil)
+var ceiling, _ = check.Ceiling(nil, nil)
 
 func files(paths ...string) (inputs []*sandqv1.InputFile) {
 	for _, path := range paths {
@@ -94,7 +94,7 @@ func TestDefaultsAreFilledInAndFormsMadeUniform(t *testing.T) {
 
 func TestNoCeilingAllowsAResultTooLargeToSend(t *testing.T) {
 	t.Parallel()
-	_, err := check.Ceiling(&sandqv1.Limits{OutputMb: sandqv1.MaxOutputMB + 1})
+	_, err := check.Ceiling(&sandqv1.Limits{OutputMb: sandqv1.MaxOutputMB + 1}, nil)
 	require.ErrorContains(t, err, "ceiling.output_mb")
 }
 

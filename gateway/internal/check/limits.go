@@ -2,7 +2,10 @@ package check
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
+
+	"google.golang.org/protobuf/proto"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -23,21 +26,34 @@ var (
 
 // Limits fills in a job's limits, and holds them to its tenant's ceiling.
 func Limits(asked, ceiling *sandqv1.Limits) (*sandqv1.Limits, error) {
-	return resolve("limits.", asked, defaultLimits, ceiling, "your tenant's ceiling")
+	return resolve("limits.", asked, defaultLimits, ceiling, true)
 }
 
-// Ceiling fills in a tenant's ceiling.
-func Ceiling(asked *sandqv1.Limits) (*sandqv1.Limits, error) {
-	return resolve("ceiling.", asked, defaultCeiling, highestCeiling, "what sandq supports")
+// Ceiling fills in a tenant's ceiling from the one that it has, which is nil for a new tenant.
+func Ceiling(asked, current *sandqv1.Limits) (*sandqv1.Limits, error) {
+	// A ceiling on processor time that only follows the other two goes on following them.
+	if asked.GetCpuSeconds() == 0 && current.GetCpuSeconds() != current.GetWallSeconds()*float64(current.GetCpus()) {
+		kept := &sandqv1.Limits{CpuSeconds: current.GetCpuSeconds()}
+		proto.Merge(kept, asked)
+		asked = kept
+	}
+	return resolve("ceiling.", asked, cmp.Or(current, defaultCeiling), highestCeiling, false)
 }
 
-func resolve(prefix string, asked, usual, most *sandqv1.Limits, bound string) (*sandqv1.Limits, error) {
+func resolve(prefix string, asked, usual, most *sandqv1.Limits, tenants bool) (*sandqv1.Limits, error) {
+	bound := "what sandq supports"
+	if tenants {
+		bound = "your tenant's ceiling"
+	}
 	var fault error
 	number := func(name string, asked, usual, most float64) float64 {
 		// Written so that NaN fails it.
 		if inRange := asked >= 0 && asked <= most; !inRange {
-			fault = cmp.Or(fault, Faultf(prefix+name, "is %s; give a number up to %s, which is %s, or 0 for the default",
-				decimal(asked), decimal(most), bound))
+			fault = cmp.Or(fault, error(&FieldError{
+				Field:       prefix + name,
+				Problem:     fmt.Sprintf("is %s; give a number up to %s, which is %s, or 0 for the default", decimal(asked), decimal(most), bound),
+				PastCeiling: tenants && asked > most,
+			}))
 			return 0
 		}
 		return cmp.Or(asked, min(usual, most))

@@ -34,7 +34,7 @@ const (
 	// Reads the tenant's audit trail and executions.
 	Role_AUDITOR Role = 3
 	// Manages principals and keys, and reads and cancels the tenant's executions. An admin of the
-	// first tenant, the operator's, also creates tenants.
+	// first tenant, the operator's, also manages tenants and workers.
 	Role_ADMIN Role = 4
 )
 
@@ -91,6 +91,8 @@ type Tenant struct {
 	// The most that one of its jobs may ask for.
 	Ceiling       *Limits                `protobuf:"bytes,2,opt,name=ceiling,proto3" json:"ceiling,omitempty"`
 	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	Quota         *Quota                 `protobuf:"bytes,4,opt,name=quota,proto3" json:"quota,omitempty"`
+	Usage         *Usage                 `protobuf:"bytes,5,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -146,6 +148,167 @@ func (x *Tenant) GetCreateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Tenant) GetQuota() *Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
+func (x *Tenant) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+// A tenant's part of the service: its weight, and ceilings on all its jobs together.
+type Quota struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tenants that have jobs waiting get slot time, which is cpus times time spent running, in
+	// proportion to their weights. Default 1, at most 10,000.
+	Weight int32 `protobuf:"varint,1,opt,name=weight,proto3" json:"weight,omitempty"`
+	// How many jobs may be RUNNING. Further jobs wait. Default 1,000,000.
+	RunningJobs int32 `protobuf:"varint,2,opt,name=running_jobs,json=runningJobs,proto3" json:"running_jobs,omitempty"`
+	// How many jobs may be QUEUED. Further jobs are refused. Default 10,000,000.
+	QueuedJobs int32 `protobuf:"varint,3,opt,name=queued_jobs,json=queuedJobs,proto3" json:"queued_jobs,omitempty"`
+	// How many calls each gateway takes in a second, which is also how many may come at once. A
+	// stream is one call. Default 100,000.
+	RequestsPerSecond int32 `protobuf:"varint,4,opt,name=requests_per_second,json=requestsPerSecond,proto3" json:"requests_per_second,omitempty"`
+	// How much may be stored. Further jobs and uploads are refused, but never a result. Default 1 TiB.
+	StoredBytes   int64 `protobuf:"varint,5,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Quota) Reset() {
+	*x = Quota{}
+	mi := &file_sandq_v1_access_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Quota) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Quota) ProtoMessage() {}
+
+func (x *Quota) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_access_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Quota.ProtoReflect.Descriptor instead.
+func (*Quota) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Quota) GetWeight() int32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *Quota) GetRunningJobs() int32 {
+	if x != nil {
+		return x.RunningJobs
+	}
+	return 0
+}
+
+func (x *Quota) GetQueuedJobs() int32 {
+	if x != nil {
+		return x.QueuedJobs
+	}
+	return 0
+}
+
+func (x *Quota) GetRequestsPerSecond() int32 {
+	if x != nil {
+		return x.RequestsPerSecond
+	}
+	return 0
+}
+
+func (x *Quota) GetStoredBytes() int64 {
+	if x != nil {
+		return x.StoredBytes
+	}
+	return 0
+}
+
+// What a tenant uses of its quota. The counts are exact, whatever the number of gateways.
+type Usage struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	RunningJobs int64                  `protobuf:"varint,1,opt,name=running_jobs,json=runningJobs,proto3" json:"running_jobs,omitempty"`
+	QueuedJobs  int64                  `protobuf:"varint,2,opt,name=queued_jobs,json=queuedJobs,proto3" json:"queued_jobs,omitempty"`
+	// Jobs, results and files. Large content counts once and as compressed, and so does what
+	// arrived of an upload that broke off.
+	StoredBytes   int64 `protobuf:"varint,3,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_sandq_v1_access_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_access_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Usage) GetRunningJobs() int64 {
+	if x != nil {
+		return x.RunningJobs
+	}
+	return 0
+}
+
+func (x *Usage) GetQueuedJobs() int64 {
+	if x != nil {
+		return x.QueuedJobs
+	}
+	return 0
+}
+
+func (x *Usage) GetStoredBytes() int64 {
+	if x != nil {
+		return x.StoredBytes
+	}
+	return 0
+}
+
 // A person or program that calls sandq.
 type Principal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -160,7 +323,7 @@ type Principal struct {
 
 func (x *Principal) Reset() {
 	*x = Principal{}
-	mi := &file_sandq_v1_access_proto_msgTypes[1]
+	mi := &file_sandq_v1_access_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -172,7 +335,7 @@ func (x *Principal) String() string {
 func (*Principal) ProtoMessage() {}
 
 func (x *Principal) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[1]
+	mi := &file_sandq_v1_access_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -185,7 +348,7 @@ func (x *Principal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Principal.ProtoReflect.Descriptor instead.
 func (*Principal) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{1}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Principal) GetName() string {
@@ -227,7 +390,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_sandq_v1_access_proto_msgTypes[2]
+	mi := &file_sandq_v1_access_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -239,7 +402,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[2]
+	mi := &file_sandq_v1_access_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -252,7 +415,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{2}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Key) GetId() string {
@@ -299,14 +462,16 @@ func (x *Key) GetRevokeTime() *timestamppb.Timestamp {
 
 // Asks whom the call's key belongs to.
 type GetCallerRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only check the key: the reply is empty, and the call does not count against the request rate.
+	KeyOnly       bool `protobuf:"varint,1,opt,name=key_only,json=keyOnly,proto3" json:"key_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetCallerRequest) Reset() {
 	*x = GetCallerRequest{}
-	mi := &file_sandq_v1_access_proto_msgTypes[3]
+	mi := &file_sandq_v1_access_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -318,7 +483,7 @@ func (x *GetCallerRequest) String() string {
 func (*GetCallerRequest) ProtoMessage() {}
 
 func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[3]
+	mi := &file_sandq_v1_access_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -331,7 +496,14 @@ func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerRequest.ProtoReflect.Descriptor instead.
 func (*GetCallerRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{3}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *GetCallerRequest) GetKeyOnly() bool {
+	if x != nil {
+		return x.KeyOnly
+	}
+	return false
 }
 
 // Whom a key belongs to.
@@ -345,7 +517,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_sandq_v1_access_proto_msgTypes[4]
+	mi := &file_sandq_v1_access_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -357,7 +529,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[4]
+	mi := &file_sandq_v1_access_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -370,7 +542,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{4}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Caller) GetTenant() *Tenant {
@@ -392,14 +564,16 @@ type CreateTenantRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Fields left at zero take the default ceiling.
-	Ceiling       *Limits `protobuf:"bytes,2,opt,name=ceiling,proto3" json:"ceiling,omitempty"`
+	Ceiling *Limits `protobuf:"bytes,2,opt,name=ceiling,proto3" json:"ceiling,omitempty"`
+	// Fields left at zero take the default.
+	Quota         *Quota `protobuf:"bytes,3,opt,name=quota,proto3" json:"quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateTenantRequest) Reset() {
 	*x = CreateTenantRequest{}
-	mi := &file_sandq_v1_access_proto_msgTypes[5]
+	mi := &file_sandq_v1_access_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -411,7 +585,7 @@ func (x *CreateTenantRequest) String() string {
 func (*CreateTenantRequest) ProtoMessage() {}
 
 func (x *CreateTenantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[5]
+	mi := &file_sandq_v1_access_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -424,7 +598,7 @@ func (x *CreateTenantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTenantRequest.ProtoReflect.Descriptor instead.
 func (*CreateTenantRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{5}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CreateTenantRequest) GetName() string {
@@ -441,6 +615,75 @@ func (x *CreateTenantRequest) GetCeiling() *Limits {
 	return nil
 }
 
+func (x *CreateTenantRequest) GetQuota() *Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
+// Changes a tenant. Fields left at zero stay as they are, except that a ceiling.cpu_seconds of
+// wall_seconds times cpus follows those two.
+type UpdateTenantRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Ceiling       *Limits                `protobuf:"bytes,2,opt,name=ceiling,proto3" json:"ceiling,omitempty"`
+	Quota         *Quota                 `protobuf:"bytes,3,opt,name=quota,proto3" json:"quota,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateTenantRequest) Reset() {
+	*x = UpdateTenantRequest{}
+	mi := &file_sandq_v1_access_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateTenantRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateTenantRequest) ProtoMessage() {}
+
+func (x *UpdateTenantRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_access_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateTenantRequest.ProtoReflect.Descriptor instead.
+func (*UpdateTenantRequest) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *UpdateTenantRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *UpdateTenantRequest) GetCeiling() *Limits {
+	if x != nil {
+		return x.Ceiling
+	}
+	return nil
+}
+
+func (x *UpdateTenantRequest) GetQuota() *Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
 // A new tenant, with the way into it.
 type CreateTenantResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -453,7 +696,7 @@ type CreateTenantResponse struct {
 
 func (x *CreateTenantResponse) Reset() {
 	*x = CreateTenantResponse{}
-	mi := &file_sandq_v1_access_proto_msgTypes[6]
+	mi := &file_sandq_v1_access_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -465,7 +708,7 @@ func (x *CreateTenantResponse) String() string {
 func (*CreateTenantResponse) ProtoMessage() {}
 
 func (x *CreateTenantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[6]
+	mi := &file_sandq_v1_access_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -478,7 +721,7 @@ func (x *CreateTenantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTenantResponse.ProtoReflect.Descriptor instead.
 func (*CreateTenantResponse) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{6}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CreateTenantResponse) GetTenant() *Tenant {
@@ -504,7 +747,7 @@ type ListTenantsRequest struct {
 
 func (x *ListTenantsRequest) Reset() {
 	*x = ListTenantsRequest{}
-	mi := &file_sandq_v1_access_proto_msgTypes[7]
+	mi := &file_sandq_v1_access_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +759,7 @@ func (x *ListTenantsRequest) String() string {
 func (*ListTenantsRequest) ProtoMessage() {}
 
 func (x *ListTenantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[7]
+	mi := &file_sandq_v1_access_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +772,7 @@ func (x *ListTenantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTenantsRequest.ProtoReflect.Descriptor instead.
 func (*ListTenantsRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{7}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{10}
 }
 
 // Tenants, by name.
@@ -542,7 +785,7 @@ type ListTenantsResponse struct {
 
 func (x *ListTenantsResponse) Reset() {
 	*x = ListTenantsResponse{}
-	mi := &file_sandq_v1_access_proto_msgTypes[8]
+	mi := &file_sandq_v1_access_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +797,7 @@ func (x *ListTenantsResponse) String() string {
 func (*ListTenantsResponse) ProtoMessage() {}
 
 func (x *ListTenantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[8]
+	mi := &file_sandq_v1_access_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +810,7 @@ func (x *ListTenantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTenantsResponse.ProtoReflect.Descriptor instead.
 func (*ListTenantsResponse) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{8}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListTenantsResponse) GetTenants() []*Tenant {
@@ -588,7 +831,7 @@ type CreatePrincipalRequest struct {
 
 func (x *CreatePrincipalRequest) Reset() {
 	*x = CreatePrincipalRequest{}
-	mi := &file_sandq_v1_access_proto_msgTypes[9]
+	mi := &file_sandq_v1_access_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +843,7 @@ func (x *CreatePrincipalRequest) String() string {
 func (*CreatePrincipalRequest) ProtoMessage() {}
 
 func (x *CreatePrincipalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[9]
+	mi := &file_sandq_v1_access_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -613,7 +856,7 @@ func (x *CreatePrincipalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreatePrincipalRequest.ProtoReflect.Descriptor instead.
 func (*CreatePrincipalRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{9}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CreatePrincipalRequest) GetName() string {
@@ -641,7 +884,7 @@ type UpdatePrincipalRequest struct {
 
 func (x *UpdatePrincipalRequest) Reset() {
 	*x = UpdatePrincipalRequest{}
-	mi := &file_sandq_v1_access_proto_msgTypes[10]
+	mi := &file_sandq_v1_access_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +896,7 @@ func (x *UpdatePrincipalRequest) String() string {
 func (*UpdatePrincipalRequest) ProtoMessage() {}
 
 func (x *UpdatePrincipalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[10]
+	mi := &file_sandq_v1_access_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +909,7 @@ func (x *UpdatePrincipalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePrincipalRequest.ProtoReflect.Descriptor instead.
 func (*UpdatePrincipalRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{10}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UpdatePrincipalRequest) GetName() string {
@@ -692,7 +935,7 @@ type ListPrincipalsRequest struct {
 
 func (x *ListPrincipalsRequest) Reset() {
 	*x = ListPrincipalsRequest{}
-	mi := &file_sandq_v1_access_proto_msgTypes[11]
+	mi := &file_sandq_v1_access_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +947,7 @@ func (x *ListPrincipalsRequest) String() string {
 func (*ListPrincipalsRequest) ProtoMessage() {}
 
 func (x *ListPrincipalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[11]
+	mi := &file_sandq_v1_access_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +960,7 @@ func (x *ListPrincipalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPrincipalsRequest.ProtoReflect.Descriptor instead.
 func (*ListPrincipalsRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{11}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{14}
 }
 
 // Principals, by name.
@@ -730,7 +973,7 @@ type ListPrincipalsResponse struct {
 
 func (x *ListPrincipalsResponse) Reset() {
 	*x = ListPrincipalsResponse{}
-	mi := &file_sandq_v1_access_proto_msgTypes[12]
+	mi := &file_sandq_v1_access_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -742,7 +985,7 @@ func (x *ListPrincipalsResponse) String() string {
 func (*ListPrincipalsResponse) ProtoMessage() {}
 
 func (x *ListPrincipalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[12]
+	mi := &file_sandq_v1_access_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -755,7 +998,7 @@ func (x *ListPrincipalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPrincipalsResponse.ProtoReflect.Descriptor instead.
 func (*ListPrincipalsResponse) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{12}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListPrincipalsResponse) GetPrincipals() []*Principal {
@@ -777,7 +1020,7 @@ type CreateKeyRequest struct {
 
 func (x *CreateKeyRequest) Reset() {
 	*x = CreateKeyRequest{}
-	mi := &file_sandq_v1_access_proto_msgTypes[13]
+	mi := &file_sandq_v1_access_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -789,7 +1032,7 @@ func (x *CreateKeyRequest) String() string {
 func (*CreateKeyRequest) ProtoMessage() {}
 
 func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[13]
+	mi := &file_sandq_v1_access_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,7 +1045,7 @@ func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateKeyRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{13}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CreateKeyRequest) GetPrincipal() string {
@@ -830,7 +1073,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_sandq_v1_access_proto_msgTypes[14]
+	mi := &file_sandq_v1_access_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +1085,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[14]
+	mi := &file_sandq_v1_access_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +1098,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{14}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListKeysRequest) GetPrincipal() string {
@@ -875,7 +1118,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_sandq_v1_access_proto_msgTypes[15]
+	mi := &file_sandq_v1_access_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -887,7 +1130,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[15]
+	mi := &file_sandq_v1_access_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -900,7 +1143,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{15}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListKeysResponse) GetKeys() []*Key {
@@ -920,7 +1163,7 @@ type RevokeKeyRequest struct {
 
 func (x *RevokeKeyRequest) Reset() {
 	*x = RevokeKeyRequest{}
-	mi := &file_sandq_v1_access_proto_msgTypes[16]
+	mi := &file_sandq_v1_access_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +1175,7 @@ func (x *RevokeKeyRequest) String() string {
 func (*RevokeKeyRequest) ProtoMessage() {}
 
 func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_access_proto_msgTypes[16]
+	mi := &file_sandq_v1_access_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1188,7 @@ func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeKeyRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_access_proto_rawDescGZIP(), []int{16}
+	return file_sandq_v1_access_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RevokeKeyRequest) GetId() string {
@@ -959,12 +1202,26 @@ var File_sandq_v1_access_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"\x15sandq/v1/access.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12sandq/v1/job.proto\"\x85\x01\n" +
+	"\x15sandq/v1/access.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12sandq/v1/job.proto\"\xd3\x01\n" +
 	"\x06Tenant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\aceiling\x18\x02 \x01(\v2\x10.sandq.v1.LimitsR\aceiling\x12;\n" +
 	"\vcreate_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"\x82\x01\n" +
+	"createTime\x12%\n" +
+	"\x05quota\x18\x04 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\x12%\n" +
+	"\x05usage\x18\x05 \x01(\v2\x0f.sandq.v1.UsageR\x05usage\"\xb6\x01\n" +
+	"\x05Quota\x12\x16\n" +
+	"\x06weight\x18\x01 \x01(\x05R\x06weight\x12!\n" +
+	"\frunning_jobs\x18\x02 \x01(\x05R\vrunningJobs\x12\x1f\n" +
+	"\vqueued_jobs\x18\x03 \x01(\x05R\n" +
+	"queuedJobs\x12.\n" +
+	"\x13requests_per_second\x18\x04 \x01(\x05R\x11requestsPerSecond\x12!\n" +
+	"\fstored_bytes\x18\x05 \x01(\x03R\vstoredBytes\"n\n" +
+	"\x05Usage\x12!\n" +
+	"\frunning_jobs\x18\x01 \x01(\x03R\vrunningJobs\x12\x1f\n" +
+	"\vqueued_jobs\x18\x02 \x01(\x03R\n" +
+	"queuedJobs\x12!\n" +
+	"\fstored_bytes\x18\x03 \x01(\x03R\vstoredBytes\"\x82\x01\n" +
 	"\tPrincipal\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x05roles\x18\x02 \x03(\x0e2\x0e.sandq.v1.RoleR\x05roles\x12;\n" +
@@ -979,14 +1236,20 @@ const file_sandq_v1_access_proto_rawDesc = "" +
 	"\vexpire_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12;\n" +
 	"\vrevoke_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"revokeTime\"\x12\n" +
-	"\x10GetCallerRequest\"e\n" +
+	"revokeTime\"-\n" +
+	"\x10GetCallerRequest\x12\x19\n" +
+	"\bkey_only\x18\x01 \x01(\bR\akeyOnly\"e\n" +
 	"\x06Caller\x12(\n" +
 	"\x06tenant\x18\x01 \x01(\v2\x10.sandq.v1.TenantR\x06tenant\x121\n" +
-	"\tprincipal\x18\x02 \x01(\v2\x13.sandq.v1.PrincipalR\tprincipal\"U\n" +
+	"\tprincipal\x18\x02 \x01(\v2\x13.sandq.v1.PrincipalR\tprincipal\"|\n" +
 	"\x13CreateTenantRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
-	"\aceiling\x18\x02 \x01(\v2\x10.sandq.v1.LimitsR\aceiling\"l\n" +
+	"\aceiling\x18\x02 \x01(\v2\x10.sandq.v1.LimitsR\aceiling\x12%\n" +
+	"\x05quota\x18\x03 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\"|\n" +
+	"\x13UpdateTenantRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
+	"\aceiling\x18\x02 \x01(\v2\x10.sandq.v1.LimitsR\aceiling\x12%\n" +
+	"\x05quota\x18\x03 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\"l\n" +
 	"\x14CreateTenantResponse\x12(\n" +
 	"\x06tenant\x18\x01 \x01(\v2\x10.sandq.v1.TenantR\x06tenant\x12*\n" +
 	"\tadmin_key\x18\x02 \x01(\v2\r.sandq.v1.KeyR\badminKey\"\x14\n" +
@@ -1034,53 +1297,61 @@ func file_sandq_v1_access_proto_rawDescGZIP() []byte {
 }
 
 var file_sandq_v1_access_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sandq_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_sandq_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_sandq_v1_access_proto_goTypes = []any{
 	(Role)(0),                      // 0: sandq.v1.Role
 	(*Tenant)(nil),                 // 1: sandq.v1.Tenant
-	(*Principal)(nil),              // 2: sandq.v1.Principal
-	(*Key)(nil),                    // 3: sandq.v1.Key
-	(*GetCallerRequest)(nil),       // 4: sandq.v1.GetCallerRequest
-	(*Caller)(nil),                 // 5: sandq.v1.Caller
-	(*CreateTenantRequest)(nil),    // 6: sandq.v1.CreateTenantRequest
-	(*CreateTenantResponse)(nil),   // 7: sandq.v1.CreateTenantResponse
-	(*ListTenantsRequest)(nil),     // 8: sandq.v1.ListTenantsRequest
-	(*ListTenantsResponse)(nil),    // 9: sandq.v1.ListTenantsResponse
-	(*CreatePrincipalRequest)(nil), // 10: sandq.v1.CreatePrincipalRequest
-	(*UpdatePrincipalRequest)(nil), // 11: sandq.v1.UpdatePrincipalRequest
-	(*ListPrincipalsRequest)(nil),  // 12: sandq.v1.ListPrincipalsRequest
-	(*ListPrincipalsResponse)(nil), // 13: sandq.v1.ListPrincipalsResponse
-	(*CreateKeyRequest)(nil),       // 14: sandq.v1.CreateKeyRequest
-	(*ListKeysRequest)(nil),        // 15: sandq.v1.ListKeysRequest
-	(*ListKeysResponse)(nil),       // 16: sandq.v1.ListKeysResponse
-	(*RevokeKeyRequest)(nil),       // 17: sandq.v1.RevokeKeyRequest
-	(*Limits)(nil),                 // 18: sandq.v1.Limits
-	(*timestamppb.Timestamp)(nil),  // 19: google.protobuf.Timestamp
+	(*Quota)(nil),                  // 2: sandq.v1.Quota
+	(*Usage)(nil),                  // 3: sandq.v1.Usage
+	(*Principal)(nil),              // 4: sandq.v1.Principal
+	(*Key)(nil),                    // 5: sandq.v1.Key
+	(*GetCallerRequest)(nil),       // 6: sandq.v1.GetCallerRequest
+	(*Caller)(nil),                 // 7: sandq.v1.Caller
+	(*CreateTenantRequest)(nil),    // 8: sandq.v1.CreateTenantRequest
+	(*UpdateTenantRequest)(nil),    // 9: sandq.v1.UpdateTenantRequest
+	(*CreateTenantResponse)(nil),   // 10: sandq.v1.CreateTenantResponse
+	(*ListTenantsRequest)(nil),     // 11: sandq.v1.ListTenantsRequest
+	(*ListTenantsResponse)(nil),    // 12: sandq.v1.ListTenantsResponse
+	(*CreatePrincipalRequest)(nil), // 13: sandq.v1.CreatePrincipalRequest
+	(*UpdatePrincipalRequest)(nil), // 14: sandq.v1.UpdatePrincipalRequest
+	(*ListPrincipalsRequest)(nil),  // 15: sandq.v1.ListPrincipalsRequest
+	(*ListPrincipalsResponse)(nil), // 16: sandq.v1.ListPrincipalsResponse
+	(*CreateKeyRequest)(nil),       // 17: sandq.v1.CreateKeyRequest
+	(*ListKeysRequest)(nil),        // 18: sandq.v1.ListKeysRequest
+	(*ListKeysResponse)(nil),       // 19: sandq.v1.ListKeysResponse
+	(*RevokeKeyRequest)(nil),       // 20: sandq.v1.RevokeKeyRequest
+	(*Limits)(nil),                 // 21: sandq.v1.Limits
+	(*timestamppb.Timestamp)(nil),  // 22: google.protobuf.Timestamp
 }
 var file_sandq_v1_access_proto_depIdxs = []int32{
-	18, // 0: sandq.v1.Tenant.ceiling:type_name -> sandq.v1.Limits
-	19, // 1: sandq.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
-	0,  // 2: sandq.v1.Principal.roles:type_name -> sandq.v1.Role
-	19, // 3: sandq.v1.Principal.create_time:type_name -> google.protobuf.Timestamp
-	19, // 4: sandq.v1.Key.create_time:type_name -> google.protobuf.Timestamp
-	19, // 5: sandq.v1.Key.expire_time:type_name -> google.protobuf.Timestamp
-	19, // 6: sandq.v1.Key.revoke_time:type_name -> google.protobuf.Timestamp
-	1,  // 7: sandq.v1.Caller.tenant:type_name -> sandq.v1.Tenant
-	2,  // 8: sandq.v1.Caller.principal:type_name -> sandq.v1.Principal
-	18, // 9: sandq.v1.CreateTenantRequest.ceiling:type_name -> sandq.v1.Limits
-	1,  // 10: sandq.v1.CreateTenantResponse.tenant:type_name -> sandq.v1.Tenant
-	3,  // 11: sandq.v1.CreateTenantResponse.admin_key:type_name -> sandq.v1.Key
-	1,  // 12: sandq.v1.ListTenantsResponse.tenants:type_name -> sandq.v1.Tenant
-	0,  // 13: sandq.v1.CreatePrincipalRequest.roles:type_name -> sandq.v1.Role
-	0,  // 14: sandq.v1.UpdatePrincipalRequest.roles:type_name -> sandq.v1.Role
-	2,  // 15: sandq.v1.ListPrincipalsResponse.principals:type_name -> sandq.v1.Principal
-	19, // 16: sandq.v1.CreateKeyRequest.expire_time:type_name -> google.protobuf.Timestamp
-	3,  // 17: sandq.v1.ListKeysResponse.keys:type_name -> sandq.v1.Key
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	21, // 0: sandq.v1.Tenant.ceiling:type_name -> sandq.v1.Limits
+	22, // 1: sandq.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
+	2,  // 2: sandq.v1.Tenant.quota:type_name -> sandq.v1.Quota
+	3,  // 3: sandq.v1.Tenant.usage:type_name -> sandq.v1.Usage
+	0,  // 4: sandq.v1.Principal.roles:type_name -> sandq.v1.Role
+	22, // 5: sandq.v1.Principal.create_time:type_name -> google.protobuf.Timestamp
+	22, // 6: sandq.v1.Key.create_time:type_name -> google.protobuf.Timestamp
+	22, // 7: sandq.v1.Key.expire_time:type_name -> google.protobuf.Timestamp
+	22, // 8: sandq.v1.Key.revoke_time:type_name -> google.protobuf.Timestamp
+	1,  // 9: sandq.v1.Caller.tenant:type_name -> sandq.v1.Tenant
+	4,  // 10: sandq.v1.Caller.principal:type_name -> sandq.v1.Principal
+	21, // 11: sandq.v1.CreateTenantRequest.ceiling:type_name -> sandq.v1.Limits
+	2,  // 12: sandq.v1.CreateTenantRequest.quota:type_name -> sandq.v1.Quota
+	21, // 13: sandq.v1.UpdateTenantRequest.ceiling:type_name -> sandq.v1.Limits
+	2,  // 14: sandq.v1.UpdateTenantRequest.quota:type_name -> sandq.v1.Quota
+	1,  // 15: sandq.v1.CreateTenantResponse.tenant:type_name -> sandq.v1.Tenant
+	5,  // 16: sandq.v1.CreateTenantResponse.admin_key:type_name -> sandq.v1.Key
+	1,  // 17: sandq.v1.ListTenantsResponse.tenants:type_name -> sandq.v1.Tenant
+	0,  // 18: sandq.v1.CreatePrincipalRequest.roles:type_name -> sandq.v1.Role
+	0,  // 19: sandq.v1.UpdatePrincipalRequest.roles:type_name -> sandq.v1.Role
+	4,  // 20: sandq.v1.ListPrincipalsResponse.principals:type_name -> sandq.v1.Principal
+	22, // 21: sandq.v1.CreateKeyRequest.expire_time:type_name -> google.protobuf.Timestamp
+	5,  // 22: sandq.v1.ListKeysResponse.keys:type_name -> sandq.v1.Key
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_access_proto_init() }
@@ -1095,7 +1366,7 @@ func file_sandq_v1_access_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_access_proto_rawDesc), len(file_sandq_v1_access_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

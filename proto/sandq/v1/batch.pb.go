@@ -227,7 +227,8 @@ type AddBatchJobsRequest struct {
 	// The position of the first of these jobs. Positions already filled are passed over, so sending
 	// jobs again runs none twice. An offset beyond the batch's size is FAILED_PRECONDITION.
 	Offset int32 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
-	// At most 10,000, in a message of at most 64 MiB.
+	// At most 10,000, in a message of at most 64 MiB. Unless the tenant's quota has room for them all,
+	// none is stored.
 	Jobs []*Job `protobuf:"bytes,3,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	// Instead of jobs: the size of one job too large for any message, to be recorded as REJECTED.
 	OversizeJobBytes int64 `protobuf:"varint,4,opt,name=oversize_job_bytes,json=oversizeJobBytes,proto3" json:"oversize_job_bytes,omitempty"`

@@ -872,7 +872,7 @@ func (x *ListExecutionsRequest) GetEndTime() *timestamppb.Timestamp {
 	return nil
 }
 
-// A page of executions, newest first.
+// A page of executions, newest first. Those of one batch_id go by position, last first.
 type ListExecutionsResponse struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Executions []*Execution           `protobuf:"bytes,1,rep,name=executions,proto3" json:"executions,omitempty"`

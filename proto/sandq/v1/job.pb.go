@@ -60,7 +60,10 @@ type Job struct {
 	MaxAttempts int32 `protobuf:"varint,13,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
 	// Start a new interpreter instead of forking a warm one. Slower, and seldom needed: sandq does
 	// so by itself when a program could tell the difference.
-	ColdStart     bool `protobuf:"varint,14,opt,name=cold_start,json=coldStart,proto3" json:"cold_start,omitempty"`
+	ColdStart bool `protobuf:"varint,14,opt,name=cold_start,json=coldStart,proto3" json:"cold_start,omitempty"`
+	// Labels that a worker must have, all of them, to be given the job: at most 16. A name or a value
+	// is 1 to 63 letters, digits, ".", "_", "-", ":" and "/".
+	WorkerLabels  map[string]string `protobuf:"bytes,15,rep,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -193,6 +196,13 @@ func (x *Job) GetColdStart() bool {
 	return false
 }
 
+func (x *Job) GetWorkerLabels() map[string]string {
+	if x != nil {
+		return x.WorkerLabels
+	}
+	return nil
+}
+
 // A file that is in the job's folder when it starts. Set at most one of text, data and file_id.
 type InputFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -276,7 +286,7 @@ func (x *InputFile) GetExecutable() bool {
 }
 
 // What one attempt may use. Zero means the default, never unlimited. A job may ask for more than
-// the default, up to its tenant's ceiling.
+// the default, up to its tenant's ceiling; past that it is RESOURCE_EXHAUSTED.
 type Limits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Time from start to exit. Default 30.
@@ -381,7 +391,7 @@ var File_sandq_v1_job_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x12sandq/v1/job.proto\x12\bsandq.v1\"\xbb\x04\n" +
+	"\x12sandq/v1/job.proto\x12\bsandq.v1\"\xc2\x05\n" +
 	"\x03Job\x12\x1a\n" +
 	"\blanguage\x18\x01 \x01(\tR\blanguage\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x14\n" +
@@ -400,11 +410,15 @@ const file_sandq_v1_job_proto_rawDesc = "" +
 	"request_id\x18\f \x01(\tR\trequestId\x12!\n" +
 	"\fmax_attempts\x18\r \x01(\x05R\vmaxAttempts\x12\x1d\n" +
 	"\n" +
-	"cold_start\x18\x0e \x01(\bR\tcoldStart\x1a6\n" +
+	"cold_start\x18\x0e \x01(\bR\tcoldStart\x12D\n" +
+	"\rworker_labels\x18\x0f \x03(\v2\x1f.sandq.v1.Job.WorkerLabelsEntryR\fworkerLabels\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
+	"\x11WorkerLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x80\x01\n" +
 	"\tInputFile\x12\x12\n" +
@@ -437,24 +451,26 @@ func file_sandq_v1_job_proto_rawDescGZIP() []byte {
 	return file_sandq_v1_job_proto_rawDescData
 }
 
-var file_sandq_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_sandq_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_sandq_v1_job_proto_goTypes = []any{
 	(*Job)(nil),       // 0: sandq.v1.Job
 	(*InputFile)(nil), // 1: sandq.v1.InputFile
 	(*Limits)(nil),    // 2: sandq.v1.Limits
 	nil,               // 3: sandq.v1.Job.EnvEntry
 	nil,               // 4: sandq.v1.Job.LabelsEntry
+	nil,               // 5: sandq.v1.Job.WorkerLabelsEntry
 }
 var file_sandq_v1_job_proto_depIdxs = []int32{
 	3, // 0: sandq.v1.Job.env:type_name -> sandq.v1.Job.EnvEntry
 	1, // 1: sandq.v1.Job.files:type_name -> sandq.v1.InputFile
 	2, // 2: sandq.v1.Job.limits:type_name -> sandq.v1.Limits
 	4, // 3: sandq.v1.Job.labels:type_name -> sandq.v1.Job.LabelsEntry
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	5, // 4: sandq.v1.Job.worker_labels:type_name -> sandq.v1.Job.WorkerLabelsEntry
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_job_proto_init() }
@@ -468,7 +484,7 @@ func file_sandq_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_job_proto_rawDesc), len(file_sandq_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

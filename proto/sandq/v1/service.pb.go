@@ -24,7 +24,7 @@ var File_sandq_v1_service_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x16sandq/v1/service.proto\x12\bsandq.v1\x1a\x15sandq/v1/access.proto\x1a\x14sandq/v1/audit.proto\x1a\x14sandq/v1/batch.proto\x1a\x18sandq/v1/execution.proto\x1a\x13sandq/v1/file.proto\x1a\x12sandq/v1/job.proto2\xc3\f\n" +
+	"\x16sandq/v1/service.proto\x12\bsandq.v1\x1a\x15sandq/v1/access.proto\x1a\x14sandq/v1/audit.proto\x1a\x14sandq/v1/batch.proto\x1a\x18sandq/v1/execution.proto\x1a\x13sandq/v1/file.proto\x1a\x12sandq/v1/job.proto\x1a\x15sandq/v1/worker.proto2\x9c\x0e\n" +
 	"\fSandqService\x122\n" +
 	"\fRunExecution\x12\r.sandq.v1.Job\x1a\x13.sandq.v1.Execution\x125\n" +
 	"\x0fSubmitExecution\x12\r.sandq.v1.Job\x1a\x13.sandq.v1.Execution\x12B\n" +
@@ -42,14 +42,17 @@ const file_sandq_v1_service_proto_rawDesc = "" +
 	"\fDownloadFile\x12\x1d.sandq.v1.DownloadFileRequest\x1a\x13.sandq.v1.FileChunk0\x01\x12Y\n" +
 	"\x10ListAuditEntries\x12!.sandq.v1.ListAuditEntriesRequest\x1a\".sandq.v1.ListAuditEntriesResponse\x129\n" +
 	"\tGetCaller\x12\x1a.sandq.v1.GetCallerRequest\x1a\x10.sandq.v1.Caller\x12M\n" +
-	"\fCreateTenant\x12\x1d.sandq.v1.CreateTenantRequest\x1a\x1e.sandq.v1.CreateTenantResponse\x12J\n" +
+	"\fCreateTenant\x12\x1d.sandq.v1.CreateTenantRequest\x1a\x1e.sandq.v1.CreateTenantResponse\x12?\n" +
+	"\fUpdateTenant\x12\x1d.sandq.v1.UpdateTenantRequest\x1a\x10.sandq.v1.Tenant\x12J\n" +
 	"\vListTenants\x12\x1c.sandq.v1.ListTenantsRequest\x1a\x1d.sandq.v1.ListTenantsResponse\x12H\n" +
 	"\x0fCreatePrincipal\x12 .sandq.v1.CreatePrincipalRequest\x1a\x13.sandq.v1.Principal\x12H\n" +
 	"\x0fUpdatePrincipal\x12 .sandq.v1.UpdatePrincipalRequest\x1a\x13.sandq.v1.Principal\x12S\n" +
 	"\x0eListPrincipals\x12\x1f.sandq.v1.ListPrincipalsRequest\x1a .sandq.v1.ListPrincipalsResponse\x126\n" +
 	"\tCreateKey\x12\x1a.sandq.v1.CreateKeyRequest\x1a\r.sandq.v1.Key\x12A\n" +
 	"\bListKeys\x12\x19.sandq.v1.ListKeysRequest\x1a\x1a.sandq.v1.ListKeysResponse\x126\n" +
-	"\tRevokeKey\x12\x1a.sandq.v1.RevokeKeyRequest\x1a\r.sandq.v1.KeyB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
+	"\tRevokeKey\x12\x1a.sandq.v1.RevokeKeyRequest\x1a\r.sandq.v1.Key\x12J\n" +
+	"\vListWorkers\x12\x1c.sandq.v1.ListWorkersRequest\x1a\x1d.sandq.v1.ListWorkersResponse\x12J\n" +
+	"\vDrainWorker\x12\x1c.sandq.v1.DrainWorkerRequest\x1a\x1d.sandq.v1.DrainWorkerResponseB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
 
 var file_sandq_v1_service_proto_goTypes = []any{
 	(*Job)(nil),                        // 0: sandq.v1.Job
@@ -67,26 +70,32 @@ var file_sandq_v1_service_proto_goTypes = []any{
 	(*ListAuditEntriesRequest)(nil),    // 12: sandq.v1.ListAuditEntriesRequest
 	(*GetCallerRequest)(nil),           // 13: sandq.v1.GetCallerRequest
 	(*CreateTenantRequest)(nil),        // 14: sandq.v1.CreateTenantRequest
-	(*ListTenantsRequest)(nil),         // 15: sandq.v1.ListTenantsRequest
-	(*CreatePrincipalRequest)(nil),     // 16: sandq.v1.CreatePrincipalRequest
-	(*UpdatePrincipalRequest)(nil),     // 17: sandq.v1.UpdatePrincipalRequest
-	(*ListPrincipalsRequest)(nil),      // 18: sandq.v1.ListPrincipalsRequest
-	(*CreateKeyRequest)(nil),           // 19: sandq.v1.CreateKeyRequest
-	(*ListKeysRequest)(nil),            // 20: sandq.v1.ListKeysRequest
-	(*RevokeKeyRequest)(nil),           // 21: sandq.v1.RevokeKeyRequest
-	(*Execution)(nil),                  // 22: sandq.v1.Execution
-	(*ListExecutionsResponse)(nil),     // 23: sandq.v1.ListExecutionsResponse
-	(*Batch)(nil),                      // 24: sandq.v1.Batch
-	(*StreamBatchResultsResponse)(nil), // 25: sandq.v1.StreamBatchResultsResponse
-	(*File)(nil),                       // 26: sandq.v1.File
-	(*ListAuditEntriesResponse)(nil),   // 27: sandq.v1.ListAuditEntriesResponse
-	(*Caller)(nil),                     // 28: sandq.v1.Caller
-	(*CreateTenantResponse)(nil),       // 29: sandq.v1.CreateTenantResponse
-	(*ListTenantsResponse)(nil),        // 30: sandq.v1.ListTenantsResponse
-	(*Principal)(nil),                  // 31: sandq.v1.Principal
-	(*ListPrincipalsResponse)(nil),     // 32: sandq.v1.ListPrincipalsResponse
-	(*Key)(nil),                        // 33: sandq.v1.Key
-	(*ListKeysResponse)(nil),           // 34: sandq.v1.ListKeysResponse
+	(*UpdateTenantRequest)(nil),        // 15: sandq.v1.UpdateTenantRequest
+	(*ListTenantsRequest)(nil),         // 16: sandq.v1.ListTenantsRequest
+	(*CreatePrincipalRequest)(nil),     // 17: sandq.v1.CreatePrincipalRequest
+	(*UpdatePrincipalRequest)(nil),     // 18: sandq.v1.UpdatePrincipalRequest
+	(*ListPrincipalsRequest)(nil),      // 19: sandq.v1.ListPrincipalsRequest
+	(*CreateKeyRequest)(nil),           // 20: sandq.v1.CreateKeyRequest
+	(*ListKeysRequest)(nil),            // 21: sandq.v1.ListKeysRequest
+	(*RevokeKeyRequest)(nil),           // 22: sandq.v1.RevokeKeyRequest
+	(*ListWorkersRequest)(nil),         // 23: sandq.v1.ListWorkersRequest
+	(*DrainWorkerRequest)(nil),         // 24: sandq.v1.DrainWorkerRequest
+	(*Execution)(nil),                  // 25: sandq.v1.Execution
+	(*ListExecutionsResponse)(nil),     // 26: sandq.v1.ListExecutionsResponse
+	(*Batch)(nil),                      // 27: sandq.v1.Batch
+	(*StreamBatchResultsResponse)(nil), // 28: sandq.v1.StreamBatchResultsResponse
+	(*File)(nil),                       // 29: sandq.v1.File
+	(*ListAuditEntriesResponse)(nil),   // 30: sandq.v1.ListAuditEntriesResponse
+	(*Caller)(nil),                     // 31: sandq.v1.Caller
+	(*CreateTenantResponse)(nil),       // 32: sandq.v1.CreateTenantResponse
+	(*Tenant)(nil),                     // 33: sandq.v1.Tenant
+	(*ListTenantsResponse)(nil),        // 34: sandq.v1.ListTenantsResponse
+	(*Principal)(nil),                  // 35: sandq.v1.Principal
+	(*ListPrincipalsResponse)(nil),     // 36: sandq.v1.ListPrincipalsResponse
+	(*Key)(nil),                        // 37: sandq.v1.Key
+	(*ListKeysResponse)(nil),           // 38: sandq.v1.ListKeysResponse
+	(*ListWorkersResponse)(nil),        // 39: sandq.v1.ListWorkersResponse
+	(*DrainWorkerResponse)(nil),        // 40: sandq.v1.DrainWorkerResponse
 }
 var file_sandq_v1_service_proto_depIdxs = []int32{
 	0,  // 0: sandq.v1.SandqService.RunExecution:input_type -> sandq.v1.Job
@@ -105,38 +114,44 @@ var file_sandq_v1_service_proto_depIdxs = []int32{
 	12, // 13: sandq.v1.SandqService.ListAuditEntries:input_type -> sandq.v1.ListAuditEntriesRequest
 	13, // 14: sandq.v1.SandqService.GetCaller:input_type -> sandq.v1.GetCallerRequest
 	14, // 15: sandq.v1.SandqService.CreateTenant:input_type -> sandq.v1.CreateTenantRequest
-	15, // 16: sandq.v1.SandqService.ListTenants:input_type -> sandq.v1.ListTenantsRequest
-	16, // 17: sandq.v1.SandqService.CreatePrincipal:input_type -> sandq.v1.CreatePrincipalRequest
-	17, // 18: sandq.v1.SandqService.UpdatePrincipal:input_type -> sandq.v1.UpdatePrincipalRequest
-	18, // 19: sandq.v1.SandqService.ListPrincipals:input_type -> sandq.v1.ListPrincipalsRequest
-	19, // 20: sandq.v1.SandqService.CreateKey:input_type -> sandq.v1.CreateKeyRequest
-	20, // 21: sandq.v1.SandqService.ListKeys:input_type -> sandq.v1.ListKeysRequest
-	21, // 22: sandq.v1.SandqService.RevokeKey:input_type -> sandq.v1.RevokeKeyRequest
-	22, // 23: sandq.v1.SandqService.RunExecution:output_type -> sandq.v1.Execution
-	22, // 24: sandq.v1.SandqService.SubmitExecution:output_type -> sandq.v1.Execution
-	22, // 25: sandq.v1.SandqService.GetExecution:output_type -> sandq.v1.Execution
-	22, // 26: sandq.v1.SandqService.WaitExecution:output_type -> sandq.v1.Execution
-	23, // 27: sandq.v1.SandqService.ListExecutions:output_type -> sandq.v1.ListExecutionsResponse
-	22, // 28: sandq.v1.SandqService.CancelExecution:output_type -> sandq.v1.Execution
-	24, // 29: sandq.v1.SandqService.CreateBatch:output_type -> sandq.v1.Batch
-	24, // 30: sandq.v1.SandqService.AddBatchJobs:output_type -> sandq.v1.Batch
-	24, // 31: sandq.v1.SandqService.GetBatch:output_type -> sandq.v1.Batch
-	25, // 32: sandq.v1.SandqService.StreamBatchResults:output_type -> sandq.v1.StreamBatchResultsResponse
-	24, // 33: sandq.v1.SandqService.CancelBatch:output_type -> sandq.v1.Batch
-	26, // 34: sandq.v1.SandqService.UploadFile:output_type -> sandq.v1.File
-	10, // 35: sandq.v1.SandqService.DownloadFile:output_type -> sandq.v1.FileChunk
-	27, // 36: sandq.v1.SandqService.ListAuditEntries:output_type -> sandq.v1.ListAuditEntriesResponse
-	28, // 37: sandq.v1.SandqService.GetCaller:output_type -> sandq.v1.Caller
-	29, // 38: sandq.v1.SandqService.CreateTenant:output_type -> sandq.v1.CreateTenantResponse
-	30, // 39: sandq.v1.SandqService.ListTenants:output_type -> sandq.v1.ListTenantsResponse
-	31, // 40: sandq.v1.SandqService.CreatePrincipal:output_type -> sandq.v1.Principal
-	31, // 41: sandq.v1.SandqService.UpdatePrincipal:output_type -> sandq.v1.Principal
-	32, // 42: sandq.v1.SandqService.ListPrincipals:output_type -> sandq.v1.ListPrincipalsResponse
-	33, // 43: sandq.v1.SandqService.CreateKey:output_type -> sandq.v1.Key
-	34, // 44: sandq.v1.SandqService.ListKeys:output_type -> sandq.v1.ListKeysResponse
-	33, // 45: sandq.v1.SandqService.RevokeKey:output_type -> sandq.v1.Key
-	23, // [23:46] is the sub-list for method output_type
-	0,  // [0:23] is the sub-list for method input_type
+	15, // 16: sandq.v1.SandqService.UpdateTenant:input_type -> sandq.v1.UpdateTenantRequest
+	16, // 17: sandq.v1.SandqService.ListTenants:input_type -> sandq.v1.ListTenantsRequest
+	17, // 18: sandq.v1.SandqService.CreatePrincipal:input_type -> sandq.v1.CreatePrincipalRequest
+	18, // 19: sandq.v1.SandqService.UpdatePrincipal:input_type -> sandq.v1.UpdatePrincipalRequest
+	19, // 20: sandq.v1.SandqService.ListPrincipals:input_type -> sandq.v1.ListPrincipalsRequest
+	20, // 21: sandq.v1.SandqService.CreateKey:input_type -> sandq.v1.CreateKeyRequest
+	21, // 22: sandq.v1.SandqService.ListKeys:input_type -> sandq.v1.ListKeysRequest
+	22, // 23: sandq.v1.SandqService.RevokeKey:input_type -> sandq.v1.RevokeKeyRequest
+	23, // 24: sandq.v1.SandqService.ListWorkers:input_type -> sandq.v1.ListWorkersRequest
+	24, // 25: sandq.v1.SandqService.DrainWorker:input_type -> sandq.v1.DrainWorkerRequest
+	25, // 26: sandq.v1.SandqService.RunExecution:output_type -> sandq.v1.Execution
+	25, // 27: sandq.v1.SandqService.SubmitExecution:output_type -> sandq.v1.Execution
+	25, // 28: sandq.v1.SandqService.GetExecution:output_type -> sandq.v1.Execution
+	25, // 29: sandq.v1.SandqService.WaitExecution:output_type -> sandq.v1.Execution
+	26, // 30: sandq.v1.SandqService.ListExecutions:output_type -> sandq.v1.ListExecutionsResponse
+	25, // 31: sandq.v1.SandqService.CancelExecution:output_type -> sandq.v1.Execution
+	27, // 32: sandq.v1.SandqService.CreateBatch:output_type -> sandq.v1.Batch
+	27, // 33: sandq.v1.SandqService.AddBatchJobs:output_type -> sandq.v1.Batch
+	27, // 34: sandq.v1.SandqService.GetBatch:output_type -> sandq.v1.Batch
+	28, // 35: sandq.v1.SandqService.StreamBatchResults:output_type -> sandq.v1.StreamBatchResultsResponse
+	27, // 36: sandq.v1.SandqService.CancelBatch:output_type -> sandq.v1.Batch
+	29, // 37: sandq.v1.SandqService.UploadFile:output_type -> sandq.v1.File
+	10, // 38: sandq.v1.SandqService.DownloadFile:output_type -> sandq.v1.FileChunk
+	30, // 39: sandq.v1.SandqService.ListAuditEntries:output_type -> sandq.v1.ListAuditEntriesResponse
+	31, // 40: sandq.v1.SandqService.GetCaller:output_type -> sandq.v1.Caller
+	32, // 41: sandq.v1.SandqService.CreateTenant:output_type -> sandq.v1.CreateTenantResponse
+	33, // 42: sandq.v1.SandqService.UpdateTenant:output_type -> sandq.v1.Tenant
+	34, // 43: sandq.v1.SandqService.ListTenants:output_type -> sandq.v1.ListTenantsResponse
+	35, // 44: sandq.v1.SandqService.CreatePrincipal:output_type -> sandq.v1.Principal
+	35, // 45: sandq.v1.SandqService.UpdatePrincipal:output_type -> sandq.v1.Principal
+	36, // 46: sandq.v1.SandqService.ListPrincipals:output_type -> sandq.v1.ListPrincipalsResponse
+	37, // 47: sandq.v1.SandqService.CreateKey:output_type -> sandq.v1.Key
+	38, // 48: sandq.v1.SandqService.ListKeys:output_type -> sandq.v1.ListKeysResponse
+	37, // 49: sandq.v1.SandqService.RevokeKey:output_type -> sandq.v1.Key
+	39, // 50: sandq.v1.SandqService.ListWorkers:output_type -> sandq.v1.ListWorkersResponse
+	40, // 51: sandq.v1.SandqService.DrainWorker:output_type -> sandq.v1.DrainWorkerResponse
+	26, // [26:52] is the sub-list for method output_type
+	0,  // [0:26] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -153,6 +168,7 @@ func file_sandq_v1_service_proto_init() {
 	file_sandq_v1_execution_proto_init()
 	file_sandq_v1_file_proto_init()
 	file_sandq_v1_job_proto_init()
+	file_sandq_v1_worker_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -35,6 +35,7 @@ const (
 	SandqService_ListAuditEntries_FullMethodName   = "/sandq.v1.SandqService/ListAuditEntries"
 	SandqService_GetCaller_FullMethodName          = "/sandq.v1.SandqService/GetCaller"
 	SandqService_CreateTenant_FullMethodName       = "/sandq.v1.SandqService/CreateTenant"
+	SandqService_UpdateTenant_FullMethodName       = "/sandq.v1.SandqService/UpdateTenant"
 	SandqService_ListTenants_FullMethodName        = "/sandq.v1.SandqService/ListTenants"
 	SandqService_CreatePrincipal_FullMethodName    = "/sandq.v1.SandqService/CreatePrincipal"
 	SandqService_UpdatePrincipal_FullMethodName    = "/sandq.v1.SandqService/UpdatePrincipal"
@@ -42,6 +43,8 @@ const (
 	SandqService_CreateKey_FullMethodName          = "/sandq.v1.SandqService/CreateKey"
 	SandqService_ListKeys_FullMethodName           = "/sandq.v1.SandqService/ListKeys"
 	SandqService_RevokeKey_FullMethodName          = "/sandq.v1.SandqService/RevokeKey"
+	SandqService_ListWorkers_FullMethodName        = "/sandq.v1.SandqService/ListWorkers"
+	SandqService_DrainWorker_FullMethodName        = "/sandq.v1.SandqService/DrainWorker"
 )
 
 // SandqServiceClient is the client API for SandqService service.
@@ -54,6 +57,9 @@ const (
 // what that principal may not see is NOT_FOUND. A program that fails is an OK reply. Bad input is
 // INVALID_ARGUMENT, naming the field and the remedy, and stores nothing. A call that ends
 // UNAVAILABLE may be repeated; give a request id if it submits something.
+//
+// Past one of the tenant's ceilings a call is RESOURCE_EXHAUSTED, names the ceiling, and stores
+// nothing. If waiting can help, a google.rpc.RetryInfo says how long.
 //
 // A request is at most 64 MiB, in at most 1,048,576 fields and list items. A reply is at most
 // 288 MiB: raise your gRPC client's limit on received messages to that, and any result fits.
@@ -88,10 +94,13 @@ type SandqServiceClient interface {
 	DownloadFile(ctx context.Context, in *DownloadFileRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error)
 	// Lists the tenant's audit trail. For auditors.
 	ListAuditEntries(ctx context.Context, in *ListAuditEntriesRequest, opts ...grpc.CallOption) (*ListAuditEntriesResponse, error)
-	// Tells whom the key belongs to.
+	// Tells whom the key belongs to, and what that tenant uses.
 	GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*Caller, error)
 	// Creates a tenant. For admins of the operator's tenant.
 	CreateTenant(ctx context.Context, in *CreateTenantRequest, opts ...grpc.CallOption) (*CreateTenantResponse, error)
+	// Changes a tenant's weight and ceilings, everywhere within a second. Jobs already accepted still
+	// run. For admins of the operator's tenant.
+	UpdateTenant(ctx context.Context, in *UpdateTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
 	// Lists tenants. For admins of the operator's tenant.
 	ListTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error)
 	// Creates a principal. For admins.
@@ -108,6 +117,11 @@ type SandqServiceClient interface {
 	// Revokes a key, on every gateway within a second. For admins. It is FAILED_PRECONDITION if the
 	// tenant would be left without an admin key that never expires.
 	RevokeKey(ctx context.Context, in *RevokeKeyRequest, opts ...grpc.CallOption) (*Key, error)
+	// Lists the fleet. For admins of the operator's tenant.
+	ListWorkers(ctx context.Context, in *ListWorkersRequest, opts ...grpc.CallOption) (*ListWorkersResponse, error)
+	// Has a worker do as it does on SIGTERM, and answers without waiting for that. For admins of the
+	// operator's tenant.
+	DrainWorker(ctx context.Context, in *DrainWorkerRequest, opts ...grpc.CallOption) (*DrainWorkerResponse, error)
 }
 
 type sandqServiceClient struct {
@@ -302,6 +316,16 @@ func (c *sandqServiceClient) CreateTenant(ctx context.Context, in *CreateTenantR
 	return out, nil
 }
 
+func (c *sandqServiceClient) UpdateTenant(ctx context.Context, in *UpdateTenantRequest, opts ...grpc.CallOption) (*Tenant, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Tenant)
+	err := c.cc.Invoke(ctx, SandqService_UpdateTenant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sandqServiceClient) ListTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListTenantsResponse)
@@ -372,6 +396,26 @@ func (c *sandqServiceClient) RevokeKey(ctx context.Context, in *RevokeKeyRequest
 	return out, nil
 }
 
+func (c *sandqServiceClient) ListWorkers(ctx context.Context, in *ListWorkersRequest, opts ...grpc.CallOption) (*ListWorkersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListWorkersResponse)
+	err := c.cc.Invoke(ctx, SandqService_ListWorkers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) DrainWorker(ctx context.Context, in *DrainWorkerRequest, opts ...grpc.CallOption) (*DrainWorkerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DrainWorkerResponse)
+	err := c.cc.Invoke(ctx, SandqService_DrainWorker_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // SandqServiceServer is the server API for SandqService service.
 // All implementations must embed UnimplementedSandqServiceServer
 // for forward compatibility.
@@ -382,6 +426,9 @@ func (c *sandqServiceClient) RevokeKey(ctx context.Context, in *RevokeKeyRequest
 // what that principal may not see is NOT_FOUND. A program that fails is an OK reply. Bad input is
 // INVALID_ARGUMENT, naming the field and the remedy, and stores nothing. A call that ends
 // UNAVAILABLE may be repeated; give a request id if it submits something.
+//
+// Past one of the tenant's ceilings a call is RESOURCE_EXHAUSTED, names the ceiling, and stores
+// nothing. If waiting can help, a google.rpc.RetryInfo says how long.
 //
 // A request is at most 64 MiB, in at most 1,048,576 fields and list items. A reply is at most
 // 288 MiB: raise your gRPC client's limit on received messages to that, and any result fits.
@@ -416,10 +463,13 @@ type SandqServiceServer interface {
 	DownloadFile(*DownloadFileRequest, grpc.ServerStreamingServer[FileChunk]) error
 	// Lists the tenant's audit trail. For auditors.
 	ListAuditEntries(context.Context, *ListAuditEntriesRequest) (*ListAuditEntriesResponse, error)
-	// Tells whom the key belongs to.
+	// Tells whom the key belongs to, and what that tenant uses.
 	GetCaller(context.Context, *GetCallerRequest) (*Caller, error)
 	// Creates a tenant. For admins of the operator's tenant.
 	CreateTenant(context.Context, *CreateTenantRequest) (*CreateTenantResponse, error)
+	// Changes a tenant's weight and ceilings, everywhere within a second. Jobs already accepted still
+	// run. For admins of the operator's tenant.
+	UpdateTenant(context.Context, *UpdateTenantRequest) (*Tenant, error)
 	// Lists tenants. For admins of the operator's tenant.
 	ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error)
 	// Creates a principal. For admins.
@@ -436,6 +486,11 @@ type SandqServiceServer interface {
 	// Revokes a key, on every gateway within a second. For admins. It is FAILED_PRECONDITION if the
 	// tenant would be left without an admin key that never expires.
 	RevokeKey(context.Context, *RevokeKeyRequest) (*Key, error)
+	// Lists the fleet. For admins of the operator's tenant.
+	ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error)
+	// Has a worker do as it does on SIGTERM, and answers without waiting for that. For admins of the
+	// operator's tenant.
+	DrainWorker(context.Context, *DrainWorkerRequest) (*DrainWorkerResponse, error)
 	mustEmbedUnimplementedSandqServiceServer()
 }
 
@@ -494,6 +549,9 @@ func (UnimplementedSandqServiceServer) GetCaller(context.Context, *GetCallerRequ
 func (UnimplementedSandqServiceServer) CreateTenant(context.Context, *CreateTenantRequest) (*CreateTenantResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateTenant not implemented")
 }
+func (UnimplementedSandqServiceServer) UpdateTenant(context.Context, *UpdateTenantRequest) (*Tenant, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateTenant not implemented")
+}
 func (UnimplementedSandqServiceServer) ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListTenants not implemented")
 }
@@ -514,6 +572,12 @@ func (UnimplementedSandqServiceServer) ListKeys(context.Context, *ListKeysReques
 }
 func (UnimplementedSandqServiceServer) RevokeKey(context.Context, *RevokeKeyRequest) (*Key, error) {
 	return nil, status.Error(codes.Unimplemented, "method RevokeKey not implemented")
+}
+func (UnimplementedSandqServiceServer) ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListWorkers not implemented")
+}
+func (UnimplementedSandqServiceServer) DrainWorker(context.Context, *DrainWorkerRequest) (*DrainWorkerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DrainWorker not implemented")
 }
 func (UnimplementedSandqServiceServer) mustEmbedUnimplementedSandqServiceServer() {}
 func (UnimplementedSandqServiceServer) testEmbeddedByValue()                      {}
@@ -788,6 +852,24 @@ func _SandqService_CreateTenant_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SandqService_UpdateTenant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateTenantRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).UpdateTenant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_UpdateTenant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).UpdateTenant(ctx, req.(*UpdateTenantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _SandqService_ListTenants_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListTenantsRequest)
 	if err := dec(in); err != nil {
@@ -914,6 +996,42 @@ func _SandqService_RevokeKey_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SandqService_ListWorkers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListWorkersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).ListWorkers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_ListWorkers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).ListWorkers(ctx, req.(*ListWorkersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_DrainWorker_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DrainWorkerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).DrainWorker(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_DrainWorker_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).DrainWorker(ctx, req.(*DrainWorkerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // SandqService_ServiceDesc is the grpc.ServiceDesc for SandqService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -970,6 +1088,10 @@ var SandqService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _SandqService_CreateTenant_Handler,
 		},
 		{
+			MethodName: "UpdateTenant",
+			Handler:    _SandqService_UpdateTenant_Handler,
+		},
+		{
 			MethodName: "ListTenants",
 			Handler:    _SandqService_ListTenants_Handler,
 		},
@@ -996,6 +1118,14 @@ var SandqService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RevokeKey",
 			Handler:    _SandqService_RevokeKey_Handler,
+		},
+		{
+			MethodName: "ListWorkers",
+			Handler:    _SandqService_ListWorkers_Handler,
+		},
+		{
+			MethodName: "DrainWorker",
+			Handler:    _SandqService_DrainWorker_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -7,6 +7,7 @@
 package fleetv1
 
 import (
+	v1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -29,7 +30,11 @@ type Submitted struct {
 	Tenant string                 `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The job, if it is an interactive one, so that the scheduler need read nothing. Without it,
 	// the notice says that the tenant has new batch jobs.
-	Job           *SubmittedJob `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	Job *SubmittedJob `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// The lowest id among the new batch jobs, from which the scheduler reads.
+	FirstId []byte `protobuf:"bytes,3,opt,name=first_id,json=firstId,proto3" json:"first_id,omitempty"`
+	// The tenant's, which the scheduler may not have read yet.
+	Quota         *v1.Quota `protobuf:"bytes,4,opt,name=quota,proto3" json:"quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -78,6 +83,20 @@ func (x *Submitted) GetJob() *SubmittedJob {
 	return nil
 }
 
+func (x *Submitted) GetFirstId() []byte {
+	if x != nil {
+		return x.FirstId
+	}
+	return nil
+}
+
+func (x *Submitted) GetQuota() *v1.Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
 // What it takes to place an interactive job. What runs is what Postgres holds.
 type SubmittedJob struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -86,6 +105,7 @@ type SubmittedJob struct {
 	Cpus          int32                  `protobuf:"varint,3,opt,name=cpus,proto3" json:"cpus,omitempty"`
 	MemoryMb      int32                  `protobuf:"varint,4,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
 	MaxAttempts   int32                  `protobuf:"varint,5,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
+	WorkerLabels  string                 `protobuf:"bytes,6,opt,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -153,6 +173,13 @@ func (x *SubmittedJob) GetMaxAttempts() int32 {
 		return x.MaxAttempts
 	}
 	return 0
+}
+
+func (x *SubmittedJob) GetWorkerLabels() string {
+	if x != nil {
+		return x.WorkerLabels
+	}
+	return ""
 }
 
 // Word to every gateway that endings have been committed.
@@ -293,16 +320,19 @@ var File_sandq_fleet_v1_notice_proto protoreflect.FileDescriptor
 
 const file_sandq_fleet_v1_notice_proto_rawDesc = "" +
 	"\n" +
-	"\x1bsandq/fleet/v1/notice.proto\x12\x0esandq.fleet.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19sandq/fleet/v1/spec.proto\"S\n" +
+	"\x1bsandq/fleet/v1/notice.proto\x12\x0esandq.fleet.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19sandq/fleet/v1/spec.proto\x1a\x15sandq/v1/access.proto\"\x95\x01\n" +
 	"\tSubmitted\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12.\n" +
-	"\x03job\x18\x02 \x01(\v2\x1c.sandq.fleet.v1.SubmittedJobR\x03job\"\xa1\x01\n" +
+	"\x03job\x18\x02 \x01(\v2\x1c.sandq.fleet.v1.SubmittedJobR\x03job\x12\x19\n" +
+	"\bfirst_id\x18\x03 \x01(\fR\afirstId\x12%\n" +
+	"\x05quota\x18\x04 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\"\xc6\x01\n" +
 	"\fSubmittedJob\x12!\n" +
 	"\fexecution_id\x18\x01 \x01(\fR\vexecutionId\x12\x1a\n" +
 	"\blanguage\x18\x02 \x01(\tR\blanguage\x12\x12\n" +
 	"\x04cpus\x18\x03 \x01(\x05R\x04cpus\x12\x1b\n" +
 	"\tmemory_mb\x18\x04 \x01(\x05R\bmemoryMb\x12!\n" +
-	"\fmax_attempts\x18\x05 \x01(\x05R\vmaxAttempts\"j\n" +
+	"\fmax_attempts\x18\x05 \x01(\x05R\vmaxAttempts\x12#\n" +
+	"\rworker_labels\x18\x06 \x01(\tR\fworkerLabels\"j\n" +
 	"\bFinished\x12A\n" +
 	"\n" +
 	"executions\x18\x01 \x03(\v2!.sandq.fleet.v1.FinishedExecutionR\n" +
@@ -334,19 +364,21 @@ var file_sandq_fleet_v1_notice_proto_goTypes = []any{
 	(*SubmittedJob)(nil),          // 1: sandq.fleet.v1.SubmittedJob
 	(*Finished)(nil),              // 2: sandq.fleet.v1.Finished
 	(*FinishedExecution)(nil),     // 3: sandq.fleet.v1.FinishedExecution
-	(*Outcome)(nil),               // 4: sandq.fleet.v1.Outcome
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*v1.Quota)(nil),              // 4: sandq.v1.Quota
+	(*Outcome)(nil),               // 5: sandq.fleet.v1.Outcome
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 }
 var file_sandq_fleet_v1_notice_proto_depIdxs = []int32{
 	1, // 0: sandq.fleet.v1.Submitted.job:type_name -> sandq.fleet.v1.SubmittedJob
-	3, // 1: sandq.fleet.v1.Finished.executions:type_name -> sandq.fleet.v1.FinishedExecution
-	4, // 2: sandq.fleet.v1.FinishedExecution.outcome:type_name -> sandq.fleet.v1.Outcome
-	5, // 3: sandq.fleet.v1.FinishedExecution.finish_time:type_name -> google.protobuf.Timestamp
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	4, // 1: sandq.fleet.v1.Submitted.quota:type_name -> sandq.v1.Quota
+	3, // 2: sandq.fleet.v1.Finished.executions:type_name -> sandq.fleet.v1.FinishedExecution
+	5, // 3: sandq.fleet.v1.FinishedExecution.outcome:type_name -> sandq.fleet.v1.Outcome
+	6, // 4: sandq.fleet.v1.FinishedExecution.finish_time:type_name -> google.protobuf.Timestamp
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_sandq_fleet_v1_notice_proto_init() }

@@ -20,5 +20,8 @@ func (o *Offer) Check() error {
 	if o.GetCpus() < 1 || o.GetMemoryMb() < 1 {
 		return errors.New("a worker must offer processors and memory")
 	}
+	if _, err := JoinLabels(o.GetLabels()); err != nil {
+		return fmt.Errorf("a worker's labels: %w", err)
+	}
 	return nil
 }

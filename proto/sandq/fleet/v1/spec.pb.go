@@ -163,9 +163,11 @@ type Spec struct {
 	Files []*File  `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty"`
 	// Globs for the files to return. With none, none are returned. A file under __pycache__ is
 	// matched only by a glob that names it so.
-	Outputs       []string   `protobuf:"bytes,7,rep,name=outputs,proto3" json:"outputs,omitempty"`
-	Limits        *v1.Limits `protobuf:"bytes,8,opt,name=limits,proto3" json:"limits,omitempty"`
-	ColdStart     bool       `protobuf:"varint,9,opt,name=cold_start,json=coldStart,proto3" json:"cold_start,omitempty"`
+	Outputs   []string   `protobuf:"bytes,7,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Limits    *v1.Limits `protobuf:"bytes,8,opt,name=limits,proto3" json:"limits,omitempty"`
+	ColdStart bool       `protobuf:"varint,9,opt,name=cold_start,json=coldStart,proto3" json:"cold_start,omitempty"`
+	// What a worker must have: NAME=value, sorted by name, with commas between.
+	WorkerLabels  string `protobuf:"bytes,10,opt,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -261,6 +263,13 @@ func (x *Spec) GetColdStart() bool {
 		return x.ColdStart
 	}
 	return false
+}
+
+func (x *Spec) GetWorkerLabels() string {
+	if x != nil {
+		return x.WorkerLabels
+	}
+	return ""
 }
 
 // How an execution ended. It is stored in this form; sandq.v1.Result explains the fields.
@@ -442,7 +451,7 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\acontent\x18\x02 \x01(\v2\x17.sandq.fleet.v1.ContentR\acontent\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x03 \x01(\bR\n" +
-	"executable\"\xb3\x02\n" +
+	"executable\"\xd8\x02\n" +
 	"\x04Spec\x12\x1a\n" +
 	"\blanguage\x18\x01 \x01(\tR\blanguage\x12+\n" +
 	"\x04code\x18\x02 \x01(\v2\x17.sandq.fleet.v1.ContentR\x04code\x12-\n" +
@@ -453,7 +462,9 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\aoutputs\x18\a \x03(\tR\aoutputs\x12(\n" +
 	"\x06limits\x18\b \x01(\v2\x10.sandq.v1.LimitsR\x06limits\x12\x1d\n" +
 	"\n" +
-	"cold_start\x18\t \x01(\bR\tcoldStart\"\xbf\x05\n" +
+	"cold_start\x18\t \x01(\bR\tcoldStart\x12#\n" +
+	"\rworker_labels\x18\n" +
+	" \x01(\tR\fworkerLabels\"\xbf\x05\n" +
 	"\aOutcome\x12%\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0f.sandq.v1.StateR\x05state\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +

@@ -254,7 +254,9 @@ type Report struct {
 	//	*Report_Fault
 	//	*Report_Returned
 	//	*Report_Interrupted
-	Ending        isReport_Ending `protobuf_oneof:"ending"`
+	Ending isReport_Ending `protobuf_oneof:"ending"`
+	// How long it held its processors, which is what its tenant is charged.
+	Ran           *durationpb.Duration `protobuf:"bytes,7,opt,name=ran,proto3" json:"ran,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -344,6 +346,13 @@ func (x *Report) GetInterrupted() string {
 		}
 	}
 	return ""
+}
+
+func (x *Report) GetRan() *durationpb.Duration {
+	if x != nil {
+		return x.Ran
+	}
+	return nil
 }
 
 type isReport_Ending interface {
@@ -515,10 +524,12 @@ func (x *Runtime) GetDigest() string {
 type Offer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For people and the audit trail. It need not be unique.
-	Name          string     `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Cpus          int32      `protobuf:"varint,2,opt,name=cpus,proto3" json:"cpus,omitempty"`
-	MemoryMb      int32      `protobuf:"varint,3,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
-	Runtimes      []*Runtime `protobuf:"bytes,4,rep,name=runtimes,proto3" json:"runtimes,omitempty"`
+	Name     string     `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Cpus     int32      `protobuf:"varint,2,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	MemoryMb int32      `protobuf:"varint,3,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
+	Runtimes []*Runtime `protobuf:"bytes,4,rep,name=runtimes,proto3" json:"runtimes,omitempty"`
+	// What jobs may choose it by.
+	Labels        map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -577,6 +588,13 @@ func (x *Offer) GetMemoryMb() int32 {
 func (x *Offer) GetRuntimes() []*Runtime {
 	if x != nil {
 		return x.Runtimes
+	}
+	return nil
+}
+
+func (x *Offer) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
 	}
 	return nil
 }
@@ -754,14 +772,15 @@ const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
 	"\x06waited\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06waited\x12\x12\n" +
 	"\x04last\x18\t \x01(\bR\x04last\"K\n" +
 	"\vAssignments\x12<\n" +
-	"\vassignments\x18\x01 \x03(\v2\x1a.sandq.fleet.v1.AssignmentR\vassignments\"\xcf\x01\n" +
+	"\vassignments\x18\x01 \x03(\v2\x1a.sandq.fleet.v1.AssignmentR\vassignments\"\xfc\x01\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x123\n" +
 	"\aoutcome\x18\x03 \x01(\v2\x17.sandq.fleet.v1.OutcomeH\x00R\aoutcome\x12\x16\n" +
 	"\x05fault\x18\x04 \x01(\tH\x00R\x05fault\x12\x1c\n" +
 	"\breturned\x18\x05 \x01(\tH\x00R\breturned\x12\"\n" +
-	"\vinterrupted\x18\x06 \x01(\tH\x00R\vinterruptedB\b\n" +
+	"\vinterrupted\x18\x06 \x01(\tH\x00R\vinterrupted\x12+\n" +
+	"\x03ran\x18\a \x01(\v2\x19.google.protobuf.DurationR\x03ranB\b\n" +
 	"\x06ending\"\x8c\x01\n" +
 	"\aReports\x12\x1b\n" +
 	"\tworker_id\x18\x01 \x01(\fR\bworkerId\x120\n" +
@@ -771,12 +790,16 @@ const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
 	"\aRuntime\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\tR\x06digest\"\x81\x01\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\"\xf7\x01\n" +
 	"\x05Offer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\x05R\x04cpus\x12\x1b\n" +
 	"\tmemory_mb\x18\x03 \x01(\x05R\bmemoryMb\x123\n" +
-	"\bruntimes\x18\x04 \x03(\v2\x17.sandq.fleet.v1.RuntimeR\bruntimes\"\xae\x01\n" +
+	"\bruntimes\x18\x04 \x03(\v2\x17.sandq.fleet.v1.RuntimeR\bruntimes\x129\n" +
+	"\x06labels\x18\x05 \x03(\v2!.sandq.fleet.v1.Offer.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xae\x01\n" +
 	"\tHeartbeat\x12\x1b\n" +
 	"\tworker_id\x18\x01 \x01(\fR\bworkerId\x12+\n" +
 	"\x05offer\x18\x02 \x01(\v2\x15.sandq.fleet.v1.OfferR\x05offer\x12+\n" +
@@ -806,7 +829,7 @@ func file_sandq_fleet_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_sandq_fleet_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sandq_fleet_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_sandq_fleet_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_sandq_fleet_v1_worker_proto_goTypes = []any{
 	(Phase)(0),                  // 0: sandq.fleet.v1.Phase
 	(*Assignment)(nil),          // 1: sandq.fleet.v1.Assignment
@@ -817,22 +840,25 @@ var file_sandq_fleet_v1_worker_proto_goTypes = []any{
 	(*Offer)(nil),               // 6: sandq.fleet.v1.Offer
 	(*Heartbeat)(nil),           // 7: sandq.fleet.v1.Heartbeat
 	(*Directive)(nil),           // 8: sandq.fleet.v1.Directive
-	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
-	(*Outcome)(nil),             // 10: sandq.fleet.v1.Outcome
+	nil,                         // 9: sandq.fleet.v1.Offer.LabelsEntry
+	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
+	(*Outcome)(nil),             // 11: sandq.fleet.v1.Outcome
 }
 var file_sandq_fleet_v1_worker_proto_depIdxs = []int32{
-	9,  // 0: sandq.fleet.v1.Assignment.waited:type_name -> google.protobuf.Duration
+	10, // 0: sandq.fleet.v1.Assignment.waited:type_name -> google.protobuf.Duration
 	1,  // 1: sandq.fleet.v1.Assignments.assignments:type_name -> sandq.fleet.v1.Assignment
-	10, // 2: sandq.fleet.v1.Report.outcome:type_name -> sandq.fleet.v1.Outcome
-	3,  // 3: sandq.fleet.v1.Reports.reports:type_name -> sandq.fleet.v1.Report
-	5,  // 4: sandq.fleet.v1.Offer.runtimes:type_name -> sandq.fleet.v1.Runtime
-	6,  // 5: sandq.fleet.v1.Heartbeat.offer:type_name -> sandq.fleet.v1.Offer
-	0,  // 6: sandq.fleet.v1.Heartbeat.phase:type_name -> sandq.fleet.v1.Phase
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	11, // 2: sandq.fleet.v1.Report.outcome:type_name -> sandq.fleet.v1.Outcome
+	10, // 3: sandq.fleet.v1.Report.ran:type_name -> google.protobuf.Duration
+	3,  // 4: sandq.fleet.v1.Reports.reports:type_name -> sandq.fleet.v1.Report
+	5,  // 5: sandq.fleet.v1.Offer.runtimes:type_name -> sandq.fleet.v1.Runtime
+	9,  // 6: sandq.fleet.v1.Offer.labels:type_name -> sandq.fleet.v1.Offer.LabelsEntry
+	6,  // 7: sandq.fleet.v1.Heartbeat.offer:type_name -> sandq.fleet.v1.Offer
+	0,  // 8: sandq.fleet.v1.Heartbeat.phase:type_name -> sandq.fleet.v1.Phase
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_sandq_fleet_v1_worker_proto_init() }
@@ -853,7 +879,7 @@ func file_sandq_fleet_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_fleet_v1_worker_proto_rawDesc), len(file_sandq_fleet_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
