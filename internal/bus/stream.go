@@ -19,8 +19,8 @@ const (
 	pullBytes = 8 << 20
 	// A new leader waits this long for each of its streams, out of the time that its lease lasts.
 	firstTryTimeout = time.Second
-
-	streamOffline jetstream.ErrorCode = 10118
+	// This outlasts an election, after which a stream that an operator has replicated is back.
+	strandedAfter = 10 * time.Second
 )
 
 // A stream is a bounded window of messages in the server's memory. Each is dropped once delivered,
@@ -103,17 +103,19 @@ func (c consumer) subscribe() (*nats.Subscription, error) {
 // reopen tries until it succeeds, and returns nil if there is no longer a reason to.
 func (c consumer) reopen(ctx context.Context, standIn *nats.Subscription) jetstream.ConsumeContext {
 	defer func() { _ = standIn.Unsubscribe() }() // It fails only once the connection is closed.
-	for warned := false; ctx.Err() == nil && !c.bus.conn.IsClosed(); {
+	for warned, since := false, time.Now(); ctx.Err() == nil && !c.bus.conn.IsClosed(); {
 		pull, err := c.open(ctx, replyTimeout)
 		if err == nil {
 			return pull
 		}
-		if ctx.Err() == nil && c.bus.conn.IsConnected() {
-			if !warned {
-				c.bus.log.Warn("cannot consume from JetStream; listening without it meanwhile", "error", err)
-			}
+		switch {
+		case ctx.Err() != nil || !c.bus.conn.IsConnected():
+			since = time.Now()
+		case !warned:
 			warned = true
-			c.dropIfOffline(ctx)
+			c.bus.log.Warn("cannot consume from JetStream; listening without it meanwhile", "error", err)
+		case time.Since(since) > strandedAfter:
+			c.dropIfStranded(ctx)
 		}
 		select {
 		case <-ctx.Done():
@@ -123,14 +125,17 @@ func (c consumer) reopen(ctx context.Context, standIn *nats.Subscription) jetstr
 	return nil
 }
 
-// dropIfOffline deletes a stream whose node has gone, so that it can be made again on another.
-func (c consumer) dropIfOffline(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+// dropIfStranded deletes a stream whose node does not answer, so that it can be made again on
+// another. NATS itself takes minutes to call that node offline, and never moves the stream.
+func (c consumer) dropIfStranded(ctx context.Context) {
+	asking, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
-	_, err := c.bus.js.Stream(ctx, c.stream.name)
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == streamOffline {
-		_ = c.bus.js.DeleteStream(ctx, c.stream.name) // The node that would confirm it is the one that has gone.
+	if _, err := c.bus.js.Stream(asking, c.stream.name); err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
+		return
 	}
+	deleting, cancel := context.WithTimeout(ctx, firstTryTimeout)
+	defer cancel()
+	_ = c.bus.js.DeleteStream(deleting, c.stream.name) // The node that would confirm it is the one that has gone.
 }
 
 func (c consumer) open(ctx context.Context, timeout time.Duration) (jetstream.ConsumeContext, error) {
