@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -16,6 +17,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/sandq-dev/sandq/worker/sandbox/inside"
 )
 
 // With this variable set, the test binary is sandq.
@@ -33,6 +36,8 @@ type dev struct {
 	*exec.Cmd
 	t        *testing.T
 	url, key string
+	// log may be read once it has ended.
+	log strings.Builder
 }
 
 func devCmd(dir string, args ...string) *exec.Cmd {
@@ -48,7 +53,7 @@ func devCmd(dir string, args ...string) *exec.Cmd {
 func startDev(t *testing.T, dir, setUp string) *dev {
 	t.Helper()
 	d := &dev{t: t, Cmd: devCmd(dir, "--", "sh", "-c", setUp+"\necho $SANDQ_URL $SANDQ_API_KEY; read never")}
-	d.Stderr = t.Output()
+	d.Stderr = io.MultiWriter(t.Output(), &d.log)
 	_, err := d.StdinPipe()
 	require.NoError(t, err)
 	stdout, err := d.StdoutPipe()
@@ -163,6 +168,19 @@ func TestDevAnswersAtOnceWhatItCannotDo(t *testing.T) {
 	require.NoError(t, d.Process.Signal(syscall.SIGTERM))
 	require.Error(t, d.Wait())
 	require.Equal(t, 7, d.ProcessState.ExitCode(), "the signal goes to the command, and its status comes back")
+}
+
+func TestDevExitsWhenItsSandboxBreaks(t *testing.T) {
+	t.Parallel()
+	d := startDev(t, t.TempDir(), "")
+	family := descendants(d.Process.Pid)
+	warden := slices.IndexFunc(family, func(pid int) bool {
+		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		return strings.HasPrefix(string(command), string(inside.Warden))
+	})
+	require.NoError(t, syscall.Kill(family[warden], syscall.SIGKILL))
+	require.Error(t, d.Wait())
+	require.Contains(t, d.log.String(), "the sandbox is broken")
 }
 
 func TestDevIsNotLockedOutByTheLossOfItsKey(t *testing.T) {

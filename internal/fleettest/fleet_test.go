@@ -130,13 +130,22 @@ func (f *fleet) startScheduler(b *bus.Bus, database string) {
 }
 
 func (f *fleet) startWorker(b *bus.Bus, name string, cpus int32) (stop func(grace context.Context)) {
-	offer := &fleetv1.Offer{Name: name, Cpus: cpus, MemoryMb: 1000, Runtimes: []*fleetv1.Runtime{{Name: "python", Digest: "digest"}}}
-	w, err := worker.Start(worker.Config{Bus: b, Offer: offer, Execute: f.execute, Logger: f.log})
+	_, stop = f.startWorkerWith(worker.Config{Bus: b, Execute: f.execute}, name, cpus)
+	return stop
+}
+
+func (f *fleet) startWorkerWith(config worker.Config, name string, cpus int32) (w *worker.Worker, stop func(grace context.Context)) {
+	config.Offer = &fleetv1.Offer{Name: name, Cpus: cpus, MemoryMb: 1000, Runtimes: []*fleetv1.Runtime{{Name: "python", Digest: "digest"}}}
+	config.Logger = f.log
+	w, err := worker.Start(config)
 	require.NoError(f.t, err)
 	var once sync.Once
 	stop = func(grace context.Context) { once.Do(func() { w.Stop(grace) }) }
-	f.t.Cleanup(func() { stop(f.t.Context()) })
-	return stop
+	f.t.Cleanup(func() {
+		w.Abort()
+		stop(f.t.Context())
+	})
+	return w, stop
 }
 
 // execute echoes a job's code, so that a result given to the wrong job shows.

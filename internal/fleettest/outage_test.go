@@ -71,7 +71,9 @@ func TestCommitsWhoseRepliesAreLostRunNothingTwice(t *testing.T) {
 	l, database := postgresLink(t, f.database)
 	const losses = 6
 	var commits atomic.Int32
-	l.LoseReplies(func(reply []byte) bool { return bytes.Contains(reply, []byte("COMMIT\x00")) && commits.Add(1) <= losses })
+	l.LoseReplies(func(reply []byte) bool {
+		return bytes.Contains(reply, []byte("COMMIT\x00")) && commits.Add(1) <= losses
+	})
 	once, check := f.submit(1, "once")[0], f.runMany(50)
 	f.startScheduler(f.bus, database)
 	f.startWorker(f.bus, "w", 2)

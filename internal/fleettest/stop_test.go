@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
@@ -67,6 +68,26 @@ func TestAJobKilledByADrainIsRetriedRatherThanCancelled(t *testing.T) {
 	f.letGo()
 	f.startWorker(f.bus, "new", 1)
 	f.requireStory(id, "accepted, assigned 1 old, lost 1 old, assigned 2 new, finished 2 new SUCCEEDED")
+}
+
+func TestADrainOutlastsItsGraceAndTheSchedulerForAResultThatCannotBeRepeated(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.startScheduler(f.bus, f.database)
+	l, b := f.natsLink()
+	stop := f.startWorker(b, "w", 1)
+	id := f.block(1)
+
+	l.Cut()
+	spent, cancel := context.WithCancel(t.Context())
+	cancel()
+	var stopping sync.WaitGroup
+	stopping.Go(func() { stop(spent) })
+	f.letGo()
+	time.Sleep(3 * time.Second) // Longer than a worker waits to have any other result recorded.
+	l.Mend()
+	stopping.Wait()
+	require.Equal(t, undisturbed, f.story(id))
 }
 
 func TestJobsStuckBehindALongOneAreHandedBackAndRunElsewhere(t *testing.T) {
