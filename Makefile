@@ -3,7 +3,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: build run test guest-test soak bench lint generate cross-build tools
+.PHONY: build run test guest-test soak chaos chaos-short chaos-outage bench lint generate cross-build tools
 
 WITH_CGROUPS := $(CURDIR)/scripts/with-cgroups
 TOOLS := $(CURDIR)/.tools
@@ -35,6 +35,14 @@ soak: build
 	@scripts/install postgresql python3 numpy pandas matplotlib nodejs
 	go test -C test -tags soak -count=1 -v -timeout 0 -run Soak -exec "'$(WITH_CGROUPS)' env 'TEST_SANDQ=$(CURDIR)/bin/sandq'" . $(if $(JOBS),-jobs $(JOBS))
 
+chaos: CHAOS_FLAGS = -jobs $(or $(JOBS),100000) -faults $(or $(FAULTS),100)
+chaos-outage: CHAOS_FLAGS = -run Outage -outage 10m
+chaos chaos-short chaos-outage:
+	@scripts/install postgresql python3
+	scripts/build-chaos bin/chaos
+	go test -C test -tags chaos -count=1 -v -timeout 0 -parallel 16 -exec "'$(WITH_CGROUPS)'" ./chaos \
+		-binaries '$(CURDIR)/bin/chaos' $(if $(SEED),-seed $(SEED)) $(CHAOS_FLAGS)
+
 bench: build
 	@scripts/install postgresql python3 numpy pandas nodejs bubblewrap
 	go build -C test -o ../bin/bench ./bench
@@ -45,7 +53,7 @@ lint generate: export PATH := $(TOOLS)/bin:$(TOOLS)/conda/bin:$(PATH)
 # A cache shared between checkouts reports one's findings in another.
 lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/cache
 lint: tools
-	golangci-lint run --build-tags guest,soak ./... ./test/...
+	golangci-lint run --build-tags guest,soak,chaos ./... ./test/...
 	for module in . test tools; do GOWORK=off go mod tidy -C $$module -diff; done
 	cd proto && buf lint && buf format --diff --exit-code
 	scripts/check-generated
