@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
@@ -104,6 +105,35 @@ func TestConsumerOutlivesTheDeletionOfItsStream(t *testing.T) {
 
 	require.NoError(t, js.DeleteStream(t.Context(), "SANDQ_ASSIGNMENTS"))
 	requireDelivery(t, b, worker, arrived)
+}
+
+func TestMessagesArriveWhileTheStreamCannotBeMade(t *testing.T) {
+	t.Parallel()
+	b, js := connect(t, listen(t, 0))
+	const obstacle = "OBSTACLE"
+	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: obstacle, Subjects: []string{"sandq.assignments.*"}, Storage: jetstream.MemoryStorage})
+	require.NoError(t, err)
+	worker := uuid.New()
+	requireDelivery(t, b, worker, follow(t, b, worker))
+
+	require.NoError(t, js.DeleteStream(t.Context(), obstacle))
+	require.Eventually(t, func() bool {
+		_, err := js.Consumer(t.Context(), "SANDQ_ASSIGNMENTS", worker.String())
+		return err == nil
+	}, patience, 20*time.Millisecond)
+}
+
+func TestAServerWithoutJetStreamIsRefused(t *testing.T) {
+	t.Parallel()
+	plain, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, NoLog: true})
+	require.NoError(t, err)
+	plain.Start()
+	defer plain.Shutdown()
+	require.True(t, plain.ReadyForConnections(patience))
+	b, err := bus.Connect("", slog.New(slog.DiscardHandler), nats.InProcessServer(plain))
+	require.NoError(t, err)
+	defer b.Close()
+	require.ErrorContains(t, b.OnAssignments(t.Context(), uuid.New(), func(*fleetv1.Assignments) {}), "needs JetStream")
 }
 
 func TestNATSKeepsNoJobOnceDeliveredOrUnwanted(t *testing.T) {

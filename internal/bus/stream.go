@@ -93,7 +93,8 @@ func consume[M any, P pointer[M]](ctx context.Context, b *Bus, s stream, subject
 }
 
 func misconfigured(err error) bool {
-	return errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
+	return errors.Is(err, nats.ErrNoResponders) ||
+		errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
 }
 
 func (c consumer) subscribe() (*nats.Subscription, error) {
