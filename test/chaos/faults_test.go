@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/sandq-dev/sandq/internal/fleettest/link"
-	"github.com/sandq-dev/sandq/scheduler"
 )
 
 // A fault breaks something, and returns once it has mended it.
@@ -114,7 +113,7 @@ func pauseWorker(f *fleet, random *rand.Rand) {
 		said, _ := f.journal.last(`up for dead" worker=` + m.current.Load().name)
 		// A leader says nothing of a worker that has no job, and that it has never heard.
 		elected, _ := f.journal.last("msg=leading")
-		return said.time.After(paused) || elected.time.After(paused) && time.Since(elected.time) > 2*scheduler.FleetPatience.Silence
+		return said.time.After(paused) || elected.time.After(paused) && time.Since(elected.time) > 40*time.Second
 	})
 }
 
