@@ -68,7 +68,7 @@ func TestWarmPythonLooksLikeANewInterpreter(t *testing.T) {
 		{"descriptors", "bare", "3", python("import os\nprint(os.dup(0), [n for n in range(4, 10) if os.path.exists(f'/dev/fd/{n}')])")},
 		{"signals", "bare", "set()", python("import signal\nprint([signal.getsignal(n) for n in range(10, 32)], signal.pthread_sigmask(0, []))")},
 		{"threads", "wide", "True", python("import os, threading\nprint(threading.main_thread().native_id == os.getpid(), threading.Thread().name, threading.active_count())")},
-		{"log times", "wide", "True", python("import logging, time\nnow = time.time()\nr = logging.makeLogRecord({})\nprint(r.relativeCreated / 1000 - (time.time() - now) < 0.02)")},
+		{"log times", "wide", "True", python("import time\nnow = time.time()\nimport logging\nr = logging.makeLogRecord({})\nprint(r.relativeCreated / 1000 <= time.time() - now)")},
 		{"environment", "bare", "x=y", python("import os\nprint(os.getenv('A'), os.getenv('PYTHON' 'PATH'), os.getenv('LD_BIND_NOW'), flush=True)\nos.system('echo $A')", env("A=x=y"))},
 		{"interpreter settings", "", "False", python("import m\nprint(__debug__, m.x)", env("PYTHONOPTIMIZE=1", "PYTHONPATH=lib"), file("lib/m.py", "x = 1"))},
 		{"time zone", "", "05:30", python("import time\nprint(time.ctime(0))", env("TZ=Asia/Kolkata"))},
