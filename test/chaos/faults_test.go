@@ -110,9 +110,9 @@ func pauseWorker(f *fleet, random *rand.Rand) {
 	m.signal(syscall.SIGSTOP)
 	defer m.signal(syscall.SIGCONT)
 	f.await("the worker is given up", func() bool {
-		said, _ := f.journal.last(`up for dead" worker=` + m.current.Load().name)
+		said := f.journal.last(`up for dead" worker=` + m.current.Load().name)
 		// A leader says nothing of a worker that has no job, and that it has never heard.
-		elected, _ := f.journal.last("msg=leading")
+		elected := f.journal.last("msg=leading")
 		return said.time.After(paused) || elected.time.After(paused) && time.Since(elected.time) > 40*time.Second
 	})
 }

@@ -196,7 +196,7 @@ func (s *service) listensAfter(phrase string) {
 // leader is the scheduler that last said that it leads.
 func (f *fleet) leader() *member {
 	f.awaitLine("msg=leading", time.Time{})
-	said, _ := f.journal.last("msg=leading")
+	said := f.journal.last("msg=leading")
 	return find(f.schedulers, said.source)
 }
 
@@ -221,10 +221,6 @@ func (f *fleet) await(what string, done func() bool) {
 }
 
 // awaitLine returns when a process logs some text, later than since.
-func (f *fleet) awaitLine(text string, since time.Time) (heard line) {
-	f.await("a process says "+text, func() bool {
-		heard, _ = f.journal.last(text)
-		return heard.time.After(since)
-	})
-	return heard
+func (f *fleet) awaitLine(text string, since time.Time) {
+	f.await("a process says "+text, func() bool { return f.journal.last(text).time.After(since) })
 }

@@ -47,16 +47,16 @@ func (j *journal) note(source, text string) {
 	j.starts = append(j.starts, check.Start{Execution: match[1], Attempt: int32(attempt), Worker: source})
 }
 
-// last finds the latest line that holds some text.
-func (j *journal) last(text string) (found line, ok bool) {
+// last finds the latest line that holds some text, or gives the zero line.
+func (j *journal) last(text string) line {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, l := range slices.Backward(j.lines) {
 		if strings.Contains(l.text, text) {
-			return l, true
+			return l
 		}
 	}
-	return line{}, false
+	return line{}
 }
 
 func (j *journal) allStarts() []check.Start {

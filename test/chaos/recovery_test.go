@@ -56,7 +56,7 @@ func outliveTheLease(f *fleet) check.Record {
 	mended := time.Now()
 	old.toPostgres[0].Mend()
 	f.await("the old leader steps down or acts", func() bool {
-		said, _ := f.journal.last("standing by")
+		said := f.journal.last("standing by")
 		losses := slices.DeleteFunc(f.record().Entries, func(e check.Entry) bool { return e.Type != "execution.lost" })
 		return said.time.After(mended) || len(losses) > 1
 	})
