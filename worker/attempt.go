@@ -110,7 +110,7 @@ func (w *Worker) run(ctx context.Context, a *attempt) *fleetv1.Report {
 		w.note(slog.LevelWarn, "lost an attempt", a, "error", err)
 		return faultReport(err)
 	}
-	outcome.QueueTime = durationpb.New(queued)
+	outcome.QueueTime = durationpb.New(queued + outcome.GetQueueTime().AsDuration())
 	return outcomeReport(outcome)
 }
 

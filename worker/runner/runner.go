@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/sandq-dev/sandq/internal/language"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
@@ -91,8 +93,9 @@ var probeLimits = &sandqv1.Limits{WallSeconds: 60, CpuSeconds: 60, MemoryMb: 256
 func (r *Runner) Runtimes() []Runtime { return r.offered }
 
 // Run runs an attempt. Cancelling ctx stops it, with a CANCELLED outcome. An error means that the
-// attempt is lost, and says nothing of the program.
+// attempt is lost, and says nothing of the program. The outcome's queue time is this call's part of it.
 func (r *Runner) Run(ctx context.Context, tenant string, spec *fleetv1.Spec, blobs Blobs) (*fleetv1.Outcome, error) {
+	called := time.Now()
 	runtime, found := r.runtimes[spec.GetLanguage()]
 	if !found {
 		return nil, fmt.Errorf("this worker has no %s", spec.GetLanguage())
@@ -108,14 +111,14 @@ func (r *Runner) Run(ctx context.Context, tenant string, spec *fleetv1.Spec, blo
 	}
 	defer r.memory.Release(needMB)
 
-	outcome, err := r.run(ctx, tenant, runtime, spec, blobs)
+	outcome, err := r.run(ctx, called, tenant, runtime, spec, blobs)
 	if errors.Is(err, errFetching) && ctx.Err() != nil {
 		return cancelledUnstarted(), nil
 	}
 	return outcome, err
 }
 
-func (r *Runner) run(ctx context.Context, tenant string, runtime *runtimes.Runtime, spec *fleetv1.Spec, blobs Blobs) (*fleetv1.Outcome, error) {
+func (r *Runner) run(ctx context.Context, called time.Time, tenant string, runtime *runtimes.Runtime, spec *fleetv1.Spec, blobs Blobs) (*fleetv1.Outcome, error) {
 	in := &inputs{ctx: ctx, blobs: blobs}
 	// What a cancelled job wrote is still wanted.
 	out := &outputs{ctx: context.WithoutCancel(ctx), blobs: blobs, spec: spec, room: inlineRoom}
@@ -139,7 +142,7 @@ func (r *Runner) run(ctx context.Context, tenant string, runtime *runtimes.Runti
 		return nil, err
 	}
 	outcome := verdict(result, spec.GetLimits())
-	outcome.WarmProfile = string(profile)
+	outcome.WarmProfile, outcome.QueueTime = string(profile), durationpb.New(result.Started.Sub(called))
 	return outcome, out.attach(outcome, result)
 }
 

@@ -36,12 +36,15 @@ type attempt struct {
 }
 
 func (a *attempt) run(ctx context.Context) (*Result, error) {
+	cpus := int64(a.job.Limits.CPUs)
+	a.cell.sandbox.busy.Add(cpus)
+	defer a.cell.sandbox.busy.Add(-cpus)
 	started := time.Now()
 	if err := a.cell.start(a.job.Command); err != nil {
 		return nil, err
 	}
 	ending, err := a.follow(ctx, started.Add(a.job.Limits.Wall))
-	a.result.Wall = time.Since(started)
+	a.result.Started, a.result.Wall = started, time.Since(started)
 	if err == nil && !a.ended {
 		err = a.stop(ending)
 	}
@@ -59,8 +62,9 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 func (a *attempt) follow(ctx context.Context, deadline time.Time) (Ending, error) {
 	watcher := a.cell.watcher
 	defer context.AfterFunc(ctx, func() { watcher.wakeAt(time.Now()) })()
-	for {
-		watcher.wakeAt(time.Now().Add(min(checkInterval, time.Until(deadline))))
+	for used := time.Duration(0); ; {
+		since := time.Now()
+		watcher.wakeAt(since.Add(min(checkInterval, deadline.Sub(since))))
 		if ctx.Err() != nil {
 			return Cancelled, nil
 		}
@@ -75,10 +79,20 @@ func (a *attempt) follow(ctx context.Context, deadline time.Time) (Ending, error
 		if usage.Evicted {
 			return Exited, errEvicted
 		}
+		deadline, used = deadline.Add(a.crowdedOut(time.Since(since), usage.CPU-used)), usage.CPU
 		if !time.Now().Before(deadline) {
 			return WallExceeded, nil
 		}
 	}
+}
+
+// crowdedOut is how much of a span the job lost to there being more jobs than processors. That is
+// the worker's doing, and does not count against the job. One that slept lost nothing.
+func (a *attempt) crowdedOut(span, cpu time.Duration) time.Duration {
+	s := a.cell.sandbox
+	ran := cpu / time.Duration(a.job.Limits.CPUs)
+	excess := time.Duration(s.busy.Load() - int64(s.cpus))
+	return max(0, min(ran*excess/time.Duration(s.cpus), span-ran))
 }
 
 // poll takes in what the job has written, and tells whether its process has ended.

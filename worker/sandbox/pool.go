@@ -32,7 +32,7 @@ func (p *pool) takeIdle(job *Job) *cell {
 	defer p.mu.Unlock()
 	usable := func(c *cell) bool { return c.tenant == job.Tenant && c.root == job.Root }
 	i := slices.IndexFunc(p.idle, func(c *cell) bool { return usable(c) && c.seat.forker == job.Forker })
-	if i < 0 && len(p.idle) > p.maxIdle/2 {
+	if i < 0 && len(p.idle) >= p.maxIdle {
 		i = slices.IndexFunc(p.idle, usable)
 	}
 	if i < 0 {

@@ -78,6 +78,7 @@ type Result struct {
 	// Status is that of the job's first process. One that was stopped counts as killed.
 	Status          unix.WaitStatus
 	Stdout, Stderr  Output
+	Started         time.Time
 	Wall, CPU       time.Duration
 	PeakMemoryBytes int64
 	// ForkRefused and DiskFull tell of the limits that refuse a job without stopping it.
@@ -93,6 +94,8 @@ type Sandbox struct {
 	forkers []*Forker
 	// built counts the cells ever made.
 	built atomic.Int64
+	// busy adds up the CPUs of the jobs that are running.
+	busy atomic.Int64
 }
 
 // New sets up a sandbox for about as many jobs at once as it is given CPUs. If the machine
@@ -110,7 +113,7 @@ func New(cpus int) (*Sandbox, error) {
 		return nil, errors.Join(err, cgroups.Close())
 	}
 	s := &Sandbox{cpus: cpus, cgroups: cgroups, warden: w}
-	s.cells = &pool{sandbox: s, maxIdle: 2*cpus + 4}
+	s.cells = &pool{sandbox: s, maxIdle: 2*cpus + 12}
 	if err := cgroups.AdoptHelper(w.process.Process.Pid); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
