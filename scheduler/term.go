@@ -90,7 +90,7 @@ func (t *term) survey(ctx context.Context) error {
 	}
 	for _, front := range survey.Fronts {
 		t.plan.Allow(front.Tenant, survey.Quotas[front.Tenant])
-		t.plan.Waiting(front)
+		t.plan.Surveyed(front)
 	}
 	for _, worker := range survey.Drains {
 		t.plan.Drain(worker) // The answer to its next heartbeat tells it.

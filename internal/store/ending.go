@@ -1,7 +1,10 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -34,14 +37,16 @@ func Unrun(state sandqv1.State, message string) *fleetv1.Outcome {
 	return &fleetv1.Outcome{State: state, ExitCode: -1, Message: message}
 }
 
+// placeSQL is the place of a queue row's id in the sorted array $1, from 1, by binary search. Of equal
+// ids it is the last. A join with unnest would be planned as a loop over every pair.
+const placeSQL = `width_bucket(q.id, $1::uuid[])`
+
 const dequeueSQL = `
 	DELETE FROM queue q
-	USING unnest($1::uuid[], $2::text[], $3::uuid[], $4::integer[], $5::text[])
-		WITH ORDINALITY AS ending (id, tenant, batch_id, attempt, worker, n)
-	WHERE q.id = ANY($1) AND q.id = ending.id AND q.tenant = ending.tenant
-		AND q.batch_id IS NOT DISTINCT FROM ending.batch_id
-		AND q.attempt = ending.attempt AND q.worker = ending.worker
-	RETURNING ending.n - 1, (SELECT salt FROM executions e WHERE e.id = q.id)`
+	WHERE id = ANY($1::uuid[]) AND tenant || '' = ($2::text[])[` + placeSQL + `]
+		AND batch_id IS NOT DISTINCT FROM ($3::uuid[])[` + placeSQL + `]
+		AND attempt = ($4::integer[])[` + placeSQL + `] AND worker = ($5::text[])[` + placeSQL + `]
+	RETURNING ` + placeSQL + ` - 1, (SELECT salt FROM executions e WHERE e.id = q.id)`
 
 // end records the endings that match their queue rows. Deleting that row is what makes a result
 // the only one. The callbacks of statements queued after this call can read Ending.Recorded.
@@ -49,6 +54,10 @@ func (t *tx) end(endings []*Ending) {
 	if len(endings) == 0 {
 		return
 	}
+	// Of two endings for one job, that of the later attempt counts, and then that of a worker.
+	endings = slices.SortedFunc(slices.Values(endings), func(a, b *Ending) int {
+		return cmp.Or(bytes.Compare(a.ID[:], b.ID[:]), cmp.Compare(a.Attempt, b.Attempt), cmp.Compare(a.Worker, b.Worker))
+	})
 	for _, e := range endings {
 		e.Recorded = false
 		t.expectEnding(e)

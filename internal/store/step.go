@@ -1,9 +1,12 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -77,9 +80,7 @@ func (l *Lease) Commit(ctx context.Context, step *Step) error {
 		t.setBack(step.Setbacks)
 		t.end(step.Endings)
 		t.auditStale(step.Late)
-		for _, handout := range step.Handouts {
-			t.assign(handout)
-		}
+		t.assign(step.Handouts)
 		return nil
 	})
 	if err != nil {
@@ -170,32 +171,46 @@ func (t *tx) auditStale(late []LateResult) {
 // The spec comes back with the row, so what runs is what was committed and audited.
 const assignSQL = `
 	UPDATE queue q
-	SET worker = $4, worker_id = $5, attempt = attempt + 1, assignment = ($3::bigint[])[array_position($1, id)]
-	WHERE id = ANY($1::uuid[]) AND attempt + 1 = ($2::integer[])[array_position($1, id)] AND assignment IS NULL AND NOT cancel
-	RETURNING id, (SELECT spec FROM executions e WHERE e.id = q.id)`
+	SET attempt = attempt + 1, assignment = ($3::bigint[])[` + placeSQL + `],
+	    worker = ($4::text[])[` + placeSQL + `], worker_id = ($5::uuid[])[` + placeSQL + `]
+	WHERE id = ANY($1::uuid[]) AND attempt + 1 = ($2::integer[])[` + placeSQL + `] AND assignment IS NULL AND NOT cancel
+	RETURNING ` + placeSQL + ` - 1, (SELECT spec FROM executions e WHERE e.id = q.id)`
 
-func (t *tx) assign(h Handout) {
-	name := h.Worker.Offer.GetName()
-	byID := make(map[uuid.UUID]*Assignment, len(h.Assignments))
-	for _, a := range h.Assignments {
-		byID[a.Job.ID] = a
-		t.expectEntries(a.Job.Tenant)
+// assign is one statement for all the workers, since a large fleet takes only a few jobs each.
+func (t *tx) assign(handouts []Handout) {
+	type given struct {
+		*Assignment
+		to Worker
 	}
-	var id uuid.UUID
+	var all []given
+	for _, h := range handouts {
+		for _, a := range h.Assignments {
+			all = append(all, given{a, h.Worker})
+			t.expectEntries(a.Job.Tenant)
+		}
+	}
+	if len(all) == 0 {
+		return
+	}
+	slices.SortFunc(all, func(a, b given) int {
+		return cmp.Or(bytes.Compare(a.Job.ID[:], b.Job.ID[:]), cmp.Compare(a.Job.Attempt, b.Job.Attempt))
+	})
+	var i int
 	var spec []byte
 	t.queue(assignSQL,
-		column(h.Assignments, func(a *Assignment) uuid.UUID { return a.Job.ID }),
-		column(h.Assignments, func(a *Assignment) int32 { return a.Job.Attempt }),
-		column(h.Assignments, func(a *Assignment) int64 { return int64(a.Job.Assignment) }),
-		name, h.Worker.ID,
-	).Query(eachRow([]any{&id, &spec}, func() error {
+		column(all, func(a given) uuid.UUID { return a.Job.ID }),
+		column(all, func(a given) int32 { return a.Job.Attempt }),
+		column(all, func(a given) int64 { return int64(a.Job.Assignment) }),
+		column(all, func(a given) string { return a.to.Offer.GetName() }),
+		column(all, func(a given) uuid.UUID { return a.to.ID }),
+	).Query(eachRow([]any{&i, &spec}, func() error {
+		a := all[i]
 		if spec == nil {
-			return fmt.Errorf("execution %s is queued but has no spec", id)
+			return fmt.Errorf("execution %s is queued but has no spec", a.Job.ID)
 		}
-		a := byID[id]
 		a.Spec = spec
 		t.use(a.Job.Tenant).start(1)
-		t.append(a.Job.Tenant, id, audit.Assigned{Attempt: a.Job.Attempt, Worker: name, Runtime: a.Runtime})
+		t.append(a.Job.Tenant, a.Job.ID, audit.Assigned{Attempt: a.Job.Attempt, Worker: a.to.Offer.GetName(), Runtime: a.Runtime})
 		return nil
 	}))
 }

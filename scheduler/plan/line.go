@@ -12,8 +12,9 @@ import (
 
 const (
 	// LineLength is the most of a line's jobs that a plan keeps.
-	LineLength = 1024
-	refillAt   = LineLength / 4
+	LineLength     = 1024
+	refillAt       = LineLength / 4
+	restingSurveys = 10
 )
 
 // A line is the front of a store.Line. It may name jobs that no longer wait; the store refuses those.
@@ -48,6 +49,19 @@ func (p *Plan) line(front store.Front) *line {
 
 // Waiting notes that Postgres has jobs waiting in a line.
 func (p *Plan) Waiting(front store.Front) { p.line(front).more = true }
+
+// Surveyed is Waiting for what a survey found. A survey names a line's very first job, and reading
+// from there may mean passing over a million that are parked, so that is done only now and then.
+func (p *Plan) Surveyed(front store.Front) {
+	if p.resting[front.Line] > 0 {
+		p.resting[front.Line]--
+		return
+	}
+	if len(p.parked) > 0 {
+		p.resting[front.Line] = restingSurveys
+	}
+	p.Waiting(front)
+}
 
 // Submitted adds a job that has just been committed, which spares reading it.
 func (p *Plan) Submitted(job store.QueuedJob) {

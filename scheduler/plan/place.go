@@ -20,17 +20,19 @@ type round struct {
 	*Plan
 	now      time.Time
 	usable   []*worker
-	cpus     float64 // of the usable workers together
-	reserved map[*worker]bool
+	cpus     float64         // of the usable workers together
+	reserved int             // how many of usable
 	handouts map[*worker]int // positions in step.Handouts
 	placed   int
+	run      run
 }
 
 func (p *Plan) place(now time.Time) {
-	r := round{Plan: p, now: now, reserved: map[*worker]bool{}, handouts: map[*worker]int{}}
+	r := round{Plan: p, now: now, handouts: map[*worker]int{}}
 	for _, w := range p.roster {
 		if w.usable() {
 			w.fade(now)
+			w.reserved = false
 			r.usable, r.cpus = append(r.usable, w), r.cpus+float64(w.Offer.GetCpus())
 		}
 	}
@@ -101,10 +103,16 @@ func (r *round) tryNext(c *cursor) bool {
 		return false
 	}
 	job := c.jobs[c.blocked]
-	w, room := r.choose(job)
+	w, room := r.run.worker, waitingLine
+	// No worker gets more in a row than its part of the line.
+	if backlog := c.more || r.run.jobs < len(c.jobs)/len(r.usable); !backlog || !r.run.takes(job, c.account) {
+		w, room = r.choose(job)
+		r.run = run{worker: w, need: job.Need, free: room == freeSlot}
+	}
 	if room == noRoom {
 		if w != nil {
-			r.reserved[w] = true
+			w.reserved = true
+			r.reserved++
 			if c.blocked == 0 && w.load() < 1 {
 				c.claim = job.ID
 			}
@@ -113,6 +121,7 @@ func (r *round) tryNext(c *cursor) bool {
 		return true
 	}
 	r.assign(*job, w)
+	r.run.add(c.account)
 	// Closing the gap from the front moves only the blocked jobs.
 	copy(c.jobs[1:], c.jobs[:c.blocked])
 	c.jobs = c.jobs[1:]
@@ -122,7 +131,7 @@ func (r *round) tryNext(c *cursor) bool {
 }
 
 func (r *round) anyRoom(lane store.Lane) bool {
-	return len(r.reserved) < len(r.usable) || lane == store.InteractiveLane && slices.ContainsFunc(r.usable, (*worker).hasSpare)
+	return r.reserved < len(r.usable) || lane == store.InteractiveLane && slices.ContainsFunc(r.usable, (*worker).hasSpare)
 }
 
 // choose finds the least loaded of the workers with the best room. With noRoom it is the one to
@@ -130,19 +139,19 @@ func (r *round) anyRoom(lane store.Lane) bool {
 func (r *round) choose(job *store.QueuedJob) (best *worker, bestRoom room) {
 	bestRoom = noRoom
 	for _, w := range r.usable {
-		if !w.suits(job.Need) {
+		if w.reserved && job.Lane == store.BatchLane || !w.suits(job.Need) {
 			continue
 		}
 		room := w.roomFor(job)
-		if r.reserved[w] {
+		if w.reserved {
 			// The spare slot is outside the reservation, or one large job behind a long one would
 			// hold up every caller. It is in use only between two of the large job's own tries.
-			if room > spareSlot || job.Lane != store.InteractiveLane || job.CPUs > 1 || !w.hasSpare() {
+			if room > spareSlot || job.CPUs > 1 || !w.hasSpare() {
 				continue
 			}
 			room = spareSlot
 		}
-		if best == nil || room < bestRoom || room == bestRoom && w.load() < best.load() {
+		if best == nil || room < bestRoom || room == bestRoom && w.before(best, job.Lane) {
 			best, bestRoom = w, room
 		}
 	}
@@ -154,6 +163,7 @@ func (r *round) assign(job store.QueuedJob, w *worker) {
 	r.placed++
 	job.Attempt, job.WorkerID, job.Assignment = job.Attempt+1, w.ID, r.issued
 	r.hold(w, job, r.now)
+	w.latest = r.issued
 
 	i, ok := r.handouts[w]
 	if !ok {

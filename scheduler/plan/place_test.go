@@ -175,3 +175,40 @@ func TestAJobWaitsForALargerWorkerThatStartsALittleLater(t *testing.T) {
 	w.settle()
 	require.Equal(t, big, large.WorkerID)
 }
+
+func TestNotEverySurveyReadsThroughParkedJobs(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.join(1, 100)
+	parked := w.submit(1, cpus(8))
+	w.settle()
+	reads := func(surveys int) (n int) {
+		for range surveys {
+			w.plan.Surveyed(store.Front{Line: parked.Line, From: parked.ID})
+			if lines, _ := w.plan.Wanted(); len(lines) > 0 {
+				w.plan.Refill(parked.Line, nil)
+				n++
+			}
+		}
+		return n
+	}
+	require.Equal(t, 2, reads(15))
+	w.join(8, 100)
+	require.Equal(t, 1, reads(1), "a worker that may suit them has come")
+}
+
+func TestALineIsReadFromWhereItsLastReadBeganUnlessAJobComesLate(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.join(1, 100)
+	late, first := w.newID(), w.submit(1)
+	from := func(id uuid.UUID) uuid.UUID {
+		w.plan.Waiting(store.Front{Line: first.Line, From: id})
+		lines, _ := w.plan.Wanted()
+		return lines[0].From
+	}
+	require.Zero(t, from(uuid.Nil))
+	w.plan.Refill(first.Line, []store.QueuedJob{*first})
+	require.Equal(t, first.ID, from(w.newID()))
+	require.Equal(t, late, from(late))
+}

@@ -45,6 +45,8 @@ type Plan struct {
 	accounts map[string]*account
 	// parked are the needs that only an absent worker meets. Their jobs are left in Postgres.
 	parked map[store.Need]bool
+	// resting is how many surveys a line still ignores, while any need is parked.
+	resting map[store.Line]int
 
 	// step gathers what is to be committed next, and closing the attempts that it ends.
 	step    *store.Step
@@ -59,6 +61,7 @@ func New(epoch int64, patience Patience, workers []store.Worker, held []store.Qu
 		workers:  map[uuid.UUID]*worker{},
 		lines:    map[store.Line]*line{},
 		accounts: map[string]*account{},
+		resting:  map[store.Line]int{},
 		parked:   map[store.Need]bool{},
 		step:     &store.Step{},
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -52,6 +53,9 @@ func (p *Plan) Allow(tenant string, quota *sandqv1.Quota) {
 
 func (a *account) full() bool { return a.running >= a.maxRunning }
 
+// guess is how many seconds its next job is expected to run.
+func (a *account) guess() float64 { return cmp.Or(a.usual, horizon.Seconds()) }
+
 // level measures every lead from the least among the tenants that want more. A tenant that wants
 // nothing cannot fall behind those, so idle time earns no credit; and while none wants more, no
 // use counts against anyone.
@@ -89,9 +93,7 @@ func (p *Plan) accrue(d time.Duration) {
 
 func (a *attempt) open() {
 	a.account.running++
-	if a.guess = a.account.usual; a.guess == 0 {
-		a.guess = horizon.Seconds()
-	}
+	a.guess = a.account.guess()
 	a.book(a.guess)
 }
 

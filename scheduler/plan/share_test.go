@@ -149,3 +149,18 @@ func TestAJobGoesOnlyToAWorkerWithAllItsLabels(t *testing.T) {
 	require.Contains(t, w.results[unknown.ID].GetMessage(), "worker_labels asks for gpu=h100,zone=b, but no worker has that")
 	require.Contains(t, w.results[tooLarge.ID].GetMessage(), "of the workers labelled gpu=h100, limits.cpus is 2")
 }
+
+func TestShortJobsGoToALargeFleetInRunsButLongOnesDoNot(t *testing.T) {
+	t.Parallel()
+	for length, want := range map[time.Duration]int{time.Millisecond: 64, 100 * time.Millisecond: 2, time.Second: 1} {
+		w := newWorld(t)
+		w.join(1, 100)
+		w.submit(600)
+		w.settle()
+		first := w.held(uuid.Nil)[0]
+		w.plan.Report(first.WorkerID, first.ID, 1, &fleetv1.Report{Number: first.Assignment, Ending: success.GetEnding(), Ran: durationpb.New(length)}, w.now)
+		added := []uuid.UUID{w.join(1, 100), w.join(1, 100)}
+		w.settle()
+		require.Equal(t, [2]int{want, want}, [2]int{len(w.held(added[0])), len(w.held(added[1]))}, length)
+	}
+}

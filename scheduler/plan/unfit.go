@@ -39,6 +39,7 @@ func (p *Plan) staffed() bool { return slices.ContainsFunc(p.roster, (*worker).u
 // come back with the next survey.
 func (p *Plan) reconsider() {
 	clear(p.parked)
+	clear(p.resting)
 	for _, l := range p.lines {
 		l.sifted = false
 	}

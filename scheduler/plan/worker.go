@@ -59,6 +59,10 @@ type worker struct {
 	// pace counts its recent results, each fading with the horizon as of paced.
 	pace  float64
 	paced time.Time
+	// latest is the number of its newest assignment.
+	latest uint64
+	// reserved holds for one round.
+	reserved bool
 }
 
 func (p *Plan) enrol(stored store.Worker) *worker {
@@ -130,6 +134,15 @@ func (w *worker) suits(need store.Need) bool {
 
 func (w *worker) load() float64 { return float64(w.cpus) / float64(w.Offer.GetCpus()) }
 
+// before prefers the less loaded worker. Among equals, batches go round the fleet, while interactive
+// jobs keep to the first, whose cells are warm.
+func (w *worker) before(other *worker, lane store.Lane) bool {
+	if mine, theirs := w.load(), other.load(); mine != theirs {
+		return mine < theirs
+	}
+	return lane == store.BatchLane && w.latest < other.latest
+}
+
 // A room is how a worker could take a job. A lower one is better.
 type room int
 
@@ -142,6 +155,9 @@ const (
 )
 
 func (w *worker) hasSpare() bool { return w.jobs[store.InteractiveLane] == 0 && w.suspects == 0 }
+
+// A dead worker's waiting jobs are charged like its running ones, so a last attempt never waits there.
+func mayWait(job *store.QueuedJob) bool { return job.MaxAttempts-job.Losses > 1 && !suspect(*job) }
 
 // roomFor is for a job that the worker suits.
 func (w *worker) roomFor(job *store.QueuedJob) room {
@@ -157,8 +173,7 @@ func (w *worker) roomFor(job *store.QueuedJob) room {
 		return freeSlot
 	case memoryFits && job.Lane == store.InteractiveLane && job.CPUs == 1 && w.hasSpare():
 		return spareSlot
-	// A dead worker's waiting jobs are charged like its running ones, so a last attempt never waits there.
-	case job.MaxAttempts-job.Losses > 1 && ahead < min(int(w.pace), maxWindow):
+	case mayWait(job) && ahead < min(int(w.pace), maxWindow):
 		return waitingLine
 	}
 	return noRoom
