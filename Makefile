@@ -3,7 +3,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: build run test guest-test soak chaos chaos-short chaos-outage bench lint generate cross-build tools
+.PHONY: build run test guest-test soak chaos chaos-short chaos-outage bench bench-fleet lint generate cross-build tools
 
 WITH_CGROUPS := $(CURDIR)/scripts/with-cgroups
 TOOLS := $(CURDIR)/.tools
@@ -47,6 +47,11 @@ bench: build
 	@scripts/install postgresql python3 numpy pandas nodejs bubblewrap
 	go build -C test -o ../bin/bench ./bench
 	scripts/with-cgroups scripts/scratch-dev bin/bench $(if $(GO_JUDGE),-go-judge '$(GO_JUDGE)') $(BENCH_FLAGS) $(FILES)
+
+bench-fleet: build
+	@scripts/install postgresql python3
+	go build -C test -o ../bin/benchfleet ./benchfleet
+	scripts/with-cgroups bin/benchfleet $(BENCH_FLAGS)
 
 lint generate: export PATH := $(TOOLS)/bin:$(TOOLS)/conda/bin:$(PATH)
 

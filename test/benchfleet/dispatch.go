@@ -1,0 +1,129 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/sandq-dev/sandq/internal/bus"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/worker"
+)
+
+// Each backlog is timed over the same jobs, so the small one is just large enough to hold them.
+const (
+	warmUpJobs   = 20_000
+	timedJobs    = 60_000
+	smallBacklog = 100_000
+)
+
+// pretend gives the outcome that a numbered job would have, and executes nothing.
+func pretend(_ context.Context, _ *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error) {
+	code := spec.GetCode().GetInline()
+	printed := append(code[len("print("):len(code)-len(")")], '\n')
+	return &fleetv1.Outcome{State: sandqv1.State_SUCCEEDED, Stdout: &fleetv1.Content{Inline: printed, Size: int64(len(printed))}}, nil
+}
+
+// simulateWorkers starts real workers, each with a connection of its own, around pretend.
+func (s *site) simulateWorkers(ctx context.Context) error {
+	quiet := slog.New(slog.DiscardHandler)
+	var stops []func()
+	s.undo = append(s.undo, func() error {
+		var stopping sync.WaitGroup
+		for _, stop := range stops {
+			stopping.Go(stop)
+		}
+		stopping.Wait()
+		return nil
+	})
+	for i := range *workers {
+		b, err := bus.Connect(s.nats.URL(), quiet)
+		if err != nil {
+			return err
+		}
+		offer := &fleetv1.Offer{Name: fmt.Sprint("simulated-", i), Cpus: 4, MemoryMb: 8192, Runtimes: []*fleetv1.Runtime{{Name: "python"}}}
+		w, err := worker.Start(worker.Config{Bus: b, Offer: offer, Execute: pretend, Logger: quiet})
+		if err != nil {
+			b.Close()
+			return err
+		}
+		stops = append(stops, func() {
+			defer b.Close()
+			grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+			defer cancel()
+			w.Stop(grace)
+		})
+	}
+	_, err := s.awaitFleet(ctx, func(fleet []*sandqv1.Worker) bool { return len(fleet) == *workers })
+	return err
+}
+
+func throughput(ctx context.Context) error {
+	fmt.Printf("A batch of %d on %d workers that execute nothing, from first job sent to last result read (target: 5,000 jobs/s)\n", *jobs, *workers)
+	return withSite(ctx, func(s *site) error {
+		if err := s.simulateWorkers(ctx); err != nil {
+			return err
+		}
+		before := s.gauge(0)
+		used, err := checkFirst(*jobs, s.RunBatch(ctx, sequence(*jobs)))
+		if err != nil {
+			return err
+		}
+		fmt.Printf("  %s; %d workers were given jobs\n", s.gauge(*jobs).since(before), used)
+		return nil
+	})
+}
+
+func backlogs(ctx context.Context) error {
+	fmt.Printf("Dispatch of %d jobs from a stored backlog to %d such workers (target: under 20%% slower, in no more memory)\n", timedJobs, *workers)
+	var costs [2]cost
+	for i, size := range []int{smallBacklog, max(*backlog, smallBacklog)} {
+		err := withSite(ctx, func(s *site) (err error) {
+			if costs[i], err = s.dispatch(ctx, size); err != nil {
+				return err
+			}
+			peak, err := peakMemoryMiB(s.scheduler)
+			fmt.Printf("  backlog %7d: %s; the scheduler's peak resident memory %.0f MiB\n", size, costs[i], peak)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	fmt.Printf("  the large backlog changes the rate by %+.0f%%\n", 100*(costs[1].rate()/costs[0].rate()-1))
+	return nil
+}
+
+func (s *site) dispatch(ctx context.Context, size int) (cost, error) {
+	id, err := s.load(ctx, sequence(size))
+	if err == nil {
+		err = s.simulateWorkers(ctx)
+	}
+	if err != nil {
+		return cost{}, err
+	}
+	before, err := s.awaitFinished(ctx, id, warmUpJobs)
+	if err != nil {
+		return cost{}, err
+	}
+	after, err := s.awaitFinished(ctx, id, before.jobs+timedJobs)
+	if err != nil {
+		return cost{}, err
+	}
+	_, err = checkFirst(after.jobs, s.Results(ctx, id, sandqv1.Order_BY_POSITION))
+	return after.since(before), err
+}
+
+func (s *site) awaitFinished(ctx context.Context, id string, n int) (reading, error) {
+	var batch *sandqv1.Batch
+	err := until(ctx, func() (_ bool, err error) {
+		batch, err = s.GetBatch(ctx, id)
+		return int(batch.GetFinished()) >= min(n, int(batch.GetSize())), err
+	})
+	return s.gauge(int(batch.GetFinished())), err
+}
