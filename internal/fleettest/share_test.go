@@ -90,3 +90,27 @@ func TestAWorkerThatIsNotHeardIsListedAsSilent(t *testing.T) {
 	})
 	f.await("it is silent", func() bool { return listedAs(sandqv1.WorkerState_SILENT) })
 }
+
+func TestUsageFollowsAJobThroughItsSetbacks(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	id := f.submit(3, "job")[0]
+	lease, err := f.store.AcquireLease(t.Context(), "leader", time.Hour)
+	require.NoError(t, err)
+	first, second := handout(id), handout(id)
+	second.Handouts[0].Assignments[0].Job.Attempt = 2
+	lost := &store.Ending{ID: id, Tenant: tenant, Attempt: 2, Worker: "w", Outcome: store.Unrun(sandqv1.State_LOST, "")}
+	var seen [][2]int64
+	for _, step := range []*store.Step{
+		first, first, // The second time it is not waiting, and nothing changes.
+		{Setbacks: []store.Setback{{Job: first.Handouts[0].Assignments[0].Job}}},
+		second,
+		{Setbacks: []store.Setback{{Job: second.Handouts[0].Assignments[0].Job, Cause: "lost", Final: true}}, Endings: []*store.Ending{lost}},
+	} {
+		require.NoError(t, lease.Commit(t.Context(), step))
+		now, err := f.store.Tenant(t.Context(), tenant)
+		require.NoError(t, err)
+		seen = append(seen, [2]int64{now.GetUsage().GetQueuedJobs(), now.GetUsage().GetRunningJobs()})
+	}
+	require.Equal(t, [][2]int64{{0, 1}, {0, 1}, {1, 0}, {0, 1}, {0, 0}}, seen)
+}

@@ -86,6 +86,10 @@ func (p *Plan) Next(now time.Time) *store.Step {
 func (p *Plan) Committed() {
 	for _, a := range p.closing {
 		delete(a.worker.open, a.job.Assignment)
+		// Its tenant may have looked idle just now, but a job that comes back is still held to the quota.
+		if p.accounts[a.job.Tenant] == nil {
+			p.accounts[a.job.Tenant] = a.account
+		}
 	}
 	for _, setback := range p.step.Setbacks {
 		if !setback.Final {

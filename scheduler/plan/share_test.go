@@ -164,3 +164,15 @@ func TestShortJobsGoToALargeFleetInRunsButLongOnesDoNot(t *testing.T) {
 		require.Equal(t, [2]int{want, want}, [2]int{len(w.held(added[0])), len(w.held(added[1]))}, length)
 	}
 }
+
+func TestJobsThatComeBackAreStillHeldToTheRunningCeiling(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	worker := w.join(2, 100)
+	w.submit(2)
+	w.settle()
+	w.plan.Allow("a", &sandqv1.Quota{Weight: 1, RunningJobs: 1})
+	w.report(returned, w.held(worker)...)
+	w.settle()
+	require.Len(t, w.held(worker), 1)
+}
