@@ -79,7 +79,7 @@ func TestEachRoleReachesOnlyItsMethods(t *testing.T) {
 	}
 	theirs := allowed(r.otherTenant())
 	require.Subset(t, theirs, strings.Fields(manages))
-	for _, method := range strings.Fields("CreateTenant UpdateTenant ListTenants ListWorkers DrainWorker") {
+	for method := range strings.FieldsSeq("CreateTenant UpdateTenant ListTenants ListWorkers DrainWorker") {
 		require.NotContains(t, theirs, method)
 	}
 }

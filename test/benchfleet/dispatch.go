@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,7 +26,7 @@ const (
 // pretend gives the outcome that a numbered job would have, and executes nothing.
 func pretend(_ context.Context, _ *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error) {
 	code := spec.GetCode().GetInline()
-	printed := append(code[len("print("):len(code)-len(")")], '\n')
+	printed := slices.Concat(code[len("print("):len(code)-len(")")], []byte("\n"))
 	return &fleetv1.Outcome{State: sandqv1.State_SUCCEEDED, Stdout: &fleetv1.Content{Inline: printed, Size: int64(len(printed))}}, nil
 }
 

@@ -17,7 +17,10 @@ func numbered(i int) *sandqv1.Job {
 
 func sequence(n int) iter.Seq2[*sandqv1.Job, error] {
 	return func(yield func(*sandqv1.Job, error) bool) {
-		for i := 0; i < n && yield(numbered(i), nil); i++ {
+		for i := range n {
+			if !yield(numbered(i), nil) {
+				return
+			}
 		}
 	}
 }
