@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -89,15 +90,23 @@ func (f *fleet) answer(k *task, e *sandqv1.Execution) {
 	}
 }
 
+// call bounds a wait for a result, so that a job that is lost fails the test and does not hang it.
+func (f *fleet) call() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(f.t.Context(), 2*patience+*outage)
+}
+
 // run runs a task as a single call. No fault is an excuse for an error.
 func (f *fleet) run(k *task) {
-	execution, err := f.Run(f.t.Context(), k.request)
+	ctx, cancel := f.call()
+	defer cancel()
+	execution, err := f.Run(ctx, k.request)
 	require.NoError(f.t, err, k.Name)
 	f.answer(k, execution)
 }
 
 func (f *fleet) runBatch(tasks []*task) {
-	ctx := f.t.Context()
+	ctx, cancel := f.call()
+	defer cancel()
 	var requests []*sandqv1.Job
 	for _, k := range tasks {
 		requests = append(requests, k.request)
