@@ -81,9 +81,6 @@ func (w *Worker) startWaiting() {
 			began := time.Now()
 			report := w.run(ctx, a)
 			report.Ran = durationpb.New(time.Since(began))
-			if report.GetFault() != "" {
-				w.probe(a.assignment.GetTenant())
-			}
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.slots.vacate(a)
@@ -107,11 +104,22 @@ func (w *Worker) run(ctx context.Context, a *attempt) *fleetv1.Report {
 		err = checkSendable(outcome)
 	}
 	if err != nil {
-		w.note(slog.LevelWarn, "lost an attempt", a, "error", err)
-		return faultReport(err)
+		return w.fail(a, err)
 	}
 	outcome.QueueTime = durationpb.New(queued + outcome.GetQueueTime().AsDuration())
 	return outcomeReport(outcome)
+}
+
+// fail hands an attempt back only from a worker that is leaving. From one that stays, a job that
+// can never start would come back for ever.
+func (w *Worker) fail(a *attempt, err error) *fleetv1.Report {
+	w.probe(a.assignment.GetTenant())
+	if errors.Is(err, ErrNotStarted) && w.Err() != nil {
+		w.note(slog.LevelWarn, "unstarted", a, "error", err)
+		return returnedReport("the worker's sandbox is broken")
+	}
+	w.note(slog.LevelWarn, "lost an attempt", a, "error", err)
+	return faultReport(err)
 }
 
 func (w *Worker) note(level slog.Level, message string, a *attempt, more ...any) {

@@ -18,6 +18,7 @@ import (
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	"github.com/sandq-dev/sandq/worker/runner"
+	"github.com/sandq-dev/sandq/worker/sandbox"
 )
 
 // Share is the part of the machine that a worker gives to jobs. A zero is filled in from what the
@@ -86,7 +87,11 @@ func (s *Sandboxes) Offer(name string) *fleetv1.Offer {
 
 // Execute is an Executor.
 func (s *Sandboxes) Execute(ctx context.Context, assignment *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error) {
-	return s.runner.Run(ctx, assignment.GetTenant(), spec, blobs{client: s.blobs, token: assignment.GetToken(), stopped: ctx.Done()})
+	outcome, err := s.runner.Run(ctx, assignment.GetTenant(), spec, blobs{client: s.blobs, token: assignment.GetToken(), stopped: ctx.Done()})
+	if errors.Is(err, sandbox.ErrNotStarted) {
+		err = errors.Join(ErrNotStarted, err)
+	}
+	return outcome, err
 }
 
 // probeTime bounds a probe's wait for memory that other jobs hold, and its run.

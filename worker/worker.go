@@ -20,6 +20,9 @@ import (
 // CANCELLED. An error is a fault of the worker's, never a verdict on the program.
 type Executor func(ctx context.Context, assignment *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error)
 
+// ErrNotStarted marks an Executor's error from before any of the job's code could run.
+var ErrNotStarted = errors.New("the sandbox could not start the job")
+
 // Config is what a Worker is made of.
 type Config struct {
 	Bus     *bus.Bus

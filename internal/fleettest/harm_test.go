@@ -81,6 +81,16 @@ func TestOneJobsFaultDoesNotTakeAWorkerOut(t *testing.T) {
 
 func TestABrokenSandboxCostsOnlyTheAttemptThatFoundItOut(t *testing.T) {
 	t.Parallel()
+	require.Len(t, lossesToABrokenSandbox(t, errSandbox), 1)
+}
+
+func TestAnAttemptThatABrokenSandboxCouldNotStartCostsNothing(t *testing.T) {
+	t.Parallel()
+	require.Empty(t, lossesToABrokenSandbox(t, worker.ErrNotStarted))
+}
+
+func lossesToABrokenSandbox(t *testing.T, fault error) []string {
+	t.Helper()
 	f := newFleet(t)
 	check := f.runMany(500)
 	f.startScheduler(f.bus, f.database)
@@ -97,7 +107,7 @@ func TestABrokenSandboxCostsOnlyTheAttemptThatFoundItOut(t *testing.T) {
 		Probe: state,
 		Execute: func(ctx context.Context, a *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error) {
 			if runs.Add(1); state("") != nil {
-				return nil, errSandbox
+				return nil, fault
 			}
 			return f.execute(ctx, a, spec)
 		},
@@ -106,5 +116,5 @@ func TestABrokenSandboxCostsOnlyTheAttemptThatFoundItOut(t *testing.T) {
 
 	f.startWorker(f.bus, "sound", 1)
 	check()
-	require.Len(t, f.query(`SELECT body FROM audit_entries WHERE type = 'execution.lost'`), 1)
+	return f.query(`SELECT body FROM audit_entries WHERE type = 'execution.lost'`)
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/sandq-dev/sandq/test/chaos/check"
 )
 
-var starting = regexp.MustCompile(`msg=starting execution=(\S+) attempt=(\d+)`)
+// A worker says "starting" before each run, and takes it back if its sandbox could start nothing.
+var starting = regexp.MustCompile(`msg=(starting|unstarted) execution=(\S+) attempt=(\d+)`)
 
 // A journal is the logs of a fleet's processes, as they were heard.
 type journal struct {
@@ -43,8 +44,13 @@ func (j *journal) note(source, text string) {
 		j.lines = append(j.lines, line{time.Now(), source, text})
 		return
 	}
-	attempt, _ := strconv.ParseInt(match[2], 10, 32)
-	j.starts = append(j.starts, check.Start{Execution: match[1], Attempt: int32(attempt), Worker: source})
+	attempt, _ := strconv.ParseInt(match[3], 10, 32)
+	start := check.Start{Execution: match[2], Attempt: int32(attempt), Worker: source}
+	if match[1] == "starting" {
+		j.starts = append(j.starts, start)
+	} else if i := slices.Index(j.starts, start); i >= 0 {
+		j.starts = slices.Delete(j.starts, i, i+1)
+	}
 }
 
 // last finds the latest line that holds some text, or gives the zero line.

@@ -86,6 +86,6 @@ func TestAWorkerWithABrokenSandboxLeavesWithoutEatingTheQueue(t *testing.T) {
 			losses++
 		}
 	}
-	// Each of its two slots loses the job that it runs, and may start one more before the first fault is seen.
+	// Each of its two slots loses the job that it runs, and may start one more while the sandbox dies.
 	require.LessOrEqual(t, losses, 4)
 }

@@ -95,7 +95,7 @@ func (c *cell) order(order inside.Order) error {
 
 func (c *cell) run(ctx context.Context, job *Job) (*Result, error) {
 	if err := c.ready(job); err != nil {
-		return nil, fmt.Errorf("%w: %w", errStale, err)
+		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
 	if err := errors.Join(c.scratch.fill(job.Files), c.seat.feed(job.Stdin)); err != nil {
 		return nil, fmt.Errorf("giving the job its input: %w", err)

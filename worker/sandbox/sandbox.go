@@ -7,6 +7,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync/atomic"
 	"time"
@@ -120,19 +121,20 @@ func New(cpus int) (*Sandbox, error) {
 	return s, nil
 }
 
-// errStale marks a fault from before the job started, in a cell that had been idle.
-var errStale = errors.New("the cell broke while it was idle")
+// ErrNotStarted marks a fault of the sandbox's from before any of the job's code could run.
+var ErrNotStarted = errors.New("the job was not started")
 
 // Run runs a job to its end. Cancelling ctx stops the job, and is not an error.
 func (s *Sandbox) Run(ctx context.Context, job *Job) (*Result, error) {
 	for {
 		c, reused, err := s.cells.take(job)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 		}
 		result, err := c.run(ctx, job)
 		s.cells.give(c, err == nil)
-		if !reused || !errors.Is(err, errStale) {
+		// A cell may have broken while it was idle.
+		if !reused || !errors.Is(err, ErrNotStarted) {
 			return result, err
 		}
 	}

@@ -111,7 +111,7 @@ func (c *cell) startCold(command Command, cgroup []int) error {
 	err := c.init.Send(inside.Order{Do: inside.Start}, append(s.jobEnds(), cgroup...)...)
 	s.handedOver()
 	if err != nil {
-		return fmt.Errorf("%w: %w", errStale, err)
+		return fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
 	if err := s.send(command); err != nil {
 		return err
@@ -127,7 +127,7 @@ func (s *seat) send(command Command) error {
 			if _, _, fault := s.exit(); fault != nil {
 				err = fault
 			}
-			return fmt.Errorf("%w: %w", errStale, err)
+			return fmt.Errorf("%w: %w", ErrNotStarted, err)
 		}
 		rest = rest[max(sent, 0):]
 	}
