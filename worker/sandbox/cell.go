@@ -121,13 +121,13 @@ func (c *cell) ready(job *Job) error {
 		return err
 	}
 	if c.seat == nil {
-		return c.prepare(job.Forker)
+		return c.prepare(job.Forker, false)
 	}
 	return nil
 }
 
 // renew scrubs the cell after a job, and prepares it for another of the same kind.
-func (c *cell) renew() error {
+func (c *cell) renew(atLeisure bool) error {
 	forker := c.seat.forker
 	c.seat.close()
 	c.seat = nil
@@ -138,7 +138,7 @@ func (c *cell) renew() error {
 	if err := errors.Join(c.scratch.empty(), c.renewGroup()); err != nil {
 		return err
 	}
-	return c.prepare(forker)
+	return c.prepare(forker, atLeisure)
 }
 
 func (c *cell) renewGroup() error {

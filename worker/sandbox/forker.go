@@ -28,10 +28,10 @@ const (
 // A Launch describes a fork server: an interpreter that loads what jobs will need, and then forks.
 //
 // It finds its link to the worker at descriptor 3, and first sends a JSON string, its greeting.
-// Each message to it asks for a child, and comes with descriptors: the job's three standard
-// streams, its control socket, a pidfd of its cell's init, and the doors of its cgroup. The child
-// enters these, drops every privilege, and only then reads the control socket. When the link
-// closes, the server sees its children out and ends.
+// Each message to it asks for a child, and is true if there is time to spare before its job. It
+// comes with descriptors: the job's three standard streams, its control socket, a pidfd of its
+// cell's init, and the doors of its cgroup. The child enters these, drops every privilege, and only
+// then reads the control socket. When the link closes, the server sees its children out and ends.
 type Launch = inside.Launch
 
 // A Forker keeps fork servers of one kind. They start when first needed.
@@ -80,7 +80,7 @@ func (f *Forker) Greeting() (string, error) {
 
 // fork asks a server for a child, without waiting for it, and returns a new pidfd of that server.
 // Cells are spread over the servers.
-func (f *Forker) fork(cell int, fds []int) (pidfd int, err error) {
+func (f *Forker) fork(cell int, atLeisure bool, fds []int) (pidfd int, err error) {
 	slot := &f.slots[cell%len(f.slots)]
 	slot.mu.Lock()
 	defer slot.mu.Unlock()
@@ -88,7 +88,7 @@ func (f *Forker) fork(cell int, fds []int) (pidfd int, err error) {
 		if err = f.ensure(slot); err != nil {
 			return -1, err
 		}
-		if err = slot.server.link.Send(0, fds...); err == nil {
+		if err = slot.server.link.Send(atLeisure, fds...); err == nil {
 			break
 		}
 		slot.install(nil)

@@ -3,7 +3,11 @@ package sandbox
 import (
 	"slices"
 	"sync"
+	"time"
 )
+
+// rightOfWay is about how long a result takes to reach its caller.
+const rightOfWay = 2 * time.Millisecond
 
 // A pool keeps cells between jobs, and scrubs and prepares them off the jobs' clocks.
 type pool struct {
@@ -46,7 +50,12 @@ func (p *pool) takeIdle(job *Job) *cell {
 // give takes a cell back. One that cannot be shown clean is retired.
 func (p *pool) give(c *cell, sound bool) {
 	p.tidying.Go(func() {
-		if sound && c.renew() == nil {
+		// On a quiet machine the caller is waiting for this job's result, and nobody for the cell.
+		quiet := p.sandbox.busy.Load() == 0
+		if quiet {
+			time.Sleep(rightOfWay)
+		}
+		if sound && c.renew(quiet) == nil {
 			c = p.park(c)
 		}
 		if c != nil {

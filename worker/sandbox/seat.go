@@ -54,7 +54,7 @@ func (s streams) close() {
 }
 
 // prepare gives the cell a seat, with a child of forker's in it unless that is nil.
-func (c *cell) prepare(forker *Forker) error {
+func (c *cell) prepare(forker *Forker, atLeisure bool) error {
 	streams, err := newStreams()
 	ends, pairErr := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if pairErr != nil {
@@ -69,7 +69,7 @@ func (c *cell) prepare(forker *Forker) error {
 		return nil
 	}
 	defer s.handedOver()
-	s.server, err = forker.fork(c.number, append(append(s.jobEnds(), c.pidfd), c.group.Doors...))
+	s.server, err = forker.fork(c.number, atLeisure, append(append(s.jobEnds(), c.pidfd), c.group.Doors...))
 	return err
 }
 

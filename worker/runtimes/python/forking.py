@@ -26,8 +26,11 @@ events = select.poll()
 entrances = {4 * count: entrance(count - FIRST_DOOR) for count in range(FIRST_DOOR + 1, FIRST_KEPT)}
 
 
-def serve(greeting: str) -> None:
-    """Fork children until the link closes. It returns only in a child, which is then confined."""
+def serve(greeting: str) -> bool:
+    """Fork children until the link closes.
+
+    It returns only in a child, which is then confined, and tells whether that has time to spare.
+    """
     link.send(f'"{greeting}"'.encode())
     _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGCHLD])
     libc.signalfd(-1, (1 << _signal.SIGCHLD - 1).to_bytes(128, "little"), 0)
@@ -41,12 +44,12 @@ def serve(greeting: str) -> None:
             if source == exits:
                 read(exits, 128)
                 reap()
-            elif not (rights := link.recvmsg(16, RIGHTS_ROOM)[1]):
+            elif not (request := link.recvmsg(16, RIGHTS_ROOM))[1]:
                 events.unregister(link)
                 linked = False
-            elif is_child(entrances[len(rights[0][2])]):
+            elif is_child(entrances[len(request[1][0][2])]):
                 link.detach()
-                return
+                return request[0] == b"true"
     os._exit(0)
 
 

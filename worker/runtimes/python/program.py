@@ -27,15 +27,15 @@ HARMLESS_STREAMS = io.FileIO, io.BufferedReader, io.StringIO, io.BytesIO
 flush_c_streams = partial(libc.fflush, None)
 
 
-def run(source: bytes) -> "Script[int]":
-    """Run source in __main__, with all that follows short of tearing down, and give its status."""
+def run(source: bytes, namespace: "dict[str, Any]") -> "Script[int]":
+    """Run source, with all that follows short of tearing down, and give its status."""
     error: BaseException | None
     try:
         code = compile(source, PATH, "exec", dont_inherit=True)
     except Exception as refusal:
         error = refusal.with_traceback(None)
     else:
-        error = yield from call(partial(exec, code, sys.modules["__main__"].__dict__))
+        error = yield from call(partial(exec, code, namespace))
     status = 0 if error is None else (yield from report(error))
     if "threading" in sys.modules and (error := (yield from call(sys.modules["threading"]._shutdown))):
         show(error)

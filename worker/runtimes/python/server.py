@@ -27,7 +27,7 @@ def f(xs: list, k=1.5) -> bool:
     "Text."
     return [x * k for x in xs if x] != sorted({1: f"{k}"})
 assert f([1]) == True, None
-print(1, "a")
+print(str(1)[1:], end="")
 """
 
 
@@ -58,15 +58,18 @@ def new_main() -> None:
 
 
 def rehearse() -> "frameless.Script[None]":
-    """Fill the interpreter's caches now, or each child would write to them."""
-    for _ in range(16):
-        gc.freeze()
-        new_main()
-        preloads.hidden["rehearsal"] = type(sys)("rehearsal")
-        forking.read_all(os.open(program.PATH, os.O_RDONLY))
-        yield from program.run(REHEARSAL)
-        program.is_done()
-        del sys.modules["rehearsal"]
+    """Go the way of a job, leaving no trace.
+
+    In the server this fills the interpreter's caches, which each child would otherwise write to.
+    In a child it takes the page faults that the job would otherwise wait for.
+    """
+    preloads.hidden["rehearsal"] = type(sys)("rehearsal")
+    forking.read_all(os.open(os.devnull, os.O_RDONLY))
+    namespace: dict[str, object] = {}
+    yield from program.run(REHEARSAL, namespace)
+    program.is_done()
+    namespace.clear()
+    del sys.modules["rehearsal"]
 
 
 def script() -> "frameless.Script[None]":
@@ -79,16 +82,19 @@ def script() -> "frameless.Script[None]":
         packages = forget_self()
         memory.gather_code()
         memory.plug_holes()
-        yield from rehearse()
+        for _ in range(16):
+            gc.freeze()
+            yield from rehearse()
         gc.freeze()
         new_main()
-        forking.serve(packages)
+        if forking.serve(packages):
+            yield from rehearse()
     except BaseException as error:  # The interpreter would swallow it.
         program.show(error)
         os._exit(1)
     forking.await_job()
     source = forking.read_all(os.open(program.PATH, os.O_RDONLY))
-    status = yield from program.run(source)
+    status = yield from program.run(source, sys.modules["__main__"].__dict__)
     program.exit_if_done(status)
     yield from program.tear_down(status)
 
