@@ -16,6 +16,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/sandq-dev/sandq/internal/language"
 )
 
 type options struct {
@@ -32,6 +34,12 @@ func main() {
 	flag.DurationVar(&o.round, "round", 2*time.Second, "about how long a turn lasts")
 	flag.StringVar(&o.goJudge, "go-judge", "", "the `URL` of a running go-judge, to compare as well")
 	flag.StringVar(&o.fsyncDir, "fsync-dir", "/var/tmp", "a folder on the disk that Postgres commits to")
+	flag.Func("python-flag", "start the others' Python with this `FLAG`: -S leaves out what installed packages add to its start", func(text string) error {
+		python := interpreters[language.Python.Name]
+		python.flags = append(python.flags, text)
+		interpreters[language.Python.Name] = python
+		return nil
+	})
 	flag.Func("only", "measure only the rows whose names match this `REGEXP`", func(text string) (err error) {
 		o.only, err = regexp.Compile(text)
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -24,12 +25,15 @@ type workload struct {
 }
 
 // An interpreter is how the contenders other than sandq run a language.
-type interpreter struct{ path, source, comment string }
+type interpreter struct {
+	path, source, comment string
+	flags                 []string
+}
 
 var interpreters = map[string]interpreter{
-	language.Python.Name:     {"/usr/bin/python3", language.Python.Source, "#"},
-	language.JavaScript.Name: {"/usr/bin/node", language.JavaScript.Source, "//"},
-	language.Bash.Name:       {"/usr/bin/bash", language.Bash.Source, "#"},
+	language.Python.Name:     {"/usr/bin/python3", language.Python.Source, "#", nil},
+	language.JavaScript.Name: {"/usr/bin/node", language.JavaScript.Source, "//", nil},
+	language.Bash.Name:       {"/usr/bin/bash", language.Bash.Source, "#", nil},
 }
 
 const groupBy = `import pandas as pd
@@ -115,7 +119,7 @@ func (w *workload) take(passes int) []*sandqv1.Job {
 // command is a job's command line, to run in its folder.
 func command(job *sandqv1.Job) []string {
 	i := interpreters[job.Language]
-	return append([]string{i.path, i.source}, job.Args...)
+	return slices.Concat([]string{i.path}, i.flags, []string{i.source}, job.Args)
 }
 
 // environment holds BLAS to one thread, as sandq does for a job with one CPU: starting a pool
