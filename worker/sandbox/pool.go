@@ -6,8 +6,12 @@ import (
 	"time"
 )
 
-// rightOfWay is about how long a result takes to reach its caller.
-const rightOfWay = 2 * time.Millisecond
+const (
+	// rightOfWay is about how long a result takes to reach its caller.
+	rightOfWay = 2 * time.Millisecond
+	// lull is longer than a caller who sends one job after another leaves between them.
+	lull = 10 * time.Millisecond
+)
 
 // A pool keeps cells between jobs, and scrubs and prepares them off the jobs' clocks.
 type pool struct {
@@ -17,6 +21,7 @@ type pool struct {
 	mu sync.Mutex
 	// idle holds clean cells, the longest idle first.
 	idle    []*cell
+	given   time.Time
 	tidying sync.WaitGroup
 }
 
@@ -47,11 +52,20 @@ func (p *pool) takeIdle(job *Job) *cell {
 	return c
 }
 
-// give takes a cell back. One that cannot be shown clean is retired.
-func (p *pool) give(c *cell, sound bool) {
+// quiet tells that no job has run for a while, and so that the one after this may be as far off.
+func (p *pool) quiet() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.sandbox.busy.Load() == 0 && time.Since(p.given) > lull
+}
+
+// give takes a cell back. One that cannot be shown clean is retired. In quiet times a caller is
+// waiting for the job's result and nobody for the cell, so the result goes first.
+func (p *pool) give(c *cell, sound, quiet bool) {
+	p.mu.Lock()
+	p.given = time.Now()
+	p.mu.Unlock()
 	p.tidying.Go(func() {
-		// On a quiet machine the caller is waiting for this job's result, and nobody for the cell.
-		quiet := p.sandbox.busy.Load() == 0
 		if quiet {
 			time.Sleep(rightOfWay)
 		}

@@ -126,13 +126,13 @@ var ErrNotStarted = errors.New("the job was not started")
 
 // Run runs a job to its end. Cancelling ctx stops the job, and is not an error.
 func (s *Sandbox) Run(ctx context.Context, job *Job) (*Result, error) {
-	for {
+	for quiet := s.cells.quiet(); ; {
 		c, reused, err := s.cells.take(job)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 		}
 		result, err := c.run(ctx, job)
-		s.cells.give(c, err == nil)
+		s.cells.give(c, err == nil, quiet)
 		// A cell may have broken while it was idle.
 		if !reused || !errors.Is(err, ErrNotStarted) {
 			return result, err
