@@ -90,8 +90,8 @@ func (t *term) survey(ctx context.Context) error {
 	}
 	for _, front := range survey.Fronts {
 		t.plan.Allow(front.Tenant, survey.Quotas[front.Tenant])
-		t.plan.Surveyed(front)
 	}
+	t.plan.Surveyed(survey.Fronts...)
 	for _, worker := range survey.Drains {
 		t.plan.Drain(worker) // The answer to its next heartbeat tells it.
 	}

@@ -23,13 +23,15 @@ type line struct {
 	store.Front
 	account *account
 	jobs    []*store.QueuedJob
-	// more says that Postgres may hold others, and overtaken that some of them belong at the front.
-	more, overtaken bool
+	// more says that Postgres may hold others, and stale that its front may differ from this one.
+	more, stale bool
 	// sifted says that a usable worker suits each of jobs.
 	sifted bool
 	turn   uint64
 	// claim is its first job, if that has begun to empty a worker for itself.
 	claim uuid.UUID
+	// idling says that one of jobs has kept processors idle since the line was last read.
+	idling bool
 }
 
 // line finds or makes a line, and sees that it is read from no later than front.
@@ -50,17 +52,30 @@ func (p *Plan) line(front store.Front) *line {
 // Waiting notes that Postgres has jobs waiting in a line.
 func (p *Plan) Waiting(front store.Front) { p.line(front).more = true }
 
-// Surveyed is Waiting for what a survey found. A survey names a line's very first job, and reading
-// from there may mean passing over a million that are parked, so that is done only now and then.
-func (p *Plan) Surveyed(front store.Front) {
-	if p.resting[front.Line] > 0 {
-		p.resting[front.Line]--
-		return
+// Surveyed takes in the fronts of all the lines that have a job waiting. It is the only way that
+// the plan hears of a waiting job's cancellation, which must not leave a worker reserved.
+func (p *Plan) Surveyed(fronts ...store.Front) {
+	found := make(map[store.Line]bool, len(fronts))
+	for _, front := range fronts {
+		found[front.Line] = true
+		// A survey names a line's very first job, and reading from there may mean passing over a
+		// million that are parked, so that is done only now and then.
+		if p.resting[front.Line] > 0 {
+			p.resting[front.Line]--
+			continue
+		}
+		if len(p.parked) > 0 {
+			p.resting[front.Line] = restingSurveys
+		}
+		p.Waiting(front)
 	}
-	if len(p.parked) > 0 {
-		p.resting[front.Line] = restingSurveys
+	for _, l := range p.turns {
+		if !found[l.Line] {
+			l.jobs, l.more, l.stale = nil, false, false
+		} else if l.idling {
+			l.stale = true
+		}
 	}
-	p.Waiting(front)
 }
 
 // Submitted adds a job that has just been committed, which spares reading it.
@@ -80,7 +95,7 @@ func (p *Plan) Wanted() (lines []store.Front, except []store.Need) {
 		return nil, nil
 	}
 	for _, l := range p.turns {
-		if l.overtaken || l.more && len(l.jobs) < refillAt {
+		if l.stale || l.more && len(l.jobs) < refillAt {
 			lines = append(lines, l.Front)
 		}
 	}
@@ -98,7 +113,7 @@ func (p *Plan) Refill(key store.Line, jobs []store.QueuedJob) {
 	for i := range jobs {
 		l.jobs[i] = &jobs[i]
 	}
-	l.more, l.overtaken, l.sifted = len(jobs) == LineLength, false, false
+	l.more, l.stale, l.sifted, l.idling = len(jobs) == LineLength, false, false, false
 }
 
 // Backlogged tells whether any job may be waiting.

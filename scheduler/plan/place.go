@@ -113,6 +113,7 @@ func (r *round) tryNext(c *cursor) bool {
 		if w != nil {
 			w.reserved = true
 			r.reserved++
+			c.idling = c.idling || w.load() < 1
 			if c.blocked == 0 && w.load() < 1 {
 				c.claim = job.ID
 			}

@@ -94,7 +94,7 @@ func (p *Plan) Committed() {
 	for _, setback := range p.step.Setbacks {
 		if !setback.Final {
 			p.Waiting(store.Front{Line: setback.Job.Line, From: setback.Job.ID})
-			p.lines[setback.Job.Line].overtaken = true
+			p.lines[setback.Job.Line].stale = true
 		}
 	}
 	for _, handout := range p.step.Handouts {
