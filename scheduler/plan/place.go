@@ -13,9 +13,9 @@ const maxPlaced = 512
 
 // A round is one pass over the lines, from the most deserving job down.
 //
-// A job that finds no room reserves a worker that suits it, and nothing after it is placed there.
-// If that leaves processors idle, the job is first of its lane in every round until it is placed.
-// So the worker empties until the job fits: small jobs cannot starve it.
+// The first job of a line that finds no room reserves a worker that suits it, and nothing after it is
+// placed there. If that leaves processors idle, the job is first of its lane in every round until it
+// is placed. So the worker empties until the job fits: small jobs cannot starve it.
 type round struct {
 	*Plan
 	now      time.Time
@@ -61,6 +61,17 @@ func (p *Plan) place(now time.Time) {
 type cursor struct {
 	*line
 	blocked int
+	// reserving says that one of those has reserved a worker, which is all that a line may.
+	reserving bool
+}
+
+// pass goes by a job that found no room, and those behind it that would fare no better.
+func (c *cursor) pass(job *store.QueuedJob) {
+	for ; c.blocked < len(c.jobs); c.blocked++ {
+		if next := c.jobs[c.blocked]; next.Need != job.Need || next.Losses != job.Losses || next.MaxAttempts != job.MaxAttempts {
+			return
+		}
+	}
 }
 
 // serve places a job at a time from the most deserving line, until none can place another.
@@ -110,15 +121,15 @@ func (r *round) tryNext(c *cursor) bool {
 		r.run = run{worker: w, need: job.Need, free: room == freeSlot}
 	}
 	if room == noRoom {
-		if w != nil {
-			w.reserved = true
+		if w != nil && !c.reserving {
+			w.reserved, c.reserving = true, true
 			r.reserved++
 			c.idling = c.idling || w.load() < 1
 			if c.blocked == 0 && w.load() < 1 {
 				c.claim = job.ID
 			}
 		}
-		c.blocked++
+		c.pass(job)
 		return true
 	}
 	r.assign(*job, w)

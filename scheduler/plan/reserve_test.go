@@ -34,3 +34,18 @@ func TestACancelledJobGivesUpTheWorkerThatItReserved(t *testing.T) {
 		require.Len(t, w.assigned, 2, "with %d behind it", behind)
 	}
 }
+
+func TestATenantsLargeJobsDoNotReserveTheWholeFleet(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for range 3 {
+		w.join(2, 100)
+	}
+	w.submit(3, tenant("long"))
+	w.settle()
+	w.submit(3, cpus(2))
+	w.settle()
+	w.submit(3, tenant("b"))
+	w.settle()
+	require.Len(t, w.assigned, 5, "all but one of the free processors are in use")
+}
