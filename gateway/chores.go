@@ -34,8 +34,9 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup, stat
 			setStatus(healthv1.HealthCheckResponse_SERVING)
 			return nil
 		},
-		"looking for missed results": s.waiters.poll,
-		"finishing cancels":          s.finishCancels,
+		"looking for missed results":       s.waiters.poll,
+		"finishing cancels":                s.finishCancels,
+		"looking for stalled transactions": s.store.EvictStalled,
 	} {
 		running.Go(func() { s.repeat(ctx, name, chore) })
 	}

@@ -100,7 +100,7 @@ func TestNoPlanWalksTheBacklog(t *testing.T) {
 
 			db.Close() // A backend publishes its counts as it exits.
 			f.await("the backend exits", func() bool {
-				return len(f.query(`SELECT state FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'probe'`)) == 0
+				return len(f.query(`SELECT state FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'sandq probe'`)) == 0
 			})
 			read, err := strconv.Atoi(f.query(`
 				SELECT (seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname = 'queue'))::text

@@ -28,6 +28,9 @@ type Lease struct {
 // any transaction of the old epoch to end, so what is read next includes all that epoch will ever
 // commit. That is also how a scheduler learns the outcome of a commit it lost sight of.
 func (s *Store) AcquireLease(ctx context.Context, holder string, duration time.Duration) (*Lease, error) {
+	// A stalled leader can be seen to block this call only while it waits.
+	stop := s.keepEvicting(ctx)
+	defer stop()
 	lease := &Lease{store: s, duration: duration}
 	err := s.pool.QueryRow(ctx, `
 		UPDATE lease SET epoch = epoch + 1, holder = $1, expire_time = clock_timestamp() + $2

@@ -24,9 +24,14 @@ const (
 
 // Every statement here is written to walk an index. Planning it once saves more than running it
 // costs, but a plan made while a table was empty would scan that table once it is full, so the
-// planner is left no such choice. The timeout frees the hot rows of a process that has stalled.
-// A commit is durable whatever the server's default.
+// planner is left no such choice. The timeouts free the hot rows of a process that has stalled or
+// been cut off, and EvictStalled goes by the name. A commit is durable whatever the server's default.
 const sessionSQL = `
+	SELECT set_config('application_name', trim('sandq ' || current_setting('application_name')), false);
+	SET tcp_keepalives_idle = '5s';
+	SET tcp_keepalives_interval = '5s';
+	SET tcp_keepalives_count = 3;
+	SET tcp_user_timeout = '20s';
 	SET plan_cache_mode = force_generic_plan;
 	SET enable_seqscan = off;
 	SET enable_hashjoin = off;
@@ -39,7 +44,9 @@ const sessionSQL = `
 // A Store is a pool of connections to sandq's database. It is safe for concurrent use.
 type Store struct {
 	pool *pgxpool.Pool
-	keys *keyring.Keyring
+	// spare is one connection for EvictStalled, which is needed just when all of pool is stuck.
+	spare *pgxpool.Pool
+	keys  *keyring.Keyring
 	// refused has the tenants whose latest jobs did not fit their quota.
 	refused sync.Map
 }
@@ -60,12 +67,19 @@ func Open(ctx context.Context, url string, keys *keyring.Keyring) (*Store, error
 	if err != nil {
 		return nil, fmt.Errorf("connecting to Postgres: %w", err)
 	}
-	s := &Store{pool: pool, keys: keys}
+	config = config.Copy()
+	config.MaxConns, config.MinConns, config.MinIdleConns = 1, 0, 0
+	spare, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("connecting to Postgres: %w", err)
+	}
+	s := &Store{pool: pool, spare: spare, keys: keys}
 	if err = s.checkSchema(ctx); err == nil {
 		err = s.checkKeyring(ctx)
 	}
 	if err != nil {
-		pool.Close()
+		s.Close()
 		return nil, err
 	}
 	return s, nil
@@ -109,4 +123,5 @@ func (s *Store) Ping(ctx context.Context) error {
 // Close waits for calls in progress, and disconnects.
 func (s *Store) Close() {
 	s.pool.Close()
+	s.spare.Close()
 }
