@@ -138,3 +138,15 @@ func TestATokenReachesOnlyItsAttemptsContentAndOnlyWhileItLasts(t *testing.T) {
 	requireStatus(t, errorOf(read(worker, digest)), codes.PermissionDenied)
 	requireStatus(t, errorOf(send[fleetv1.Content](stdin)(blobs.WriteBlob(worker))), codes.PermissionDenied)
 }
+
+func TestAJobIsPlacedWithRoomForItsInput(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	file := must(r.upload(r.admin, make([]byte, 3<<19)))(t)
+	id := r.submit(&sandqv1.Job{
+		Language: "bash", StdinBytes: make([]byte, 3<<19), Limits: &sandqv1.Limits{MemoryMb: 100},
+		Files: []*sandqv1.InputFile{{Path: "data", FileId: file.Id}},
+	})
+	require.Equal(t, 1, r.count("queue WHERE memory_mb = 103"))
+	require.EqualValues(t, 103, r.assign(id).NeedMemoryMB())
+}

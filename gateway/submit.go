@@ -87,7 +87,7 @@ func (s *service) submit(ctx context.Context, job *store.Submission) error {
 		ExecutionId:  job.ID[:],
 		Language:     job.Language,
 		Cpus:         job.Spec.GetLimits().GetCpus(),
-		MemoryMb:     job.Spec.GetLimits().GetMemoryMb(),
+		MemoryMb:     job.Spec.NeedMemoryMB(),
 		MaxAttempts:  job.MaxAttempts,
 		WorkerLabels: job.Spec.GetWorkerLabels(),
 	}})

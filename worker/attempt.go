@@ -36,7 +36,7 @@ type attempt struct {
 }
 
 func (a *attempt) cpus() int32       { return a.spec.GetLimits().GetCpus() }
-func (a *attempt) memoryMB() int32   { return a.spec.GetLimits().GetMemoryMb() }
+func (a *attempt) memoryMB() int32   { return a.spec.NeedMemoryMB() }
 func (a *attempt) interactive() bool { return a.assignment.GetInteractive() }
 
 func (w *Worker) receive(group *fleetv1.Assignments) {

@@ -184,7 +184,7 @@ func (t *tx) admit(stored []*Submission) {
 		column(queued, func(j *Submission) string { return j.By.Tenant }),
 		column(queued, func(j *Submission) string { return j.Language }),
 		column(queued, func(j *Submission) int32 { return j.Spec.GetLimits().GetCpus() }),
-		column(queued, func(j *Submission) int32 { return j.Spec.GetLimits().GetMemoryMb() }),
+		column(queued, func(j *Submission) int32 { return j.Spec.NeedMemoryMB() }),
 		column(queued, func(j *Submission) int32 { return j.MaxAttempts }),
 		column(queued, func(j *Submission) string { return j.Spec.GetWorkerLabels() }))
 }
