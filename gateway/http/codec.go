@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sandq-dev/sandq/gateway/internal/check"
+	"github.com/sandq-dev/sandq/internal/strictjson"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -69,7 +70,7 @@ func (d decoder) Decode(v any) error {
 		return check.ErrTooManyValues
 	}
 	message := v.(proto.Message)
-	if err := protojson.Unmarshal(raw, message); err != nil {
+	if err := strictjson.Unmarshal(raw, message); err != nil {
 		return explain(err, message.ProtoReflect().Descriptor())
 	}
 	return nil
@@ -92,9 +93,7 @@ func commas(raw []byte) (n int) {
 }
 
 func explain(err error, message protoreflect.MessageDescriptor) error {
-	// protojson starts with "proto:" and either kind of space, so that nobody relies on its words.
-	problem := shorten(strings.TrimSpace(strings.TrimPrefix(err.Error(), "proto:")))
-	return fmt.Errorf("the body is not a valid %s: %s; its fields are %s", message.Name(), problem, outline(message))
+	return fmt.Errorf("the body is not a valid %s: %s; its fields are %s", message.Name(), shorten(err.Error()), outline(message))
 }
 
 // outline lists a message's fields with their shapes, such as: code, args[], limits{cpus}.

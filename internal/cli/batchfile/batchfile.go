@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/encoding/protodelim"
-	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/sandq-dev/sandq/internal/strictjson"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -58,7 +58,7 @@ func (f *File) fill(r io.Reader) error {
 		if len(line) == 0 {
 			continue
 		}
-		if err := protojson.Unmarshal(line, &job); err != nil {
+		if err := strictjson.Unmarshal(line, &job); err != nil {
 			return errors.Join(lines.Err(), malformed(number, err))
 		}
 		if _, err := protodelim.MarshalTo(spool, &job); err != nil {
@@ -72,7 +72,7 @@ func (f *File) fill(r io.Reader) error {
 }
 
 // The parser is given one line at a time, so the position in its errors is always on line 1.
-var parserNoise = regexp.MustCompile(`^proto:[\s\x{a0}]*((syntax error )?\(line \d+:\d+\): )?`)
+var parserNoise = regexp.MustCompile(`^(syntax error )?\(line \d+:\d+\): `)
 
 func malformed(number int, err error) error {
 	return fmt.Errorf(`line %d: %s; each line must be one whole job, such as {"language": "python", "code": "print(1)"}`,

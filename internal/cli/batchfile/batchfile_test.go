@@ -65,13 +65,16 @@ func TestAnotherOrderOrCountIsAnotherInput(t *testing.T) {
 func TestAMalformedLineIsNamedByItsRealNumber(t *testing.T) {
 	t.Parallel()
 	for line, want := range map[string]string{
-		`{"cod": "x"}`:               `line 4: unknown field "cod"`,
-		`{"code": "x"`:               "line 4: unexpected EOF",
-		`{"code": 1}`:                "line 4: invalid value for string field code",
-		`{"code": "a", "code": "b"}`: `line 4: duplicate field "code"`,
-		`{} {}`:                      "line 4: unexpected token {",
-		`[{}]`:                       "line 4: unexpected token [",
-		"{\"code\": \"caf\xe9\"}":    "line 4: invalid UTF-8",
+		`{"cod": "x"}`:                             `line 4: unknown field "cod"`,
+		`{"code": "x"`:                             "line 4: unexpected EOF",
+		`{"code": 1}`:                              "line 4: invalid value for string field code",
+		`{"code": "a", "code": "b"}`:               `line 4: duplicate field "code"`,
+		`{"code": "\ud83d"}`:                       `line 4: \ud83d is half of a character`,
+		`{"code": "\uDE00 and more"}`:              `line 4: \uDE00 is half of a character`,
+		`{"code": "\ud83d\ude00 \\ud83d", "x": 1}`: `line 4: unknown field "x"`,
+		`{} {}`:                   "line 4: unexpected token {",
+		`[{}]`:                    "line 4: unexpected token [",
+		"{\"code\": \"caf\xe9\"}": "line 4: invalid UTF-8",
 	} {
 		_, err := batchfile.Read(strings.NewReader("{}\r\n\r\n\n" + line + "\n{}\n"))
 		require.ErrorContains(t, err, want)
