@@ -25,7 +25,7 @@ test:
 	CGO_ENABLED=1 go test -C test -race -count=1 -exec "'$(WITH_CGROUPS)' env 'TEST_SANDQ=$(CURDIR)/bin/sandq-race'" ./...
 
 # Emulation is slow. These depend little on the kernel, and `make test` has run them.
-GUEST_SKIP := WarmPython|Randomness|ReallyHas|ThreadPools|VeryManyFiles|OrdinaryPrograms/(pandas|scipy|matplotlib|pytest|much|deep)
+GUEST_SKIP := WarmPython|NodeCollects|Paused|Crowded|NeverClosed|Randomness|ReallyHas|ThreadPools|VeryManyFiles|OrdinaryPrograms/(pandas|scipy|matplotlib|pytest|much|deep)
 
 guest-test:
 	@scripts/install python3 numpy pandas scipy matplotlib pytest nodejs postgresql qemu busybox kmod

@@ -2,6 +2,8 @@ package runner_test
 
 import (
 	"context"
+	"os"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -28,4 +30,21 @@ func TestCrowdedWorkerDoesNotTurnAPassIntoATimeout(t *testing.T) {
 	assert.Equal(t, sandqv1.State_SUCCEEDED, worked.outcome().GetState())
 	assert.Greater(t, worked.outcome().GetWallTime().AsDuration(), 2*time.Second, "it was not crowded")
 	assert.Equal(t, sandqv1.State_TIMED_OUT, slept.outcome().GetState())
+}
+
+// The worker is a second run of this test, since whatever started the first may react to its stopping.
+func TestPausedWorkerDoesNotTurnAPassIntoATimeout(t *testing.T) {
+	t.Parallel()
+	if os.Getenv("TO_BE_PAUSED") == "" {
+		again := exec.Command("/proc/self/exe", "-test.v", "-test.run", t.Name())
+		again.Env = append(os.Environ(), "TO_BE_PAUSED=1")
+		output, err := again.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		require.Contains(t, string(output), "--- PASS")
+		return
+	}
+	job := inBackground(t, t.Context(), shared, bash("sleep 1.0004; head -c 3000000 /dev/zero", limits(&sandqv1.Limits{WallSeconds: 6})))
+	awaitProcess(t, "sleep\x001.0004")
+	require.NoError(t, exec.Command("sh", "-c", "kill -STOP $PPID; sleep 7; kill -CONT $PPID").Run())
+	assert.Equal(t, sandqv1.State_SUCCEEDED, job.outcome().GetState())
 }

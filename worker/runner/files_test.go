@@ -84,3 +84,20 @@ func TestOutcomeOfVeryManyFilesFitsAMessage(t *testing.T) {
 	assert.Equal(t, strings.Repeat("999", 300), text(outcome.GetFiles()[999].GetContent()))
 	assert.Len(t, text(outcome.GetStdout()), 1000000)
 }
+
+func TestFileThatFillsTheDiskComesBack(t *testing.T) {
+	t.Parallel()
+	outcome := run(t, bash("yes > log", outputs("*"), limits(&sandqv1.Limits{DiskMb: 1})))
+	assert.Equal(t, sandqv1.Limit_DISK, outcome.GetLimitHit())
+	assert.GreaterOrEqual(t, len(returned(outcome)["log"]), 1<<20)
+}
+
+func TestDatabaseThatWasNeverClosedComesBackWhole(t *testing.T) {
+	t.Parallel()
+	const code = "import sqlite3\nc = sqlite3.connect('a.db')\nc.executescript('pragma journal_mode=wal; create table kept(x)')"
+	warmAndCold(t, func(t *testing.T, start option) {
+		files := returned(run(t, python(code, outputs("*"), start)))
+		assert.Len(t, files, 1)
+		assert.True(t, strings.Contains(files["a.db"], "kept"))
+	})
+}

@@ -38,7 +38,7 @@ func newJob(tenant string, runtime *runtimes.Runtime, spec *fleetv1.Spec, forker
 		},
 	}
 	if forker == nil {
-		job.Command = runtime.Command(spec.GetArgs(), spec.GetEnv(), cpus)
+		job.Command = runtime.Command(spec.GetArgs(), spec.GetEnv(), cpus, int(limits.GetMemoryMb()))
 	} else {
 		job.Command = runtimes.WarmCommand(spec.GetArgs(), spec.GetEnv(), cpus)
 	}
@@ -48,14 +48,6 @@ func newJob(tenant string, runtime *runtimes.Runtime, spec *fleetv1.Spec, forker
 func mebibytes(n int32) int64 { return int64(n) << 20 }
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
-
-func inputBytes(spec *fleetv1.Spec) int64 {
-	size := spec.GetCode().GetSize() + spec.GetStdin().GetSize()
-	for _, file := range spec.GetFiles() {
-		size += file.GetContent().GetSize()
-	}
-	return size
-}
 
 var errFetching = errors.New("fetching the job's input")
 

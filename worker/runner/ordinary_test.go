@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -92,4 +93,14 @@ with multiprocessing.Pool() as pool: print(os.cpu_count(), len(multiprocessing.a
 			assert.Equal(t, fmt.Sprintln(cpus, cpus, cpus, "True"), printed(t, python(code, limits(&sandqv1.Limits{Cpus: cpus}), start)))
 		}
 	})
+}
+
+func TestNodeCollectsGarbageWithinTheJobsMemory(t *testing.T) {
+	t.Parallel()
+	keeping := func(arrays string) *fleetv1.Spec {
+		code := "const k = []; for (let i = 0; i < 250; i++) k[i % " + arrays + "] = Array.from({length: 1e5}, (_, j) => ({j}))"
+		return spec("javascript", code, limits(&sandqv1.Limits{MemoryMb: 256}))
+	}
+	printed(t, keeping("20"))
+	assert.Equal(t, sandqv1.State_MEMORY_EXCEEDED, run(t, keeping("250")).GetState())
 }

@@ -51,7 +51,7 @@ func (out *outputs) keep(size int64, r io.Reader) (*fleetv1.Content, error) {
 
 func (out *outputs) collect(folder *sandbox.Folder) error {
 	// Sparse files and hard links can add up to far more than the job had room to write.
-	bytesLeft := mebibytes(out.spec.GetLimits().GetDiskMb()) + inputBytes(out.spec)
+	bytesLeft := folder.Room()
 	pathBytesLeft := maxPathBytes
 	for file, err := range folder.Written() {
 		if err == nil && !out.wanted(file.Path) {

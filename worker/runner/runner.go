@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/sandq-dev/sandq/internal/language"
@@ -100,11 +102,10 @@ func (r *Runner) Run(ctx context.Context, tenant string, spec *fleetv1.Spec, blo
 	if !found {
 		return nil, fmt.Errorf("this worker has no %s", spec.GetLanguage())
 	}
-	inputMB := inputBytes(spec) >> 20
-	needMB := int64(spec.GetLimits().GetMemoryMb()) + inputMB
+	needMB := int64(spec.NeedMemoryMB())
 	if needMB > r.memoryMB {
 		return notRun(sandqv1.State_REJECTED, fmt.Sprintf(
-			"the job's %d MiB of input and its memory_mb come to more than the worker's %d MiB: lower one of them", inputMB, r.memoryMB)), nil
+			"the job's input and its memory_mb come to %d MiB, and the worker has %d: lower one of them", needMB, r.memoryMB)), nil
 	}
 	if r.memory.Acquire(ctx, needMB) != nil {
 		return cancelledUnstarted(), nil
@@ -140,6 +141,9 @@ func (r *Runner) run(ctx context.Context, called time.Time, tenant string, runti
 	result, err := r.sandbox.Run(ctx, job)
 	if err != nil {
 		return nil, err
+	}
+	if said := runtime.OutOfMemory; said != "" && result.Status.Signal() == unix.SIGABRT && bytes.Contains(result.Stderr.Data, []byte(said)) {
+		result.Ending = sandbox.MemoryExceeded
 	}
 	outcome := verdict(result, spec.GetLimits())
 	outcome.WarmProfile, outcome.QueueTime = string(profile), durationpb.New(result.Started.Sub(called))

@@ -77,6 +77,8 @@ var (
 	// holds the server's command line, and the server's code runs on after it. A NUL in a source
 	// file gets an error of its own.
 	forkTellers = strings.Fields("getppid /proc cmdline psutil settrace setprofile addaudithook sys.monitoring get_objects get_referrers \x00")
+	// With these it changes what an import would do, or hides objects from the check at its exit.
+	importChangers = []string{"meta_path", "path_hooks", "sys.path =", "sys.path=", "mock", "monkeypatch", "gc.freeze"}
 	// The numerical libraries read these as they are imported.
 	importSettings = strings.Fields("NUMPY_ NPY_ OPENBLAS OMP_ MKL_ NUMEXPR PANDAS_ ARROW_ MPLBACKEND MPLCONFIGDIR MATPLOTLIB matplotlibrc XDG_ DISPLAY")
 )
@@ -85,7 +87,7 @@ var (
 const minWarmMemoryMB = 16
 
 func (t Traits) wants() Profile {
-	if t.Unread || t.MemoryMB < minWarmMemoryMB || t.mentions(forkTellers...) || slices.ContainsFunc(t.Env, isStartupVariable) {
+	if t.Unread || t.MemoryMB < minWarmMemoryMB || t.mentions(forkTellers...) || t.mentions(importChangers...) || slices.ContainsFunc(t.Env, isStartupVariable) {
 		return ""
 	}
 	place := 0
@@ -97,7 +99,7 @@ func (t Traits) wants() Profile {
 	}
 	// A server's libraries have settled on one thread, and on their defaults.
 	given := strings.Join(slices.Concat(t.Env, t.Paths), "\n")
-	if t.CPUs > 1 || t.mentions(importSettings...) || containsAny(given, importSettings) {
+	if t.CPUs > 1 || t.mentions("sys.modules[") || t.mentions(importSettings...) || containsAny(given, importSettings) {
 		return Wide
 	}
 	return profiles[place]

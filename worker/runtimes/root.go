@@ -45,6 +45,8 @@ func newRoot(cpus int) *rootfs.Root {
 			"/etc/timezone":      "Etc/UTC\n",
 
 			"/sys/devices/system/cpu/online":       processors,
+			"/sys/devices/system/cpu/possible":     processors,
+			"/sys/devices/system/cpu/present":      processors,
 			pythonHookFolder + "/sitecustomize.py": pythonFile("sitecustomize.py"),
 		},
 		Links: map[string]string{

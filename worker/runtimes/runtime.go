@@ -33,7 +33,12 @@ type Runtime struct {
 	// LastCalls: see sandbox.Job.
 	LastCalls []unix.Signal
 
+	// OutOfMemory is what the interpreter says as it aborts at a heap limit of its own.
+	OutOfMemory string
+
 	program string
+	// flags come before the source.
+	flags func(memoryMB int) []string
 	// adjust has the last word on the environment.
 	adjust func(env map[string]string)
 }
@@ -43,8 +48,17 @@ var known = []Runtime{
 		Language: language.Python, program: "python3", VersionArgs: []string{"-c", "import sys; print(sys.version.split()[0])"},
 		LastCalls: pythonLastCalls, adjust: addPythonHook,
 	},
-	{Language: language.JavaScript, program: "node", VersionArgs: []string{"-p", "process.versions.node"}},
+	{
+		Language: language.JavaScript, program: "node", VersionArgs: []string{"-p", "process.versions.node"},
+		flags: nodeFlags, OutOfMemory: "JavaScript heap out of memory",
+	},
 	{Language: language.Bash, program: "bash", VersionArgs: []string{"-c", `echo "${BASH_VERSION%%(*}"`}},
+}
+
+// nodeFlags sizes the heap, leaving room for the rest of Node. It would otherwise go by the host's
+// memory, and collect garbage only after the job had been killed for it.
+func nodeFlags(memoryMB int) []string {
+	return []string{"--max-old-space-size=" + strconv.Itoa(memoryMB-min(memoryMB/2, 96+memoryMB/16))}
 }
 
 // Interpreters are looked for here, and never on PATH, where one may be a shim in somebody's home.
@@ -92,7 +106,7 @@ func digestOf(interpreter string) (string, error) {
 }
 
 // Command starts a job's source cold. env holds NAME=value, and wins over the defaults.
-func (r *Runtime) Command(args, env []string, cpus int) sandbox.Command {
+func (r *Runtime) Command(args, env []string, cpus, memoryMB int) sandbox.Command {
 	values := map[string]string{
 		"PATH": "/usr/bin:/bin:/usr/local/bin", "HOME": rootfs.HomeFolder, "USER": user, "LOGNAME": user, "LANG": "C.UTF-8",
 	}
@@ -103,7 +117,11 @@ func (r *Runtime) Command(args, env []string, cpus int) sandbox.Command {
 	if r.adjust != nil {
 		r.adjust(values)
 	}
-	command := sandbox.Command{Args: append([]string{r.Path, r.Source}, args...)}
+	var flags []string
+	if r.flags != nil {
+		flags = r.flags(memoryMB)
+	}
+	command := sandbox.Command{Args: slices.Concat([]string{r.Path}, flags, []string{r.Source}, args)}
 	for name, value := range values {
 		command.Env = append(command.Env, name+"="+value)
 	}

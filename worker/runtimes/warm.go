@@ -30,7 +30,7 @@ func NewWarm(box *sandbox.Sandbox, python *Runtime, logger *slog.Logger) *Warm {
 			files[module] = pythonFile(module)
 		}
 		// Otherwise each child would look up every C function that the server has not yet called.
-		command := python.Command(nil, []string{"LD_BIND_NOW=1"}, 1)
+		command := python.Command(nil, []string{"LD_BIND_NOW=1"}, 1, minWarmMemoryMB)
 		launch := sandbox.Launch{Root: *Root(1), Command: command, Files: files}
 		w.profiles[name] = &profile{forker: box.NewForker(launch)}
 	}

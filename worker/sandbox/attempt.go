@@ -14,6 +14,8 @@ import (
 const (
 	// checkInterval is how often a running job's CPU time and memory kills are looked at.
 	checkInterval = 50 * time.Millisecond
+	// stall is a time between two such looks that shows the worker to have been paused.
+	stall = 500 * time.Millisecond
 	// A job has this much processor time to answer each of its last calls, and must find it within
 	// lastCallPatience. By the clock alone, load or its own throttling would cost it its output.
 	lastCallGrace    = 50 * time.Millisecond
@@ -62,8 +64,7 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 func (a *attempt) follow(ctx context.Context, deadline time.Time) (Ending, error) {
 	watcher := a.cell.watcher
 	defer context.AfterFunc(ctx, func() { watcher.wakeAt(time.Now()) })()
-	for used := time.Duration(0); ; {
-		since := time.Now()
+	for since, used := time.Now(), time.Duration(0); ; {
 		watcher.wakeAt(since.Add(min(checkInterval, deadline.Sub(since))))
 		if ctx.Err() != nil {
 			return Cancelled, nil
@@ -79,20 +80,25 @@ func (a *attempt) follow(ctx context.Context, deadline time.Time) (Ending, error
 		if usage.Evicted {
 			return Exited, errEvicted
 		}
-		deadline, used = deadline.Add(a.crowdedOut(time.Since(since), usage.CPU-used)), usage.CPU
-		if !time.Now().Before(deadline) {
+		now := time.Now()
+		deadline = deadline.Add(a.lost(now.Sub(since), usage.CPU-used))
+		if since, used = now, usage.CPU; !now.Before(deadline) {
 			return WallExceeded, nil
 		}
 	}
 }
 
-// crowdedOut is how much of a span the job lost to there being more jobs than processors. That is
-// the worker's doing, and does not count against the job. One that slept lost nothing.
-func (a *attempt) crowdedOut(span, cpu time.Duration) time.Duration {
+// lost is how much of a span the job may have lost by the worker's doing, which does not count
+// against it: to a stalled worker that read none of its output, or to there being more jobs than
+// processors. One that slept lost nothing to those.
+func (a *attempt) lost(span, cpu time.Duration) time.Duration {
 	s := a.cell.sandbox
 	ran := cpu / time.Duration(a.job.Limits.CPUs)
-	excess := time.Duration(s.busy.Load() - int64(s.cpus))
-	return max(0, min(ran*excess/time.Duration(s.cpus), span-ran))
+	if span > stall {
+		return max(0, span-ran-checkInterval)
+	}
+	excess := float64(s.busy.Load())/float64(s.cpus) - 1
+	return max(0, min(time.Duration(float64(ran)*excess), span-ran))
 }
 
 // poll takes in what the job has written, and tells whether its process has ended.

@@ -18,6 +18,9 @@ const maxPath = 1024
 // A Folder is a job's own folder after its end.
 type Folder struct{ scratch *scratch }
 
+// Room is how many bytes the job could store, its input files included.
+func (f *Folder) Room() int64 { return f.scratch.size }
+
 // A Written is a regular file that a job created or changed.
 type Written struct {
 	Path       string

@@ -9,6 +9,8 @@ import ctypes
 import sys
 from functools import partial
 
+from preloads import BUILTINS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     Step = Generator[object, None, None]
     Script = Generator[Step, None, T]
 
+__builtins__ = BUILTINS  # type: ignore[assignment]
 GeneratorType = type(_ for _ in ())
 
 

@@ -9,6 +9,7 @@ import builtins
 import os
 import sys
 import time
+from os import access, listdir
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+# What the server does in a job's process goes by these, whatever the job has patched.
+BUILTINS = dict(vars(builtins))
+__builtins__ = BUILTINS  # type: ignore[assignment]
 importlib: "Any" = sys.modules["_frozen_importlib"]
 SYSTEM_PATH = frozenset(entry for entry in sys.path if entry.startswith("/usr/"))
 find_and_load: "Callable[[str, object], Any]" = importlib._find_and_load
@@ -39,6 +43,8 @@ packages: "set[str]" = set()
 hidden: "dict[str, ModuleType]" = {}
 # Submodules that importing their package does not bring, and so are not its attributes yet.
 detached: "set[str]" = set()
+# Modules in C that the job has loaded for itself.
+native: "list[str]" = []
 
 
 def need(*names: str) -> None:
@@ -147,10 +153,17 @@ def overridden() -> "set[str]":
     for entry in sys.path:
         if entry not in SYSTEM_PATH:
             try:
-                names.update(file.partition(".")[0] for file in os.listdir(entry or "."))
+                for file in listdir(entry or "."):
+                    name, dot, _ = file.partition(".")
+                    if name in packages and (
+                        file in (f"{name}.py", f"{name}.pyc") or file.endswith(".so")
+                        if dot
+                        else access(f"{entry or '.'}/{name}/__init__.py", os.F_OK)
+                    ):
+                        names.add(name)
             except (OSError, TypeError, ValueError):
                 continue
-    return names & packages
+    return names
 
 
 def reveal(name: str) -> bool:
@@ -178,7 +191,10 @@ def reveal(name: str) -> bool:
 def load(name: str, importer: object) -> "Any":
     if name in hidden and reveal(name):
         return sys.modules[name]
-    return find_and_load(name, importer)
+    module = find_and_load(name, importer)
+    if type(module) is type(sys) and str(module.__dict__.get("__file__")).endswith(".so"):
+        native.append(name)
+    return module
 
 
 # Tracebacks and warnings leave out the frames that carry this file name.

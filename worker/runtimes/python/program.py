@@ -13,6 +13,7 @@ from os import _exit as exit_now
 
 from confine import libc
 from frameless import GeneratorType, call
+from preloads import BUILTINS, native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
     from frameless import Script
 
+__builtins__ = BUILTINS  # type: ignore[assignment]
 PATH = "/job/main.py"
 INTERRUPTED = 256 + 128 + _signal.SIGINT  # No program's own status is this high.
 PLAIN_TYPES = {dict, list, set, tuple, type, type(sys), type(lambda: None), partial}
@@ -46,7 +48,8 @@ def run(source: bytes, namespace: "dict[str, Any]") -> "Script[int]":
 def report(error: BaseException) -> "Script[int]":
     if isinstance(error, SystemExit):
         if error.code is None or isinstance(error.code, int):
-            return (error.code or 0) & 0xFF
+            code = error.code or 0
+            return code & 0xFF if -(2**63) <= code < 2**63 else 0xFF
         yield from call(partial(print, error.code, file=sys.stderr or sys.__stderr__))
         return 1
     sys.last_type, sys.last_value, sys.last_traceback = details = type(error), error, error.__traceback__
@@ -84,7 +87,8 @@ def is_done() -> bool:
     try:
         for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
             stream.flush()  # type: ignore[union-attr]
-        if thread_count():
+        # An object of an unknown type in C, such as a database connection, may act when it is freed.
+        if native or thread_count():
             return False
         made = get_objects()  # The server's are frozen, and not among them.
         kinds = set(map(type, made)) - PLAIN_TYPES
