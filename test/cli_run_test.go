@@ -117,3 +117,13 @@ func TestCommandsThatNeedNoServerWorkWithoutOne(t *testing.T) {
 	require.Contains(t, s.sandq("__complete", "list", "--state", ""), "timed_out\n")
 	require.Equal(t, 1, s.try("", "keys", "crate").status)
 }
+
+func TestOnlyTheProgramItselfMayHaveItsName(t *testing.T) {
+	t.Parallel()
+	u := newTenant(t)
+	u.write("project/main.py", "import other")
+	u.write("project/other.py", "print('other')")
+	require.Equal(t, "other\n", u.sandq("run", "-f", ".=project", "project/main.py"))
+	require.Contains(t, u.try("", "run", "-f", ".=project", "project/other.py").stderr, "main.py is the name that the program itself has")
+	require.Equal(t, "other\n", u.sandq("run", "-f", "src=project", "project/other.py"))
+}

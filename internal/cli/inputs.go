@@ -21,9 +21,17 @@ const inlineBytes = 4 << 20
 // maxFiles is the API's limit, checked here so that a huge folder is refused before it is uploaded.
 const maxFiles = 1000
 
+// A program is a job's code, as a file.
+type program struct {
+	// name is what it is called in the job's folder.
+	name string
+	// local is nil unless it was read from a file.
+	local fs.FileInfo
+}
+
 // inputFiles gathers what --file and --file-id name.
-func inputFiles(ctx context.Context, s *session, specs []string, ids pairs) ([]*sandqv1.InputFile, error) {
-	in := inputs{session: s, room: inlineBytes}
+func inputFiles(ctx context.Context, s *session, own program, specs []string, ids pairs) ([]*sandqv1.InputFile, error) {
+	in := inputs{session: s, program: own, room: inlineBytes}
 	for _, spec := range specs {
 		if err := in.add(ctx, spec); err != nil {
 			return nil, fmt.Errorf("--file %s: %w", spec, err)
@@ -37,6 +45,7 @@ func inputFiles(ctx context.Context, s *session, specs []string, ids pairs) ([]*
 
 type inputs struct {
 	session *session
+	program program
 	files   []*sandqv1.InputFile
 	room    int64
 }
@@ -74,6 +83,13 @@ func (in *inputs) add(ctx context.Context, spec string) error {
 }
 
 func (in *inputs) addFile(ctx context.Context, name, local string) error {
+	if path.Clean(name) == in.program.name {
+		if info, err := os.Stat(local); err == nil && os.SameFile(info, in.program.local) {
+			return nil
+		}
+		return fmt.Errorf("%s is the name that the program itself has in the job's folder, so %s cannot have it: "+
+			"rename that file, or put it elsewhere with --file NAME=PATH", in.program.name, local)
+	}
 	if len(in.files) == maxFiles {
 		return fmt.Errorf("a job takes at most %d files: pack them into an archive", maxFiles)
 	}

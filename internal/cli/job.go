@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -70,13 +71,23 @@ func (o *jobOptions) build(ctx context.Context, s *session, args []string) (_ *s
 	if job.Args = args; slices.ContainsFunc(append([]string{job.Code}, args...), notUTF8) {
 		return nil, errors.New("the program and its arguments must be UTF-8 text")
 	}
-	if job.Files, err = inputFiles(ctx, s, o.files, o.fileIDs); err != nil {
+	if job.Files, err = inputFiles(ctx, s, programOf(job.Language, source), o.files, o.fileIDs); err != nil {
 		return nil, err
 	}
 	if source != "-" && !o.noStdin && !isTerminal(s.stdin) {
 		job.StdinBytes, err = readStdin(s)
 	}
 	return job, err
+}
+
+// programOf leaves an unknown language for the gateway to refuse.
+func programOf(languageName, source string) program {
+	l, _ := language.Named(languageName)
+	own := program{name: l.Source}
+	if source != "-" {
+		own.local, _ = os.Stat(source) // With -c there is no file.
+	}
+	return own
 }
 
 func notUTF8(text string) bool { return !utf8.ValidString(text) }
