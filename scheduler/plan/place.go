@@ -63,14 +63,19 @@ type cursor struct {
 	blocked int
 	// reserving says that one of those has reserved a worker, which is all that a line may.
 	reserving bool
+	// refused has one of each kind among them.
+	refused []*store.QueuedJob
 }
 
-// pass goes by a job that found no room, and those behind it that would fare no better.
-func (c *cursor) pass(job *store.QueuedJob) {
-	for ; c.blocked < len(c.jobs); c.blocked++ {
-		if next := c.jobs[c.blocked]; next.Need != job.Need || next.Losses != job.Losses || next.MaxAttempts != job.MaxAttempts {
-			return
-		}
+// pass goes by a job that found no room, and those behind it that are like one that found none.
+func (c *cursor) pass() {
+	c.refused = append(c.refused, c.jobs[c.blocked])
+	like := func(refused *store.QueuedJob) bool {
+		next := c.jobs[c.blocked]
+		return next.Need == refused.Need && next.Losses == refused.Losses && next.MaxAttempts == refused.MaxAttempts
+	}
+	for c.blocked < len(c.jobs) && slices.ContainsFunc(c.refused, like) {
+		c.blocked++
 	}
 }
 
@@ -129,7 +134,11 @@ func (r *round) tryNext(c *cursor) bool {
 				c.claim = job.ID
 			}
 		}
-		c.pass(job)
+		// A full fleet is the usual case, and must not cost a walk through every line.
+		if c.reserving && !slices.ContainsFunc(r.usable, func(w *worker) bool { return w.mayTake(c.Lane) }) {
+			return false
+		}
+		c.pass()
 		return true
 	}
 	r.assign(*job, w)

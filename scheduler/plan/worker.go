@@ -159,12 +159,22 @@ func (w *worker) hasSpare() bool { return w.jobs[store.InteractiveLane] == 0 && 
 // A dead worker's waiting jobs are charged like its running ones, so a last attempt never waits there.
 func mayWait(job *store.QueuedJob) bool { return job.MaxAttempts-job.Losses > 1 && !suspect(*job) }
 
-// roomFor is for a job that the worker suits.
-func (w *worker) roomFor(job *store.QueuedJob) room {
+// windowOpen tells whether another job of a lane may be sent ahead.
+func (w *worker) windowOpen(lane store.Lane) bool {
 	ahead := w.jobs[store.InteractiveLane]
-	if job.Lane == store.BatchLane {
+	if lane == store.BatchLane {
 		ahead += w.jobs[store.BatchLane]
 	}
+	return ahead < min(int(w.pace), maxWindow)
+}
+
+// mayTake is false if no job of a lane, however small, could be placed here in this round.
+func (w *worker) mayTake(lane store.Lane) bool {
+	return !w.reserved && (w.load() < 1 || w.windowOpen(lane)) || lane == store.InteractiveLane && w.hasSpare()
+}
+
+// roomFor is for a job that the worker suits.
+func (w *worker) roomFor(job *store.QueuedJob) room {
 	memoryFits := w.memoryMB+int64(job.MemoryMB) <= int64(w.Offer.GetMemoryMb())
 	switch {
 	case w.suspects > 0, suspect(*job) && w.cpus > 0:
@@ -173,7 +183,7 @@ func (w *worker) roomFor(job *store.QueuedJob) room {
 		return freeSlot
 	case memoryFits && job.Lane == store.InteractiveLane && job.CPUs == 1 && w.hasSpare():
 		return spareSlot
-	case mayWait(job) && ahead < min(int(w.pace), maxWindow):
+	case mayWait(job) && w.windowOpen(job.Lane):
 		return waitingLine
 	}
 	return noRoom
