@@ -5,13 +5,14 @@ import "slices"
 // slots decides which waiting attempt starts next. Attempts start in order, interactive ones
 // first, so that small ones never starve a large one. Memory is never overcommitted.
 //
-// Processors are overcommitted by one, for the spare slot: while no interactive attempt runs, one
-// that needs a single processor may start regardless. So a caller never waits for long batch jobs.
+// Processors are overcommitted by one, for the spare slot: while no more are in use than the worker
+// has, an interactive attempt that needs one may start. So a caller does not wait for long jobs.
 type slots struct {
 	// cpus and memoryMB are what is free.
 	cpus, memoryMB     int32
-	runningInteractive int
 	interactive, batch []*attempt
+	// passer is the running attempt that went by a larger one. Were there two, that might never fit.
+	passer *attempt
 }
 
 func (s *slots) enqueue(a *attempt) {
@@ -41,18 +42,18 @@ func (s *slots) take() *attempt {
 	}
 	s.cpus -= a.cpus()
 	s.memoryMB -= a.memoryMB()
-	if a.interactive() {
-		s.runningInteractive++
-	}
 	return a
 }
 
 func (s *slots) takeSpare() *attempt {
 	i := slices.IndexFunc(s.interactive, func(a *attempt) bool { return a.cpus() == 1 && a.memoryMB() <= s.memoryMB })
-	if i < 0 || s.runningInteractive > 0 {
+	if i < 0 || s.cpus < 0 || i > 0 && s.passer != nil {
 		return nil
 	}
 	a := s.interactive[i]
+	if i > 0 {
+		s.passer = a
+	}
 	s.interactive = slices.Delete(s.interactive, i, i+1)
 	return a
 }
@@ -61,8 +62,8 @@ func (s *slots) takeSpare() *attempt {
 func (s *slots) vacate(a *attempt) {
 	s.cpus += a.cpus()
 	s.memoryMB += a.memoryMB()
-	if a.interactive() {
-		s.runningInteractive--
+	if a == s.passer {
+		s.passer = nil
 	}
 }
 

@@ -94,3 +94,14 @@ func TestTheSpareSlotDoesNotStarveALargeInteractiveJob(t *testing.T) {
 	s.vacate(small)
 	require.Same(t, large, s.take())
 }
+
+func TestInteractiveJobsOnEveryProcessorLeaveTheSpareSlotFree(t *testing.T) {
+	t.Parallel()
+	s := slots{cpus: 2, memoryMB: 100}
+	for range 3 {
+		s.enqueue(needing(1, 1, true))
+		require.NotNil(t, s.take())
+	}
+	s.enqueue(needing(1, 1, true))
+	require.Nil(t, s.take())
+}

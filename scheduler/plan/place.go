@@ -166,8 +166,8 @@ func (r *round) choose(job *store.QueuedJob) (best *worker, bestRoom room) {
 		room := w.roomFor(job)
 		if w.reserved {
 			// The spare slot is outside the reservation, or one large job behind a long one would
-			// hold up every caller. It is in use only between two of the large job's own tries.
-			if room > spareSlot || job.CPUs > 1 || !w.hasSpare() {
+			// hold up every caller. Calls pass one at a time, so the large job has a try between any two.
+			if room > spareSlot || job.CPUs > 1 || w.passer != 0 {
 				continue
 			}
 			room = spareSlot
@@ -185,6 +185,9 @@ func (r *round) assign(job store.QueuedJob, w *worker) {
 	job.Attempt, job.WorkerID, job.Assignment = job.Attempt+1, w.ID, r.issued
 	r.hold(w, job, r.now)
 	w.latest = r.issued
+	if w.reserved {
+		w.passer = r.issued
+	}
 
 	i, ok := r.handouts[w]
 	if !ok {

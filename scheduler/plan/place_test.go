@@ -212,3 +212,24 @@ func TestALineIsReadFromWhereItsLastReadBeganUnlessAJobComesLate(t *testing.T) {
 	require.Equal(t, first.ID, from(w.newID()))
 	require.Equal(t, late, from(late))
 }
+
+func TestLongJobsThatWereSentSinglyLeaveTheSpareSlotFree(t *testing.T) {
+	t.Parallel()
+	for name, before := range map[string]func(*world){
+		"on every processor": func(w *world) { w.submit(2, interactive) },
+		"with a batch sent ahead": func(w *world) {
+			w.warmUp()
+			w.submit(1, interactive)
+			w.submit(10)
+		},
+	} {
+		w := newWorld(t)
+		w.join(2, 100)
+		before(w)
+		w.settle()
+		first, second := w.submit(1, interactive, tenant("b"), attempts(1)), w.submit(1, interactive, tenant("b"), attempts(1))
+		w.settle()
+		require.NotZero(t, first.Attempt, name)
+		require.Zero(t, second.Attempt, name)
+	}
+}

@@ -4,6 +4,8 @@
 package plan
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -68,6 +70,8 @@ func New(epoch int64, patience Patience, workers []store.Worker, held []store.Qu
 	for _, w := range workers {
 		p.enrol(w)
 	}
+	// In the order that they were placed, which tells who has the spare slot.
+	slices.SortFunc(held, func(a, b store.QueuedJob) int { return cmp.Compare(a.Assignment, b.Assignment) })
 	for _, job := range held {
 		// A worker is stored with or before its first attempt, and forgotten only after its last.
 		p.hold(p.workers[job.WorkerID], job, time.Time{})

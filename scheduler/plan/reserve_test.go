@@ -49,3 +49,18 @@ func TestATenantsLargeJobsDoNotReserveTheWholeFleet(t *testing.T) {
 	w.settle()
 	require.Len(t, w.assigned, 5, "all but one of the free processors are in use")
 }
+
+func TestCallsInTheSpareSlotDoNotStarveALargeJob(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.join(2, 100)
+	w.submit(2, interactive)
+	w.settle()
+	large := w.submit(1, interactive, cpus(2))
+	w.submit(20, interactive)
+	w.settle()
+	for range 3 {
+		w.finishOldest()
+	}
+	require.NotZero(t, large.Attempt)
+}

@@ -55,6 +55,10 @@ type worker struct {
 	cpus, memoryMB int64
 	jobs           [store.BatchLane + 1]int
 	suspects       int
+	// beyond are the numbers of the interactive ones that may have no processor of their own, and
+	// passer is that of the one that was let past a reservation, if any.
+	beyond map[uint64]bool
+	passer uint64
 
 	// pace counts its recent results, each fading with the horizon as of paced.
 	pace  float64
@@ -66,7 +70,7 @@ type worker struct {
 }
 
 func (p *Plan) enrol(stored store.Worker) *worker {
-	w := &worker{Worker: stored, runtimes: map[string]string{}, open: map[uint64]*attempt{}}
+	w := &worker{Worker: stored, runtimes: map[string]string{}, open: map[uint64]*attempt{}, beyond: map[uint64]bool{}}
 	for _, runtime := range stored.Offer.GetRuntimes() {
 		w.runtimes[runtime.GetName()] = runtime.GetDigest()
 	}
@@ -99,14 +103,14 @@ func (w *worker) running() (attempts []*attempt) {
 	}
 	waiting := w.unsettled()
 	slices.SortStableFunc(waiting, func(a, b *attempt) int { return cmp.Compare(turn(a), turn(b)) })
-	cpus, memoryMB, spare := w.Offer.GetCpus(), w.Offer.GetMemoryMb(), true
+	cpus, memoryMB := w.Offer.GetCpus(), w.Offer.GetMemoryMb()
 	for _, a := range waiting {
 		interactive := a.job.Lane == store.InteractiveLane
-		fits := a.job.MemoryMB <= memoryMB && (a.job.CPUs <= cpus || spare && interactive && a.job.CPUs == 1)
+		fits := a.job.MemoryMB <= memoryMB && (a.job.CPUs <= cpus || cpus >= 0 && interactive && a.job.CPUs == 1)
 		if !fits && !a.started {
 			break
 		}
-		cpus, memoryMB, spare = cpus-a.job.CPUs, memoryMB-a.job.MemoryMB, spare && !interactive
+		cpus, memoryMB = cpus-a.job.CPUs, memoryMB-a.job.MemoryMB
 		attempts = append(attempts, a)
 	}
 	return attempts
@@ -118,6 +122,17 @@ func (w *worker) count(job store.QueuedJob, sign int) {
 	w.jobs[job.Lane] += sign
 	if suspect(job) {
 		w.suspects += sign
+	}
+	switch {
+	case w.cpus <= int64(w.Offer.GetCpus()):
+		clear(w.beyond)
+	case sign < 0:
+		delete(w.beyond, job.Assignment)
+	case job.Lane == store.InteractiveLane:
+		w.beyond[job.Assignment] = true
+	}
+	if job.Assignment == w.passer {
+		w.passer = 0
 	}
 }
 
@@ -148,13 +163,15 @@ type room int
 
 const (
 	freeSlot room = iota
-	// A worker runs one small interactive job beyond its processors, while it has no other.
+	// A worker runs one small interactive job beyond its processors.
 	spareSlot
 	waitingLine
 	noRoom
 )
 
-func (w *worker) hasSpare() bool { return w.jobs[store.InteractiveLane] == 0 && w.suspects == 0 }
+// hasSpare tells whether the processors in use are surely no more than those offered. Batch jobs
+// cannot make them more: those that were sent ahead hold none.
+func (w *worker) hasSpare() bool { return len(w.beyond) == 0 && w.suspects == 0 }
 
 // A dead worker's waiting jobs are charged like its running ones, so a last attempt never waits there.
 func mayWait(job *store.QueuedJob) bool { return job.MaxAttempts-job.Losses > 1 && !suspect(*job) }

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"time"
@@ -207,17 +208,26 @@ func (w *world) checkPlacement(job store.QueuedJob) {
 	require.Less(w.t, job.Losses, job.MaxAttempts)
 	require.True(w.t, job.CPUs <= offer.GetCpus() && job.MemoryMB <= offer.GetMemoryMb(), "the job can never start there")
 	var cpus, memoryMB int32
-	var callers int
 	for _, other := range held {
 		require.LessOrEqual(w.t, other.Assignment, job.Assignment, "numbers must rise")
 		require.False(w.t, other.Losses >= 2 && len(held) > 1, "a job that has lost two workers must run alone")
 		cpus, memoryMB = cpus+other.CPUs, memoryMB+other.MemoryMB
-		if other.Lane == store.InteractiveLane {
-			callers++
-		}
 	}
 	if job.MaxAttempts-job.Losses == 1 {
-		spare := job.Lane == store.InteractiveLane && job.CPUs == 1 && callers == 1
+		spare := job.Lane == store.InteractiveLane && job.CPUs == 1 && (cpus <= offer.GetCpus()+1 || callsFit(held, job, offer))
 		require.True(w.t, memoryMB <= offer.GetMemoryMb() && (cpus <= offer.GetCpus() || spare), "a last attempt must start at once")
 	}
+}
+
+// callsFit tells whether a worker's calls before job all have processors of their own, so that
+// whatever it holds beyond its processors is only waiting.
+func callsFit(held []store.QueuedJob, job store.QueuedJob, offer *fleetv1.Offer) bool {
+	slices.SortFunc(held, func(a, b store.QueuedJob) int { return cmp.Compare(a.Assignment, b.Assignment) })
+	var cpus int32
+	for _, other := range held {
+		if cpus += other.CPUs; other.ID != job.ID && other.Lane == store.InteractiveLane && cpus > offer.GetCpus() {
+			return false
+		}
+	}
+	return true
 }
