@@ -40,7 +40,9 @@ func (s *service) present(ctx context.Context, e store.Execution) (*sandqv1.Exec
 	}
 	room := int64(sandqv1.MaxResultFileBytes)
 	for i, file := range o.GetFiles() {
-		out := &sandqv1.OutputFile{Path: file.GetPath(), Size: file.GetContent().GetSize(), FileId: outputFileID(e.Head.GetId(), i)}
+		out := &sandqv1.OutputFile{
+			Path: file.GetPath(), Size: file.GetContent().GetSize(), FileId: outputFileID(e.Head.GetId(), i), Executable: file.GetExecutable(),
+		}
 		if out.GetSize() <= room {
 			room -= out.GetSize()
 			if out.Data, err = s.load(ctx, file.GetContent()); err != nil {

@@ -127,3 +127,14 @@ func TestOnlyTheProgramItselfMayHaveItsName(t *testing.T) {
 	require.Contains(t, u.try("", "run", "-f", ".=project", "project/other.py").stderr, "main.py is the name that the program itself has")
 	require.Equal(t, "other\n", u.sandq("run", "-f", "src=project", "project/other.py"))
 }
+
+func TestSavedFilesKeepTheExecutableBit(t *testing.T) {
+	t.Parallel()
+	u := newTenant(t)
+	u.sandq("run", "--save", "out", "-l", "bash", "-c", "echo > plain; echo > tool; chmod +x tool")
+	for name, want := range map[string]bool{"plain": false, "tool": true} {
+		info, err := os.Stat(filepath.Join(u.home, "out", name))
+		require.NoError(t, err)
+		require.Equal(t, want, info.Mode()&0o100 != 0, name)
+	}
+}

@@ -77,7 +77,17 @@ func (s *session) saveFile(ctx context.Context, root *os.Root, file *sandqv1.Out
 		return err
 	}
 	if int64(len(file.Data)) == file.Size {
-		return root.WriteFile(name, file.Data, 0o666)
+		err = root.WriteFile(name, file.Data, 0o666)
+	} else {
+		err = s.downloadTo(ctx, file.FileId, root, name)
 	}
-	return s.downloadTo(ctx, file.FileId, root, name)
+	if err != nil || !file.Executable {
+		return err
+	}
+	info, err := root.Stat(name)
+	if err != nil {
+		return err
+	}
+	// Whoever the umask lets read it may run it.
+	return root.Chmod(name, info.Mode().Perm()|info.Mode()&0o444>>2)
 }

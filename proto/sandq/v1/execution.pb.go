@@ -542,7 +542,9 @@ type OutputFile struct {
 	// none here, and is fetched by file_id.
 	Data []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
 	// Names the content to DownloadFile, and to InputFile.file_id.
-	FileId        string `protobuf:"bytes,4,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
+	FileId string `protobuf:"bytes,4,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
+	// Whether the job left it executable.
+	Executable    bool `protobuf:"varint,5,opt,name=executable,proto3" json:"executable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -603,6 +605,13 @@ func (x *OutputFile) GetFileId() string {
 		return x.FileId
 	}
 	return ""
+}
+
+func (x *OutputFile) GetExecutable() bool {
+	if x != nil {
+		return x.Executable
+	}
+	return false
 }
 
 // Names an execution to read.
@@ -972,13 +981,16 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\x11peak_memory_bytes\x18\x0e \x01(\x03R\x0fpeakMemoryBytes\x12,\n" +
 	"\tlimit_hit\x18\x0f \x01(\x0e2\x0f.sandq.v1.LimitR\blimitHit\x12!\n" +
 	"\fwarm_profile\x18\x10 \x01(\tR\vwarmProfile\x12\x18\n" +
-	"\amessage\x18\x11 \x01(\tR\amessage\"a\n" +
+	"\amessage\x18\x11 \x01(\tR\amessage\"\x81\x01\n" +
 	"\n" +
 	"OutputFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x17\n" +
-	"\afile_id\x18\x04 \x01(\tR\x06fileId\"%\n" +
+	"\afile_id\x18\x04 \x01(\tR\x06fileId\x12\x1e\n" +
+	"\n" +
+	"executable\x18\x05 \x01(\bR\n" +
+	"executable\"%\n" +
 	"\x13GetExecutionRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"O\n" +
 	"\x14WaitExecutionRequest\x12\x0e\n" +
