@@ -29,7 +29,8 @@ type line struct {
 	sifted bool
 	turn   uint64
 	// claim is its first job, if that has begun to empty a worker for itself.
-	claim uuid.UUID
+	claim       uuid.UUID
+	reservation reservation
 	// idling says that one of jobs has kept processors idle since the line was last read.
 	idling bool
 }

@@ -127,12 +127,7 @@ func (r *round) tryNext(c *cursor) bool {
 	}
 	if room == noRoom {
 		if w != nil && !c.reserving {
-			w.reserved, c.reserving = true, true
-			r.reserved++
-			c.idling = c.idling || w.load() < 1
-			if c.blocked == 0 && w.load() < 1 {
-				c.claim = job.ID
-			}
+			r.reserve(c, job, w)
 		}
 		// A full fleet is the usual case, and must not cost a walk through every line.
 		if c.reserving && !slices.ContainsFunc(r.usable, func(w *worker) bool { return w.mayTake(c.Lane) }) {
@@ -155,8 +150,8 @@ func (r *round) anyRoom(lane store.Lane) bool {
 	return r.reserved < len(r.usable) || lane == store.InteractiveLane && slices.ContainsFunc(r.usable, (*worker).hasSpare)
 }
 
-// choose finds the least loaded of the workers with the best room. With noRoom it is the one to
-// reserve, if any is left.
+// choose finds the least loaded of the workers with the best room. With noRoom it is one that
+// could be reserved, if any is left.
 func (r *round) choose(job *store.QueuedJob) (best *worker, bestRoom room) {
 	bestRoom = noRoom
 	for _, w := range r.usable {

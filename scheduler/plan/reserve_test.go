@@ -3,7 +3,9 @@ package plan_test
 import (
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sandq-dev/sandq/internal/store"
@@ -63,4 +65,48 @@ func TestCallsInTheSpareSlotDoNotStarveALargeJob(t *testing.T) {
 		w.finishOldest()
 	}
 	require.NotZero(t, large.Attempt)
+}
+
+// churn has each worker finish its oldest job, once a minute, but for the endless one.
+func (w *world) churn(minutes int, endless store.QueuedJob, workers ...uuid.UUID) {
+	for range minutes {
+		w.now = w.now.Add(time.Minute)
+		for _, worker := range workers {
+			held := slices.DeleteFunc(w.held(worker), func(job store.QueuedJob) bool { return job.ID == endless.ID })
+			if len(held) > 0 {
+				w.report(success, held[0])
+				w.settle()
+			}
+		}
+	}
+}
+
+func TestALargeJobDoesNotWaitOnTheWorkerWithAnEndlessJob(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	stuck := w.join(2, 100)
+	endless := w.submit(1, tenant("long"))
+	w.settle()
+	others := []uuid.UUID{w.join(2, 100), w.join(2, 100)}
+	w.submit(5, tenant("small"))
+	w.settle()
+	w.report(success, w.held(stuck)[1])
+	large := w.submit(1, cpus(2))
+	w.settle()
+	w.submit(100, tenant("small"))
+	w.churn(2, *endless, others...)
+	require.NotZero(t, large.Attempt)
+}
+
+func TestAReservationMovesOnFromAYoungJobThatTurnsOutEndless(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	busy := w.join(2, 100)
+	w.submit(100, tenant("small"))
+	w.settle()
+	w.join(2, 100)
+	endless, large := w.submit(1, interactive, tenant("long")), w.submit(1, interactive, cpus(2), attempts(1))
+	w.settle()
+	w.churn(10, *endless, busy)
+	require.Equal(t, busy, large.WorkerID)
 }
