@@ -87,13 +87,15 @@ func TestRunTakesFilesOfAnySizeAndSavesOnlyWhereAsked(t *testing.T) {
 	require.NoFileExists(t, filepath.Join(u.home, "unasked"))
 }
 
-func TestCtrlCCancelsTheJob(t *testing.T) {
+func TestCtrlCAndSIGTERMCancelTheJob(t *testing.T) {
 	t.Parallel()
-	u := newTenant(t)
-	run := u.start("", "run", "--wall-seconds", "200", "-l", "bash", "-c", "sleep 1000")
-	run.until(t, "the job ran", func() bool { return len(u.audited("execution.assigned")) > 0 })
-	require.Equal(t, 130, run.signal(t, syscall.SIGINT).status)
-	require.Equal(t, []string{"CANCELLED"}, states(u.executions(nil)))
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		u := newTenant(t)
+		run := u.start("", "run", "--wall-seconds", "200", "-l", "bash", "-c", "sleep 1000")
+		run.until(t, "the job ran", func() bool { return len(u.audited("execution.assigned")) > 0 })
+		require.Equal(t, 130, run.signal(t, signal).status, signal)
+		require.Equal(t, []string{"CANCELLED"}, states(u.executions(nil)), signal)
+	}
 }
 
 func TestListingsShowEscapesInsteadOfSendingThem(t *testing.T) {
