@@ -69,6 +69,7 @@ func TestEveryMistakeGetsAReadableAnswerOfOneShape(t *testing.T) {
 		{"POST /v1/executions", `{"language": "sh", "cod": ""}`, 400, `unknown field "cod"; its fields are language, code,`},
 		{"POST /v1/executions", `{"limits": {"memory": 1}}`, 400, "limits{wall_seconds"},
 		{"POST /v1/executions", `{"code": "\ud83d"}`, 400, "lone surrogate"},
+		{"POST /v1/executions", `{"limits": {"memory_mb": "Lots"}}`, 400, `field memory_mb: "Lots"`},
 		{"POST /v1/executions", `{"args": "x"}`, 400, "args[]"},
 		{"POST /v1/executions", `{'language': 'sh'}`, 400, "not JSON"},
 		{"POST /v1/executions", `{"language": "sh"`, 400, "not whole JSON"},

@@ -16,6 +16,9 @@ var (
 	prefix = regexp.MustCompile(`^proto:[\s\x{a0}]*`)
 	// Every escape is matched, so that the second backslash of a pair starts none.
 	escape = regexp.MustCompile(`(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.`)
+	// It names a field in camel case, where the API has memory_mb.
+	fieldName = regexp.MustCompile(`invalid value for \w+ field \w+`)
+	capital   = regexp.MustCompile(`[A-Z]`)
 )
 
 // Unmarshal refuses unknown fields, and text that is not Unicode.
@@ -28,7 +31,11 @@ func Unmarshal(data []byte, message proto.Message) error {
 	if half := loneSurrogate(data); half != nil {
 		return fmt.Errorf("%s is half of a character (a lone surrogate): remove it, or cut the text between characters", half)
 	}
-	return errors.New(strings.TrimSpace(prefix.ReplaceAllString(err.Error(), "")))
+	return errors.New(fieldName.ReplaceAllStringFunc(strings.TrimSpace(prefix.ReplaceAllString(err.Error(), "")), snakeCase))
+}
+
+func snakeCase(text string) string {
+	return strings.ToLower(capital.ReplaceAllString(text, "_$0"))
 }
 
 func loneSurrogate(data []byte) []byte {
