@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -25,6 +26,7 @@ const (
 type blobs struct {
 	client fleetv1.BlobServiceClient
 	token  string
+	log    *slog.Logger
 	// stopped is closed once the attempt has been told to stop. The waiting then ends.
 	stopped <-chan struct{}
 }
@@ -87,12 +89,15 @@ func (b blobs) Write(ctx context.Context, r io.Reader) (content *fleetv1.Content
 // call repeats try for as long as the gateway is unavailable and again allows.
 func (b blobs) call(ctx context.Context, again func() bool, try func(context.Context) error) error {
 	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+b.token)
-	for {
+	for warned := false; ; warned = true {
 		tryCtx, cancel := context.WithCancel(ctx)
 		err := try(tryCtx)
 		cancel()
 		if status.Code(err) != codes.Unavailable || !again() {
 			return err
+		}
+		if !warned {
+			b.log.Warn("a job is waiting for a gateway to move its files; if one is up, check --gateway", "error", err)
 		}
 		select {
 		case <-ctx.Done():

@@ -2,11 +2,14 @@ package worker
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -74,7 +77,7 @@ func flakyBlobs(t *testing.T) (blobs, []byte) {
 	conn, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, conn.Close()) })
-	return blobs{client: fleetv1.NewBlobServiceClient(conn)}, gateway.blob
+	return blobs{client: fleetv1.NewBlobServiceClient(conn), log: slog.New(slog.DiscardHandler)}, gateway.blob
 }
 
 func TestABrokenReadResumesWithoutRepeatingBytes(t *testing.T) {
@@ -108,4 +111,17 @@ func TestAStoppedAttemptDoesNotWaitForTheGateway(t *testing.T) {
 	b.stopped = stopped
 	_, err := b.Write(t.Context(), bytes.NewReader(blob))
 	require.Equal(t, codes.Unavailable, status.Code(err))
+}
+
+func TestAWaitForTheGatewayIsLoggedOnce(t *testing.T) {
+	t.Parallel()
+	var logged strings.Builder
+	b, tries := blobs{log: slog.New(slog.NewTextHandler(&logged, nil))}, 0
+	require.NoError(t, b.call(t.Context(), func() bool { return true }, func(context.Context) error {
+		if tries++; tries < 3 {
+			return errRestarting
+		}
+		return nil
+	}))
+	require.Equal(t, 1, strings.Count(logged.String(), "--gateway"))
 }

@@ -35,6 +35,7 @@ type Sandboxes struct {
 	runner  *runner.Runner
 	gateway *grpc.ClientConn
 	blobs   fleetv1.BlobServiceClient
+	log     *slog.Logger
 }
 
 // OpenSandboxes sets the sandbox up, or says what the machine lacks. Content too large for a
@@ -57,7 +58,7 @@ func OpenSandboxes(share Share, addresses string, log *slog.Logger) (*Sandboxes,
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &Sandboxes{share: share, runner: r, gateway: conn, blobs: fleetv1.NewBlobServiceClient(conn)}, nil
+	return &Sandboxes{share: share, runner: r, gateway: conn, blobs: fleetv1.NewBlobServiceClient(conn), log: log}, nil
 }
 
 func (s Share) resolve() (Share, error) {
@@ -87,7 +88,8 @@ func (s *Sandboxes) Offer(name string) *fleetv1.Offer {
 
 // Execute is an Executor.
 func (s *Sandboxes) Execute(ctx context.Context, assignment *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error) {
-	outcome, err := s.runner.Run(ctx, assignment.GetTenant(), spec, blobs{client: s.blobs, token: assignment.GetToken(), stopped: ctx.Done()})
+	content := blobs{client: s.blobs, token: assignment.GetToken(), log: s.log, stopped: ctx.Done()}
+	outcome, err := s.runner.Run(ctx, assignment.GetTenant(), spec, content)
 	if errors.Is(err, sandbox.ErrNotStarted) {
 		err = errors.Join(ErrNotStarted, err)
 	}
