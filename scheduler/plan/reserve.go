@@ -26,7 +26,7 @@ type reservation struct {
 func (r *round) reserve(c *cursor, job *store.QueuedJob, leastLoaded *worker) {
 	w := leastLoaded
 	// A job that any one ending makes room for has no need to choose.
-	if job.CPUs > 1 || w.load() < 1 {
+	if job.CPUs > 1 || suspect(*job) || w.load() < 1 {
 		w = r.soonestEmpty(&c.reservation, job)
 	}
 	w.reserved, c.reserving = true, true

@@ -110,3 +110,25 @@ func TestAReservationMovesOnFromAYoungJobThatTurnsOutEndless(t *testing.T) {
 	w.churn(10, *endless, busy)
 	require.Equal(t, busy, large.WorkerID)
 }
+
+func TestASuspectJobDoesNotWaitOnTheWorkerWithAnEndlessJob(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.join(1, 100)
+	w.submit(1, tenant("long"))
+	w.settle()
+	busy := w.join(2, 100)
+	w.submit(100, tenant("small"))
+	// Its jobs are quick, so it always has more than it has processors for.
+	for range 3 {
+		w.settle()
+		w.report(success, w.held(busy)...)
+	}
+	w.settle()
+	suspect := w.submit(1, func(j *store.QueuedJob) { j.Attempt, j.Losses = 2, 2 })
+	for range len(w.held(busy)) {
+		w.report(success, w.held(busy)[0])
+		w.settle()
+	}
+	require.Equal(t, busy, suspect.WorkerID)
+}
