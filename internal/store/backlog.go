@@ -155,15 +155,16 @@ func (l *Lease) Renew(ctx context.Context, sightings []Sighting) (survey Survey,
 }
 
 // Waiting reads the first jobs of each line, at most limit of them, passing over those with a need
-// in except.
-func (l *Lease) Waiting(ctx context.Context, lines []Front, except []Need, limit int) ([][]QueuedJob, error) {
-	languages := column(except, func(n Need) string { return n.Language })
-	cpus := column(except, func(n Need) int32 { return n.CPUs })
-	memory := column(except, func(n Need) int32 { return n.MemoryMB })
-	labels := column(except, func(n Need) string { return n.Labels })
+// that except lists for it.
+func (l *Lease) Waiting(ctx context.Context, lines []Front, except map[Line][]Need, limit int) ([][]QueuedJob, error) {
 	jobs := make([][]QueuedJob, len(lines))
 	batch := readingFronts()
 	for i, line := range lines {
+		needs := except[line.Line]
+		languages := column(needs, func(n Need) string { return n.Language })
+		cpus := column(needs, func(n Need) int32 { return n.CPUs })
+		memory := column(needs, func(n Need) int32 { return n.MemoryMB })
+		labels := column(needs, func(n Need) string { return n.Labels })
 		from := cmp.Or(line.From, firstID(time.Time{})) // uuid.Nil would be NULL.
 		batch.Queue(waitingSQL, line.Tenant, int16(line.Lane), from, languages, cpus, memory, labels, limit).Query(collectQueued(&jobs[i]))
 	}

@@ -65,18 +65,19 @@ func (p *Plan) Surveyed(fronts ...store.Front) {
 			p.resting[front.Line]--
 			continue
 		}
-		if len(p.parked) > 0 {
+		if len(p.parked[front.Line]) > 0 {
 			p.resting[front.Line] = restingSurveys
 		}
-		p.Waiting(front)
+		l := p.line(front)
+		l.more, l.stale = true, l.stale || l.idling
 	}
 	for _, l := range p.turns {
 		if !found[l.Line] {
 			l.jobs, l.more, l.stale = nil, false, false
-		} else if l.idling {
-			l.stale = true
 		}
 	}
+	maps.DeleteFunc(p.parked, func(l store.Line, _ []store.Need) bool { return !found[l] })
+	maps.DeleteFunc(p.resting, func(l store.Line, _ int) bool { return !found[l] })
 }
 
 // Submitted adds a job that has just been committed, which spares reading it.
@@ -90,8 +91,8 @@ func (p *Plan) Submitted(job store.QueuedJob) {
 	}
 }
 
-// Wanted lists the lines to Refill, and the needs to pass over when reading them.
-func (p *Plan) Wanted() (lines []store.Front, except []store.Need) {
+// Wanted lists the lines to Refill, and the needs to pass over when reading each.
+func (p *Plan) Wanted() (lines []store.Front, except map[store.Line][]store.Need) {
 	if !p.staffed() {
 		return nil, nil
 	}
@@ -100,7 +101,7 @@ func (p *Plan) Wanted() (lines []store.Front, except []store.Need) {
 			lines = append(lines, l.Front)
 		}
 	}
-	return lines, slices.Collect(maps.Keys(p.parked))
+	return lines, p.parked
 }
 
 // Refill replaces a line's jobs with the first LineLength that Postgres has from its front on.

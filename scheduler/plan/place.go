@@ -11,6 +11,8 @@ import (
 // maxPlaced bounds a step, and so how long an interactive job can wait behind its commit.
 const maxPlaced = 512
 
+const maxRefused = 16
+
 // A round is one pass over the lines, from the most deserving job down.
 //
 // The first job of a line that finds no room reserves a worker that suits it, and nothing after it is
@@ -63,13 +65,16 @@ type cursor struct {
 	blocked int
 	// reserving says that one of those has reserved a worker, which is all that a line may.
 	reserving bool
-	// refused has one of each kind among them.
+	// refused has one of each kind among them, up to maxRefused.
 	refused []*store.QueuedJob
 }
 
 // pass goes by a job that found no room, and those behind it that are like one that found none.
 func (c *cursor) pass() {
-	c.refused = append(c.refused, c.jobs[c.blocked])
+	if len(c.refused) < maxRefused {
+		c.refused = append(c.refused, c.jobs[c.blocked])
+	}
+	c.blocked++
 	like := func(refused *store.QueuedJob) bool {
 		next := c.jobs[c.blocked]
 		return next.Need == refused.Need && next.Losses == refused.Losses && next.MaxAttempts == refused.MaxAttempts

@@ -233,3 +233,30 @@ func TestLongJobsThatWereSentSinglyLeaveTheSpareSlotFree(t *testing.T) {
 		require.Zero(t, second.Attempt, name)
 	}
 }
+
+func TestParkedNeedsAreBoundedAndCostOtherTenantsNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.join(1, 100)
+	var last *store.QueuedJob
+	for i := range int32(2 * plan.MaxParked) {
+		last = w.submit(1, memory(101+i))
+	}
+	behind := w.submit(1)
+	w.settle()
+	require.NotZero(t, behind.Attempt)
+
+	other := store.Front{Line: store.Line{Tenant: "b"}}
+	for range 2 {
+		w.plan.Surveyed(store.Front{Line: last.Line}, other)
+		lines, except := w.plan.Wanted()
+		require.Contains(t, lines, other)
+		require.Empty(t, except[other.Line])
+		require.Len(t, except[last.Line], plan.MaxParked)
+		w.plan.Refill(other.Line, nil)
+	}
+
+	w.join(2*plan.MaxParked, 1<<20)
+	w.settle()
+	require.Len(t, w.held(uuid.Nil), len(w.queue))
+}

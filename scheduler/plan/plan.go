@@ -45,9 +45,9 @@ type Plan struct {
 	turns    []*line
 	clock    uint64 // counts turns
 	accounts map[string]*account
-	// parked are the needs that only an absent worker meets. Their jobs are left in Postgres.
-	parked map[store.Need]bool
-	// resting is how many surveys a line still ignores, while any need is parked.
+	// parked are each line's needs that only an absent worker meets. Their jobs are left in Postgres.
+	parked map[store.Line][]store.Need
+	// resting is how many surveys a line still ignores, while it has needs parked.
 	resting map[store.Line]int
 
 	// step gathers what is to be committed next, and closing the attempts that it ends.
@@ -64,7 +64,7 @@ func New(epoch int64, patience Patience, workers []store.Worker, held []store.Qu
 		lines:    map[store.Line]*line{},
 		accounts: map[string]*account{},
 		resting:  map[store.Line]int{},
-		parked:   map[store.Need]bool{},
+		parked:   map[store.Line][]store.Need{},
 		step:     &store.Step{},
 	}
 	for _, w := range workers {

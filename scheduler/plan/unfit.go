@@ -10,6 +10,9 @@ import (
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
+// MaxParked is the most needs that a line has parked, since every read of it carries them.
+const MaxParked = 64
+
 // sift takes out of a line the jobs that no usable worker suits, so that they hold up no others.
 // They are parked while such a worker may yet come, and otherwise rejected.
 func (r *round) sift(l *line) {
@@ -23,12 +26,24 @@ func (r *round) sift(l *line) {
 			return false
 		}
 		if r.mustered < r.patience.Muster || slices.ContainsFunc(r.roster, func(w *worker) bool { return r.expects(w) && suits(w) }) {
-			r.parked[job.Need] = true
-		} else {
-			r.endWaiting(*job, store.Unrun(sandqv1.State_REJECTED, r.whyUnfit(job.Need)))
+			return r.park(job)
 		}
+		r.endWaiting(*job, store.Unrun(sandqv1.State_REJECTED, r.whyUnfit(job.Need)))
 		return true
 	})
+}
+
+// park tells whether reads of a job's line will pass over it. If not, it keeps its place in the line.
+func (p *Plan) park(job *store.QueuedJob) bool {
+	needs := p.parked[job.Line]
+	if slices.Contains(needs, job.Need) {
+		return true
+	}
+	if len(needs) == MaxParked {
+		return false
+	}
+	p.parked[job.Line] = append(needs, job.Need)
+	return true
 }
 
 func (p *Plan) expects(w *worker) bool { return w.absence < p.patience.Return }

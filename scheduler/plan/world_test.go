@@ -153,7 +153,7 @@ func (w *world) settle() {
 			var jobs []store.QueuedJob
 			for _, job := range w.queue {
 				if job.Assignment == 0 && job.Line == line.Line && bytes.Compare(job.ID[:], line.From[:]) >= 0 &&
-					!slices.Contains(except, job.Need) && len(jobs) < plan.LineLength {
+					!slices.Contains(except[line.Line], job.Need) && len(jobs) < plan.LineLength {
 					jobs = append(jobs, *job)
 				}
 			}
