@@ -101,13 +101,13 @@ func TestALargeJobDoesNotWaitOnTheWorkerWithAnEndlessJob(t *testing.T) {
 func TestAReservationMovesOnFromAYoungJobThatTurnsOutEndless(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	busy := w.join(2, 100)
+	busy := w.join(4, 100)
 	w.submit(100, tenant("small"))
 	w.settle()
-	w.join(2, 100)
-	endless, large := w.submit(1, interactive, tenant("long")), w.submit(1, interactive, cpus(2), attempts(1))
+	w.join(4, 100)
+	endless, large := w.submit(1, interactive, tenant("long")), w.submit(1, interactive, cpus(4), attempts(1))
 	w.settle()
-	w.churn(10, *endless, busy)
+	w.churn(30, *endless, busy)
 	require.Equal(t, busy, large.WorkerID)
 }
 
