@@ -11,7 +11,7 @@ libc = ctypes.PyDLL(None, use_errno=True)
 CONTROL, CELL, FIRST_DOOR, FIRST_KEPT = 3, 4, 5, 16
 
 MOUNT, CGROUP, IPC, USER, PID, NETWORK = 0x20000, 0x2000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
-SIG_SETMASK, PR_SET_DUMPABLE = 2, 4
+SIG_SETMASK, PR_SET_DUMPABLE, CLOSE_RANGE = 2, 4, 436
 CAPABILITY_HEADER = (0x20080522).to_bytes(8, "little")
 JOB_ID = 1000
 
@@ -19,7 +19,7 @@ JOB_ID = 1000
 aim = partial(libc.setns, CELL, PID)
 
 
-def entrance(doors: int) -> "list[partial[int | None]]":
+def entrance(doors: int) -> "list[partial[int]]":
     """The calls that a child makes, of which none may give -1.
 
     They are made up beforehand because each object that a child handles costs it a page fault.
@@ -36,7 +36,8 @@ def entrance(doors: int) -> "list[partial[int | None]]":
         partial(libc.prctl, PR_SET_DUMPABLE, 1, 0, 0, 0),
         partial(libc.chdir, b"/job"),
         partial(libc.sigprocmask, SIG_SETMASK, bytes(128), None),
-        partial(os.closerange, CELL, 2**31 - 1),
+        # Some builds of Python lack this call, and their os.closerange would try every number.
+        partial(libc.syscall, CLOSE_RANGE, CELL, -1, 0),
     ]
 
 

@@ -53,7 +53,7 @@ def serve(greeting: str) -> bool:
     os._exit(0)
 
 
-def is_child(steps: "list[partial[int | None]]") -> bool:
+def is_child(steps: "list[partial[int]]") -> bool:
     pid = None
     try:
         if aim() == -1:

@@ -8,6 +8,7 @@ calls that it yields.
 import ctypes
 import sys
 from functools import partial
+from opcode import opmap
 
 from preloads import BUILTINS
 
@@ -59,6 +60,20 @@ def catching(function: "Callable[[], object]", raised: "list[BaseException]") ->
         frames = error.__traceback__ and error.__traceback__.tb_next
         if frames or not isinstance(error, GeneratorExit):
             raised.append(error.with_traceback(frames))
+
+
+def keep_stop_iteration() -> "Script[None]":
+    """Since Python 3.12 `yield from` takes a StopIteration thrown into it for its delegate's return.
+
+    A job that died of one would pass. The instruction that does so is made to raise it again.
+    """
+    code = bytearray(catching.__code__.co_code)
+    for at in range(0, len(code), 2):
+        if code[at] == opmap.get("CLEANUP_THROW"):
+            code[at : at + 2] = opmap["RERAISE"], 0
+    catching.__code__ = catching.__code__.replace(co_code=bytes(code))
+    if type((yield from call(iter(()).__next__))) is not StopIteration:
+        raise RuntimeError("this interpreter would hide a job's StopIteration")
 
 
 def restore_headroom() -> "Script[None]":

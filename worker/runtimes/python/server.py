@@ -75,6 +75,7 @@ def rehearse() -> "frameless.Script[None]":
 def script() -> "frameless.Script[None]":
     sys.stderr = sys.__stderr__
     try:
+        yield from frameless.keep_stop_iteration()
         yield from frameless.restore_headroom()
         load_profile()
         gc.collect()
