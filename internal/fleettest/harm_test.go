@@ -79,9 +79,9 @@ func TestOneJobsFaultDoesNotTakeAWorkerOut(t *testing.T) {
 	require.NoError(t, w.Err())
 }
 
-func TestABrokenSandboxCostsOnlyTheAttemptThatFoundItOut(t *testing.T) {
+func TestABrokenSandboxCostsOnlyTheAttemptsThatFoundItOut(t *testing.T) {
 	t.Parallel()
-	require.Len(t, lossesToABrokenSandbox(t, errSandbox), 1)
+	require.Contains(t, []int{1, 2}, len(lossesToABrokenSandbox(t, errSandbox)), "one on its processor, and one in the spare slot")
 }
 
 func TestAnAttemptThatABrokenSandboxCouldNotStartCostsNothing(t *testing.T) {

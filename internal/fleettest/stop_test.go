@@ -93,8 +93,9 @@ func TestADrainOutlastsItsGraceAndTheSchedulerForAResultThatCannotBeRepeated(t *
 func TestJobsStuckBehindALongOneAreHandedBackAndRunElsewhere(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	// The quick jobs earn the worker a waiting line, into which the last two then go together.
-	ids := f.submit(2, append(strings.Fields(strings.Repeat("quick ", 400)), blocks, "stuck")...)
+	// The quick jobs earn the worker a waiting line, into which the last three then go together.
+	// One of them blocks its processor, and one its spare slot.
+	ids := f.submit(2, append(strings.Fields(strings.Repeat("quick ", 400)), blocks, blocks, "stuck")...)
 	stuck := ids[len(ids)-1]
 	f.startScheduler(f.bus, f.database)
 	f.startWorker(f.bus, "busy", 1)
