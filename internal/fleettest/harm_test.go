@@ -36,7 +36,9 @@ func TestAJobThatKillsWorkersEndsLostAndItsNeighboursDoNot(t *testing.T) {
 		l, b := f.natsLink()
 		f.startWorkerWith(worker.Config{Bus: b, Execute: func(ctx context.Context, a *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error) {
 			if isHarmful(spec) {
+				// A cut takes a moment, in which a result could still get through.
 				l.Cut()
+				spec.Code.Inline = []byte(blocks)
 			}
 			return f.execute(ctx, a, spec)
 		}}, name, 3)
