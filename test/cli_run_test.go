@@ -18,6 +18,7 @@ func TestRunBehavesLikeTheInterpreter(t *testing.T) {
 	t.Parallel()
 	u := newTenant(t)
 	u.write("args.py", "\ufeffimport sys; print(sys.argv[1:])\r\n")
+	u.write("module.mjs", "console.log(typeof require)")
 	u.write("hello.js", "console.error('hello'); process.exit(7)")
 	for _, c := range []struct {
 		stdin string
@@ -25,6 +26,7 @@ func TestRunBehavesLikeTheInterpreter(t *testing.T) {
 		want  exit
 	}{
 		{"", []string{"args.py", "--json", "-c", "two words"}, exit{0, "['--json', '-c', 'two words']\n", ""}},
+		{"", []string{"module.mjs"}, exit{0, "undefined\n", ""}},
 		{"", []string{"hello.js"}, exit{7, "", "hello\n"}},
 		{"import sys; print(sys.argv[1])", []string{"-", "x"}, exit{0, "x\n", ""}},
 		{"\xff\x00\x1b[1m", []string{"-l", "bash", "-c", `cat; printf '\xfe' >&2`}, exit{0, "\xff\x00\x1b[1m", "\xfe"}},

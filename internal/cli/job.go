@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -74,10 +75,22 @@ func (o *jobOptions) build(ctx context.Context, s *session, args []string) (_ *s
 	if job.Files, err = inputFiles(ctx, s, programOf(job.Language, source), o.files, o.fileIDs); err != nil {
 		return nil, err
 	}
+	job.Files = withModuleKind(job.Files, source)
 	if source != "-" && !o.noStdin && !isTerminal(s.stdin) {
 		job.StdinBytes, err = readStdin(s)
 	}
 	return job, err
+}
+
+// withModuleKind makes up for an .mjs file's being run as main.js, unless the job has its own
+// package.json to say what that is.
+func withModuleKind(files []*sandqv1.InputFile, source string) []*sandqv1.InputFile {
+	const manifest = "package.json"
+	isManifest := func(file *sandqv1.InputFile) bool { return file.GetPath() == manifest }
+	if !strings.EqualFold(filepath.Ext(source), ".mjs") || slices.ContainsFunc(files, isManifest) {
+		return files
+	}
+	return append(files, &sandqv1.InputFile{Path: manifest, Text: `{"type": "module"}`})
 }
 
 // programOf leaves an unknown language for the gateway to refuse.
