@@ -136,9 +136,9 @@ func TestAJobThatFitsNoWorkerIsRejectedWithTheCause(t *testing.T) {
 	w.submit(3)
 	w.elapse(patience.Muster, worker)
 	for cause, change := range map[string]option{
-		"limits.cpus is 3, but no worker with python has more than 2":                     cpus(3),
-		"limits.memory_mb is 101, but no worker that could run the job has more than 100": memory(101),
-		"no worker has bash, only [python]":                                               func(j *store.QueuedJob) { j.Language = "bash" },
+		"limits.cpus is 3, but no worker with python has more than 2":                                          cpus(3),
+		"limits.memory_mb is 101 with the job's input, but no worker that could run the job has more than 100": memory(101),
+		"no worker has bash, only [python]":                                                                    func(j *store.QueuedJob) { j.Language = "bash" },
 	} {
 		job := w.submit(1, change)
 		w.settle()

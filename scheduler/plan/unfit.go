@@ -93,6 +93,6 @@ func whatLacks(workers []*worker, need store.Need) string {
 		return fmt.Sprintf("limits.cpus is %d, but no worker with %s has more than %d: ask for fewer, or add a larger worker",
 			need.CPUs, need.Language, cpus)
 	}
-	return fmt.Sprintf("limits.memory_mb is %d, but no worker that could run the job has more than %d: ask for less, or add a larger worker",
+	return fmt.Sprintf("limits.memory_mb is %d with the job's input, but no worker that could run the job has more than %d: ask for less, or add a larger worker",
 		need.MemoryMB, memoryMB)
 }
