@@ -1,0 +1,3 @@
+-- What outlasts an attempt: its output so far, checkpoints and volumes.
+
+-- +goose Up

@@ -1,0 +1,3 @@
+-- The Merkle tree over each log, and its signed heads.
+
+-- +goose Up

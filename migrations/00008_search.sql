@@ -1,0 +1,3 @@
+-- What the trail is searched by, and the views for other tools.
+
+-- +goose Up

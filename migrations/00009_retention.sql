@@ -1,0 +1,3 @@
+-- How long things are kept, and what holds them longer.
+
+-- +goose Up
