@@ -16,7 +16,7 @@ import (
 
 // blobService lets a worker move the content of an attempt that it holds, and nothing else.
 type blobService struct {
-	fleetv1.UnsafeBlobServiceServer
+	fleetv1.UnimplementedBlobServiceServer
 
 	store *store.Store
 	keys  *keyring.Keyring

@@ -29,6 +29,7 @@ var (
 	cancellers = rule{own: submitters.own, all: admins.all}
 	auditors   = rule{all: roles{sandqv1.Role_AUDITOR}}
 	admins     = rule{all: roles{sandqv1.Role_ADMIN}}
+	overseers  = rule{all: roles{sandqv1.Role_AUDITOR, sandqv1.Role_ADMIN}}
 	// A flood in the operator's own tenant must not keep its admins from putting that right.
 	operators = rule{all: admins.all, operator: true, unmetered: true}
 )
@@ -41,6 +42,7 @@ var rules = map[string]rule{
 	sandqv1.SandqService_WaitExecution_FullMethodName:   readers,
 	sandqv1.SandqService_ListExecutions_FullMethodName:  readers,
 	sandqv1.SandqService_CancelExecution_FullMethodName: cancellers,
+	sandqv1.SandqService_StreamOutput_FullMethodName:    readers,
 
 	sandqv1.SandqService_CreateBatch_FullMethodName:        submitters,
 	sandqv1.SandqService_AddBatchJobs_FullMethodName:       submitters,
@@ -48,10 +50,31 @@ var rules = map[string]rule{
 	sandqv1.SandqService_StreamBatchResults_FullMethodName: readers,
 	sandqv1.SandqService_CancelBatch_FullMethodName:        cancellers,
 
-	sandqv1.SandqService_UploadFile_FullMethodName:   submitters,
-	sandqv1.SandqService_DownloadFile_FullMethodName: readers,
+	sandqv1.SandqService_UploadFile_FullMethodName:       submitters,
+	sandqv1.SandqService_DownloadFile_FullMethodName:     readers,
+	sandqv1.SandqService_DownloadSnapshot_FullMethodName: readers,
 
-	sandqv1.SandqService_ListAuditEntries_FullMethodName: auditors,
+	sandqv1.SandqService_GetVolume_FullMethodName:    readers,
+	sandqv1.SandqService_ListVolumes_FullMethodName:  readers,
+	sandqv1.SandqService_DeleteVolume_FullMethodName: cancellers,
+
+	sandqv1.SandqService_ListAuditEntries_FullMethodName:   auditors,
+	sandqv1.SandqService_GetAuditStory_FullMethodName:      auditors,
+	sandqv1.SandqService_GetAuditReport_FullMethodName:     auditors,
+	sandqv1.SandqService_ExportAuditEntries_FullMethodName: auditors,
+
+	sandqv1.SandqService_GetAuditKeys_FullMethodName:      {anyKey: true},
+	sandqv1.SandqService_GetAuditSeal_FullMethodName:      auditors,
+	sandqv1.SandqService_ExportAuditBundle_FullMethodName: auditors,
+	sandqv1.SandqService_GetAuditReceipt_FullMethodName:   readers,
+	sandqv1.SandqService_CheckAuditLog_FullMethodName:     auditors,
+
+	sandqv1.SandqService_GetRetention_FullMethodName:    overseers,
+	sandqv1.SandqService_UpdateRetention_FullMethodName: admins,
+	sandqv1.SandqService_CreateHold_FullMethodName:      admins,
+	sandqv1.SandqService_ListHolds_FullMethodName:       overseers,
+	sandqv1.SandqService_ReleaseHold_FullMethodName:     admins,
+	sandqv1.SandqService_EraseContent_FullMethodName:    admins,
 
 	sandqv1.SandqService_GetCaller_FullMethodName:       {anyKey: true, unmetered: true}, // It meters itself.
 	sandqv1.SandqService_CreateTenant_FullMethodName:    operators,
@@ -75,6 +98,9 @@ var rules = map[string]rule{
 	healthv1.Health_Watch_FullMethodName: {keyless: true},
 
 	// These take an attempt's token instead of a key, and check it themselves.
-	fleetv1.BlobService_ReadBlob_FullMethodName:  {keyless: true},
-	fleetv1.BlobService_WriteBlob_FullMethodName: {keyless: true},
+	fleetv1.BlobService_ReadBlob_FullMethodName:       {keyless: true},
+	fleetv1.BlobService_WriteBlob_FullMethodName:      {keyless: true},
+	fleetv1.BlobService_AppendOutput_FullMethodName:   {keyless: true},
+	fleetv1.BlobService_RestoreFolders_FullMethodName: {keyless: true},
+	fleetv1.BlobService_SaveFolders_FullMethodName:    {keyless: true},
 }

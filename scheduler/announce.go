@@ -63,7 +63,7 @@ func (t *term) assignment(job store.QueuedJob, spec []byte, now time.Time) *flee
 		Tenant:      job.Tenant,
 		Spec:        spec,
 		Interactive: job.Lane == store.InteractiveLane,
-		Last:        job.Losses+1 >= job.MaxAttempts,
+		Once:        job.MaxAttempts == 1,
 		Token:       t.Keys.Token(job.ID, job.Attempt),
 		// The one place where two machines' clocks meet: the gateway's made the id.
 		Waited: durationpb.New(max(0, now.Sub(store.CreateTime(job.ID)))),

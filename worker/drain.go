@@ -47,7 +47,7 @@ func (w *Worker) Stop(grace context.Context) {
 	w.beat()
 }
 
-// Abort makes Stop wait for nothing. A job on its last attempt then ends LOST.
+// Abort makes Stop wait for nothing. A job that may run only once then ends LOST.
 func (w *Worker) Abort() { w.abort() }
 
 func (w *Worker) drain() {
@@ -62,7 +62,7 @@ func (w *Worker) drain() {
 
 func (w *Worker) draining() bool { return w.phase != fleetv1.Phase_PHASE_UNSPECIFIED }
 
-func (w *Worker) waitsFor(a *attempt) bool { return a.assignment.GetLast() && w.aborted.Err() == nil }
+func (w *Worker) waitsFor(a *attempt) bool { return a.assignment.GetOnce() && w.aborted.Err() == nil }
 
 // interrupt stops the running jobs that the worker does not have to wait for.
 func (w *Worker) interrupt() {
@@ -80,7 +80,7 @@ func (w *Worker) interrupt() {
 }
 
 func (w *Worker) awaitRelease(grace context.Context) {
-	for start := time.Now(); grace.Err() == nil || time.Since(start) < farewellTime || w.holdsALastAttempt(); {
+	for start := time.Now(); grace.Err() == nil || time.Since(start) < farewellTime || w.holdsAnOnlyAttempt(); {
 		if time.Since(start) < farewellTime {
 			w.beat()
 		}
@@ -93,7 +93,7 @@ func (w *Worker) awaitRelease(grace context.Context) {
 	w.config.Logger.Warn("no scheduler confirmed the drain; jobs whose results it lacks will count as lost attempts")
 }
 
-func (w *Worker) holdsALastAttempt() bool {
+func (w *Worker) holdsAnOnlyAttempt() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, a := range w.ledger.held {

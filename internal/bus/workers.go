@@ -15,6 +15,7 @@ const (
 	reportsSubject     = "sandq.results."
 	heartbeatSubject   = "sandq.heartbeat."
 	directiveSubject   = "sandq.directive."
+	inquirySubject     = "sandq.inquiry."
 	rollCallSubject    = "sandq.rollcall"
 )
 

@@ -103,6 +103,140 @@ func (x *AuditEntry) GetBody() string {
 	return ""
 }
 
+// Chooses entries: those that match every field that is set. A field that describes an execution
+// matches all of that execution's entries.
+type AuditFilter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Written at or after this time.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// Written before this time.
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// Any of these types.
+	Types       []string `protobuf:"bytes,3,rep,name=types,proto3" json:"types,omitempty"`
+	ExecutionId string   `protobuf:"bytes,4,opt,name=execution_id,json=executionId,proto3" json:"execution_id,omitempty"`
+	// Who submitted the execution, or who acted.
+	Principal string `protobuf:"bytes,5,opt,name=principal,proto3" json:"principal,omitempty"`
+	EndUser   string `protobuf:"bytes,6,opt,name=end_user,json=endUser,proto3" json:"end_user,omitempty"`
+	// All of these labels.
+	Labels   map[string]string `protobuf:"bytes,7,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Language string            `protobuf:"bytes,8,opt,name=language,proto3" json:"language,omitempty"`
+	// The execution ended in any of these states.
+	States []State `protobuf:"varint,9,rep,packed,name=states,proto3,enum=sandq.v1.State" json:"states,omitempty"`
+	// The SHA-256 of the code, in hex.
+	CodeSha256 string `protobuf:"bytes,10,opt,name=code_sha256,json=codeSha256,proto3" json:"code_sha256,omitempty"`
+	// Text within the code.
+	CodeContains  string `protobuf:"bytes,11,opt,name=code_contains,json=codeContains,proto3" json:"code_contains,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditFilter) Reset() {
+	*x = AuditFilter{}
+	mi := &file_sandq_v1_audit_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditFilter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditFilter) ProtoMessage() {}
+
+func (x *AuditFilter) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_audit_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditFilter.ProtoReflect.Descriptor instead.
+func (*AuditFilter) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_audit_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *AuditFilter) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *AuditFilter) GetEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndTime
+	}
+	return nil
+}
+
+func (x *AuditFilter) GetTypes() []string {
+	if x != nil {
+		return x.Types
+	}
+	return nil
+}
+
+func (x *AuditFilter) GetExecutionId() string {
+	if x != nil {
+		return x.ExecutionId
+	}
+	return ""
+}
+
+func (x *AuditFilter) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *AuditFilter) GetEndUser() string {
+	if x != nil {
+		return x.EndUser
+	}
+	return ""
+}
+
+func (x *AuditFilter) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *AuditFilter) GetLanguage() string {
+	if x != nil {
+		return x.Language
+	}
+	return ""
+}
+
+func (x *AuditFilter) GetStates() []State {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *AuditFilter) GetCodeSha256() string {
+	if x != nil {
+		return x.CodeSha256
+	}
+	return ""
+}
+
+func (x *AuditFilter) GetCodeContains() string {
+	if x != nil {
+		return x.CodeContains
+	}
+	return ""
+}
+
 // Chooses entries. One is listed if it matches every filter that is set.
 type ListAuditEntriesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -119,7 +253,7 @@ type ListAuditEntriesRequest struct {
 
 func (x *ListAuditEntriesRequest) Reset() {
 	*x = ListAuditEntriesRequest{}
-	mi := &file_sandq_v1_audit_proto_msgTypes[1]
+	mi := &file_sandq_v1_audit_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -131,7 +265,7 @@ func (x *ListAuditEntriesRequest) String() string {
 func (*ListAuditEntriesRequest) ProtoMessage() {}
 
 func (x *ListAuditEntriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_audit_proto_msgTypes[1]
+	mi := &file_sandq_v1_audit_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -144,7 +278,7 @@ func (x *ListAuditEntriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditEntriesRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditEntriesRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_audit_proto_rawDescGZIP(), []int{1}
+	return file_sandq_v1_audit_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ListAuditEntriesRequest) GetPageSize() int32 {
@@ -187,7 +321,7 @@ type ListAuditEntriesResponse struct {
 
 func (x *ListAuditEntriesResponse) Reset() {
 	*x = ListAuditEntriesResponse{}
-	mi := &file_sandq_v1_audit_proto_msgTypes[2]
+	mi := &file_sandq_v1_audit_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -199,7 +333,7 @@ func (x *ListAuditEntriesResponse) String() string {
 func (*ListAuditEntriesResponse) ProtoMessage() {}
 
 func (x *ListAuditEntriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_audit_proto_msgTypes[2]
+	mi := &file_sandq_v1_audit_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -212,7 +346,7 @@ func (x *ListAuditEntriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditEntriesResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditEntriesResponse) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_audit_proto_rawDescGZIP(), []int{2}
+	return file_sandq_v1_audit_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListAuditEntriesResponse) GetEntries() []*AuditEntry {
@@ -233,14 +367,32 @@ var File_sandq_v1_audit_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x14sandq/v1/audit.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9d\x01\n" +
+	"\x14sandq/v1/audit.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sandq/v1/execution.proto\"\x9d\x01\n" +
 	"\n" +
 	"AuditEntry\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x03R\x05index\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04type\x18\x03 \x01(\tR\x04type\x12!\n" +
 	"\fexecution_id\x18\x04 \x01(\tR\vexecutionId\x12\x12\n" +
-	"\x04body\x18\x05 \x01(\tR\x04body\"\x8e\x01\n" +
+	"\x04body\x18\x05 \x01(\tR\x04body\"\xf2\x03\n" +
+	"\vAuditFilter\x129\n" +
+	"\n" +
+	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
+	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x14\n" +
+	"\x05types\x18\x03 \x03(\tR\x05types\x12!\n" +
+	"\fexecution_id\x18\x04 \x01(\tR\vexecutionId\x12\x1c\n" +
+	"\tprincipal\x18\x05 \x01(\tR\tprincipal\x12\x19\n" +
+	"\bend_user\x18\x06 \x01(\tR\aendUser\x129\n" +
+	"\x06labels\x18\a \x03(\v2!.sandq.v1.AuditFilter.LabelsEntryR\x06labels\x12\x1a\n" +
+	"\blanguage\x18\b \x01(\tR\blanguage\x12'\n" +
+	"\x06states\x18\t \x03(\x0e2\x0f.sandq.v1.StateR\x06states\x12\x1f\n" +
+	"\vcode_sha256\x18\n" +
+	" \x01(\tR\n" +
+	"codeSha256\x12#\n" +
+	"\rcode_contains\x18\v \x01(\tR\fcodeContains\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8e\x01\n" +
 	"\x17ListAuditEntriesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -263,21 +415,28 @@ func file_sandq_v1_audit_proto_rawDescGZIP() []byte {
 	return file_sandq_v1_audit_proto_rawDescData
 }
 
-var file_sandq_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_sandq_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_sandq_v1_audit_proto_goTypes = []any{
 	(*AuditEntry)(nil),               // 0: sandq.v1.AuditEntry
-	(*ListAuditEntriesRequest)(nil),  // 1: sandq.v1.ListAuditEntriesRequest
-	(*ListAuditEntriesResponse)(nil), // 2: sandq.v1.ListAuditEntriesResponse
-	(*timestamppb.Timestamp)(nil),    // 3: google.protobuf.Timestamp
+	(*AuditFilter)(nil),              // 1: sandq.v1.AuditFilter
+	(*ListAuditEntriesRequest)(nil),  // 2: sandq.v1.ListAuditEntriesRequest
+	(*ListAuditEntriesResponse)(nil), // 3: sandq.v1.ListAuditEntriesResponse
+	nil,                              // 4: sandq.v1.AuditFilter.LabelsEntry
+	(*timestamppb.Timestamp)(nil),    // 5: google.protobuf.Timestamp
+	(State)(0),                       // 6: sandq.v1.State
 }
 var file_sandq_v1_audit_proto_depIdxs = []int32{
-	3, // 0: sandq.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	0, // 1: sandq.v1.ListAuditEntriesResponse.entries:type_name -> sandq.v1.AuditEntry
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	5, // 0: sandq.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	5, // 1: sandq.v1.AuditFilter.start_time:type_name -> google.protobuf.Timestamp
+	5, // 2: sandq.v1.AuditFilter.end_time:type_name -> google.protobuf.Timestamp
+	4, // 3: sandq.v1.AuditFilter.labels:type_name -> sandq.v1.AuditFilter.LabelsEntry
+	6, // 4: sandq.v1.AuditFilter.states:type_name -> sandq.v1.State
+	0, // 5: sandq.v1.ListAuditEntriesResponse.entries:type_name -> sandq.v1.AuditEntry
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_audit_proto_init() }
@@ -285,13 +444,14 @@ func file_sandq_v1_audit_proto_init() {
 	if File_sandq_v1_audit_proto != nil {
 		return
 	}
+	file_sandq_v1_execution_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_audit_proto_rawDesc), len(file_sandq_v1_audit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

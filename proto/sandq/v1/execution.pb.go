@@ -203,9 +203,13 @@ type Execution struct {
 	// The number of its latest attempt, from 1; 0 if it never reached a worker.
 	Attempt int32 `protobuf:"varint,11,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// The worker that was given that attempt.
-	Worker        string                 `protobuf:"bytes,12,opt,name=worker,proto3" json:"worker,omitempty"`
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
-	FinishTime    *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=finish_time,json=finishTime,proto3" json:"finish_time,omitempty"`
+	Worker     string                 `protobuf:"bytes,12,opt,name=worker,proto3" json:"worker,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	FinishTime *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=finish_time,json=finishTime,proto3" json:"finish_time,omitempty"`
+	// What the running attempt has used so far, if its worker answers. Only from GetExecution.
+	Progress *Progress `protobuf:"bytes,15,opt,name=progress,proto3" json:"progress,omitempty"`
+	// The last two saves of its checkpoint, newest first. Not in listings or a batch's results.
+	Checkpoints   []*Snapshot `protobuf:"bytes,16,rep,name=checkpoints,proto3" json:"checkpoints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -338,6 +342,98 @@ func (x *Execution) GetFinishTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Execution) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *Execution) GetCheckpoints() []*Snapshot {
+	if x != nil {
+		return x.Checkpoints
+	}
+	return nil
+}
+
+// What an attempt has used so far.
+type Progress struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	WallSeconds     float64                `protobuf:"fixed64,1,opt,name=wall_seconds,json=wallSeconds,proto3" json:"wall_seconds,omitempty"`
+	CpuSeconds      float64                `protobuf:"fixed64,2,opt,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty"`
+	MemoryBytes     int64                  `protobuf:"varint,3,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	PeakMemoryBytes int64                  `protobuf:"varint,4,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
+	// What its folders hold, input included.
+	DiskBytes     int64 `protobuf:"varint,5,opt,name=disk_bytes,json=diskBytes,proto3" json:"disk_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_sandq_v1_execution_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_execution_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Progress) GetWallSeconds() float64 {
+	if x != nil {
+		return x.WallSeconds
+	}
+	return 0
+}
+
+func (x *Progress) GetCpuSeconds() float64 {
+	if x != nil {
+		return x.CpuSeconds
+	}
+	return 0
+}
+
+func (x *Progress) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *Progress) GetPeakMemoryBytes() int64 {
+	if x != nil {
+		return x.PeakMemoryBytes
+	}
+	return 0
+}
+
+func (x *Progress) GetDiskBytes() int64 {
+	if x != nil {
+		return x.DiskBytes
+	}
+	return 0
+}
+
 // How a program ended, and what it produced.
 type Result struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -354,8 +450,9 @@ type Result struct {
 	StdoutBytes []byte `protobuf:"bytes,5,opt,name=stdout_bytes,json=stdoutBytes,proto3" json:"stdout_bytes,omitempty"`
 	// Standard error exactly, if it is not UTF-8. Otherwise empty.
 	StderrBytes []byte `protobuf:"bytes,6,opt,name=stderr_bytes,json=stderrBytes,proto3" json:"stderr_bytes,omitempty"`
-	// Past the output limit only the first and last 64 KiB of a stream are kept, joined. This is
-	// how many bytes of standard output are missing between the two.
+	// Past the output limit only the start and end of a stream are kept, joined: 64 KiB of each, or
+	// a quarter of the limit if the job asked for more than 5 minutes. This is how many bytes of
+	// standard output are missing between the two.
 	StdoutDroppedBytes int64 `protobuf:"varint,7,opt,name=stdout_dropped_bytes,json=stdoutDroppedBytes,proto3" json:"stdout_dropped_bytes,omitempty"`
 	// The same for standard error.
 	StderrDroppedBytes int64 `protobuf:"varint,8,opt,name=stderr_dropped_bytes,json=stderrDroppedBytes,proto3" json:"stderr_dropped_bytes,omitempty"`
@@ -384,7 +481,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[1]
+	mi := &file_sandq_v1_execution_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +493,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[1]
+	mi := &file_sandq_v1_execution_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +506,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{1}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Result) GetExitCode() int32 {
@@ -551,7 +648,7 @@ type OutputFile struct {
 
 func (x *OutputFile) Reset() {
 	*x = OutputFile{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[2]
+	mi := &file_sandq_v1_execution_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -563,7 +660,7 @@ func (x *OutputFile) String() string {
 func (*OutputFile) ProtoMessage() {}
 
 func (x *OutputFile) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[2]
+	mi := &file_sandq_v1_execution_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -576,7 +673,7 @@ func (x *OutputFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputFile.ProtoReflect.Descriptor instead.
 func (*OutputFile) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{2}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *OutputFile) GetPath() string {
@@ -624,7 +721,7 @@ type GetExecutionRequest struct {
 
 func (x *GetExecutionRequest) Reset() {
 	*x = GetExecutionRequest{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[3]
+	mi := &file_sandq_v1_execution_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +733,7 @@ func (x *GetExecutionRequest) String() string {
 func (*GetExecutionRequest) ProtoMessage() {}
 
 func (x *GetExecutionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[3]
+	mi := &file_sandq_v1_execution_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +746,7 @@ func (x *GetExecutionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetExecutionRequest.ProtoReflect.Descriptor instead.
 func (*GetExecutionRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{3}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetExecutionRequest) GetId() string {
@@ -671,7 +768,7 @@ type WaitExecutionRequest struct {
 
 func (x *WaitExecutionRequest) Reset() {
 	*x = WaitExecutionRequest{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[4]
+	mi := &file_sandq_v1_execution_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +780,7 @@ func (x *WaitExecutionRequest) String() string {
 func (*WaitExecutionRequest) ProtoMessage() {}
 
 func (x *WaitExecutionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[4]
+	mi := &file_sandq_v1_execution_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +793,7 @@ func (x *WaitExecutionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitExecutionRequest.ProtoReflect.Descriptor instead.
 func (*WaitExecutionRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{4}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *WaitExecutionRequest) GetId() string {
@@ -723,7 +820,7 @@ type CancelExecutionRequest struct {
 
 func (x *CancelExecutionRequest) Reset() {
 	*x = CancelExecutionRequest{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[5]
+	mi := &file_sandq_v1_execution_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +832,7 @@ func (x *CancelExecutionRequest) String() string {
 func (*CancelExecutionRequest) ProtoMessage() {}
 
 func (x *CancelExecutionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[5]
+	mi := &file_sandq_v1_execution_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +845,7 @@ func (x *CancelExecutionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelExecutionRequest.ProtoReflect.Descriptor instead.
 func (*CancelExecutionRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{5}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CancelExecutionRequest) GetId() string {
@@ -783,7 +880,7 @@ type ListExecutionsRequest struct {
 
 func (x *ListExecutionsRequest) Reset() {
 	*x = ListExecutionsRequest{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[6]
+	mi := &file_sandq_v1_execution_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +892,7 @@ func (x *ListExecutionsRequest) String() string {
 func (*ListExecutionsRequest) ProtoMessage() {}
 
 func (x *ListExecutionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[6]
+	mi := &file_sandq_v1_execution_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +905,7 @@ func (x *ListExecutionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExecutionsRequest.ProtoReflect.Descriptor instead.
 func (*ListExecutionsRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{6}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListExecutionsRequest) GetPageSize() int32 {
@@ -893,7 +990,7 @@ type ListExecutionsResponse struct {
 
 func (x *ListExecutionsResponse) Reset() {
 	*x = ListExecutionsResponse{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[7]
+	mi := &file_sandq_v1_execution_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -905,7 +1002,7 @@ func (x *ListExecutionsResponse) String() string {
 func (*ListExecutionsResponse) ProtoMessage() {}
 
 func (x *ListExecutionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[7]
+	mi := &file_sandq_v1_execution_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -918,7 +1015,7 @@ func (x *ListExecutionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExecutionsResponse.ProtoReflect.Descriptor instead.
 func (*ListExecutionsResponse) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{7}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListExecutionsResponse) GetExecutions() []*Execution {
@@ -939,7 +1036,7 @@ var File_sandq_v1_execution_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\n" +
-	"\x18sandq/v1/execution.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12sandq/v1/job.proto\"\xc7\x04\n" +
+	"\x18sandq/v1/execution.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12sandq/v1/job.proto\x1a\x17sandq/v1/snapshot.proto\"\xad\x05\n" +
 	"\tExecution\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.sandq.v1.StateR\x05state\x12(\n" +
@@ -958,10 +1055,20 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\vcreate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12;\n" +
 	"\vfinish_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"finishTime\x1a9\n" +
+	"finishTime\x12.\n" +
+	"\bprogress\x18\x0f \x01(\v2\x12.sandq.v1.ProgressR\bprogress\x124\n" +
+	"\vcheckpoints\x18\x10 \x03(\v2\x12.sandq.v1.SnapshotR\vcheckpoints\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xec\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbc\x01\n" +
+	"\bProgress\x12!\n" +
+	"\fwall_seconds\x18\x01 \x01(\x01R\vwallSeconds\x12\x1f\n" +
+	"\vcpu_seconds\x18\x02 \x01(\x01R\n" +
+	"cpuSeconds\x12!\n" +
+	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\x12*\n" +
+	"\x11peak_memory_bytes\x18\x04 \x01(\x03R\x0fpeakMemoryBytes\x12\x1d\n" +
+	"\n" +
+	"disk_bytes\x18\x05 \x01(\x03R\tdiskBytes\"\xec\x04\n" +
 	"\x06Result\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\x05R\x06signal\x12\x16\n" +
@@ -1061,42 +1168,46 @@ func file_sandq_v1_execution_proto_rawDescGZIP() []byte {
 }
 
 var file_sandq_v1_execution_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_sandq_v1_execution_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_sandq_v1_execution_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_sandq_v1_execution_proto_goTypes = []any{
 	(State)(0),                     // 0: sandq.v1.State
 	(Limit)(0),                     // 1: sandq.v1.Limit
 	(*Execution)(nil),              // 2: sandq.v1.Execution
-	(*Result)(nil),                 // 3: sandq.v1.Result
-	(*OutputFile)(nil),             // 4: sandq.v1.OutputFile
-	(*GetExecutionRequest)(nil),    // 5: sandq.v1.GetExecutionRequest
-	(*WaitExecutionRequest)(nil),   // 6: sandq.v1.WaitExecutionRequest
-	(*CancelExecutionRequest)(nil), // 7: sandq.v1.CancelExecutionRequest
-	(*ListExecutionsRequest)(nil),  // 8: sandq.v1.ListExecutionsRequest
-	(*ListExecutionsResponse)(nil), // 9: sandq.v1.ListExecutionsResponse
-	nil,                            // 10: sandq.v1.Execution.LabelsEntry
-	nil,                            // 11: sandq.v1.ListExecutionsRequest.LabelsEntry
-	(*Limits)(nil),                 // 12: sandq.v1.Limits
-	(*timestamppb.Timestamp)(nil),  // 13: google.protobuf.Timestamp
+	(*Progress)(nil),               // 3: sandq.v1.Progress
+	(*Result)(nil),                 // 4: sandq.v1.Result
+	(*OutputFile)(nil),             // 5: sandq.v1.OutputFile
+	(*GetExecutionRequest)(nil),    // 6: sandq.v1.GetExecutionRequest
+	(*WaitExecutionRequest)(nil),   // 7: sandq.v1.WaitExecutionRequest
+	(*CancelExecutionRequest)(nil), // 8: sandq.v1.CancelExecutionRequest
+	(*ListExecutionsRequest)(nil),  // 9: sandq.v1.ListExecutionsRequest
+	(*ListExecutionsResponse)(nil), // 10: sandq.v1.ListExecutionsResponse
+	nil,                            // 11: sandq.v1.Execution.LabelsEntry
+	nil,                            // 12: sandq.v1.ListExecutionsRequest.LabelsEntry
+	(*Limits)(nil),                 // 13: sandq.v1.Limits
+	(*timestamppb.Timestamp)(nil),  // 14: google.protobuf.Timestamp
+	(*Snapshot)(nil),               // 15: sandq.v1.Snapshot
 }
 var file_sandq_v1_execution_proto_depIdxs = []int32{
 	0,  // 0: sandq.v1.Execution.state:type_name -> sandq.v1.State
-	3,  // 1: sandq.v1.Execution.result:type_name -> sandq.v1.Result
-	10, // 2: sandq.v1.Execution.labels:type_name -> sandq.v1.Execution.LabelsEntry
-	12, // 3: sandq.v1.Execution.limits:type_name -> sandq.v1.Limits
-	13, // 4: sandq.v1.Execution.create_time:type_name -> google.protobuf.Timestamp
-	13, // 5: sandq.v1.Execution.finish_time:type_name -> google.protobuf.Timestamp
-	4,  // 6: sandq.v1.Result.files:type_name -> sandq.v1.OutputFile
-	1,  // 7: sandq.v1.Result.limit_hit:type_name -> sandq.v1.Limit
-	0,  // 8: sandq.v1.ListExecutionsRequest.states:type_name -> sandq.v1.State
-	11, // 9: sandq.v1.ListExecutionsRequest.labels:type_name -> sandq.v1.ListExecutionsRequest.LabelsEntry
-	13, // 10: sandq.v1.ListExecutionsRequest.start_time:type_name -> google.protobuf.Timestamp
-	13, // 11: sandq.v1.ListExecutionsRequest.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 12: sandq.v1.ListExecutionsResponse.executions:type_name -> sandq.v1.Execution
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	4,  // 1: sandq.v1.Execution.result:type_name -> sandq.v1.Result
+	11, // 2: sandq.v1.Execution.labels:type_name -> sandq.v1.Execution.LabelsEntry
+	13, // 3: sandq.v1.Execution.limits:type_name -> sandq.v1.Limits
+	14, // 4: sandq.v1.Execution.create_time:type_name -> google.protobuf.Timestamp
+	14, // 5: sandq.v1.Execution.finish_time:type_name -> google.protobuf.Timestamp
+	3,  // 6: sandq.v1.Execution.progress:type_name -> sandq.v1.Progress
+	15, // 7: sandq.v1.Execution.checkpoints:type_name -> sandq.v1.Snapshot
+	5,  // 8: sandq.v1.Result.files:type_name -> sandq.v1.OutputFile
+	1,  // 9: sandq.v1.Result.limit_hit:type_name -> sandq.v1.Limit
+	0,  // 10: sandq.v1.ListExecutionsRequest.states:type_name -> sandq.v1.State
+	12, // 11: sandq.v1.ListExecutionsRequest.labels:type_name -> sandq.v1.ListExecutionsRequest.LabelsEntry
+	14, // 12: sandq.v1.ListExecutionsRequest.start_time:type_name -> google.protobuf.Timestamp
+	14, // 13: sandq.v1.ListExecutionsRequest.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 14: sandq.v1.ListExecutionsResponse.executions:type_name -> sandq.v1.Execution
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_execution_proto_init() }
@@ -1105,13 +1216,14 @@ func file_sandq_v1_execution_proto_init() {
 		return
 	}
 	file_sandq_v1_job_proto_init()
+	file_sandq_v1_snapshot_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_execution_proto_rawDesc), len(file_sandq_v1_execution_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

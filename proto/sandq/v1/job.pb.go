@@ -55,15 +55,20 @@ type Job struct {
 	// Up to 128 bytes. In a batch a job's position does this, and the field is not consulted.
 	RequestId string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// How many times the job may be started, should workers die under it: 3 unless set, 10 at most.
-	// With 1 it runs at most once. A program that fails is never run again. A run that a worker's
-	// orderly shutdown stops is not counted, and a job's last attempt is never stopped that way.
+	// With 1 it runs at most once, and a worker's orderly shutdown waits for it. Otherwise a run that
+	// such a shutdown stops is not counted. A program that fails is never run again.
 	MaxAttempts int32 `protobuf:"varint,13,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
 	// Start a new interpreter instead of forking a warm one. Slower, and seldom needed: sandq does
 	// so by itself when a program could tell the difference.
 	ColdStart bool `protobuf:"varint,14,opt,name=cold_start,json=coldStart,proto3" json:"cold_start,omitempty"`
 	// Labels that a worker must have, all of them, to be given the job: at most 16. A name or a value
 	// is 1 to 63 letters, digits, ".", "_", "-", ":" and "/".
-	WorkerLabels  map[string]string `protobuf:"bytes,15,rep,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	WorkerLabels map[string]string `protobuf:"bytes,15,rep,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Gives the job a /checkpoint folder, even if it is empty ({}). A job that asks for more than
+	// 5 minutes has one in any case.
+	Checkpoint *CheckpointOptions `protobuf:"bytes,16,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// Folders that outlast the job: at most 8.
+	Volumes       []*VolumeMount `protobuf:"bytes,17,rep,name=volumes,proto3" json:"volumes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -203,6 +208,143 @@ func (x *Job) GetWorkerLabels() map[string]string {
 	return nil
 }
 
+func (x *Job) GetCheckpoint() *CheckpointOptions {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+func (x *Job) GetVolumes() []*VolumeMount {
+	if x != nil {
+		return x.Volumes
+	}
+	return nil
+}
+
+// How /checkpoint is saved. The next attempt, on any worker, finds it as it was last saved. It is
+// also saved when the job ends, and a save that differs from the one before makes the attempts
+// lost so far no longer count against max_attempts.
+type CheckpointOptions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The time between two saves, for which the job is frozen. Default 300, at least 1.
+	IntervalSeconds float64 `protobuf:"fixed64,1,opt,name=interval_seconds,json=intervalSeconds,proto3" json:"interval_seconds,omitempty"`
+	// When its worker is drained the job gets SIGTERM, and this long before it is killed, saved and
+	// moved. Default 10, at most 600.
+	GraceSeconds float64 `protobuf:"fixed64,2,opt,name=grace_seconds,json=graceSeconds,proto3" json:"grace_seconds,omitempty"`
+	// What the folder starts with: a Snapshot.id, or an execution's id for its last checkpoint.
+	From          string `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckpointOptions) Reset() {
+	*x = CheckpointOptions{}
+	mi := &file_sandq_v1_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckpointOptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckpointOptions) ProtoMessage() {}
+
+func (x *CheckpointOptions) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckpointOptions.ProtoReflect.Descriptor instead.
+func (*CheckpointOptions) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *CheckpointOptions) GetIntervalSeconds() float64 {
+	if x != nil {
+		return x.IntervalSeconds
+	}
+	return 0
+}
+
+func (x *CheckpointOptions) GetGraceSeconds() float64 {
+	if x != nil {
+		return x.GraceSeconds
+	}
+	return 0
+}
+
+func (x *CheckpointOptions) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+// A volume, which the job finds at /volumes/NAME as it stood when the job was accepted.
+type VolumeMount struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to 63 letters, digits, ".", "_" and "-", starting with a letter or digit. A volume belongs
+	// to the tenant, and its first writer creates it.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Without this the job is the volume's one writer until it ends, and another is refused.
+	ReadOnly      bool `protobuf:"varint,2,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VolumeMount) Reset() {
+	*x = VolumeMount{}
+	mi := &file_sandq_v1_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VolumeMount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VolumeMount) ProtoMessage() {}
+
+func (x *VolumeMount) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VolumeMount.ProtoReflect.Descriptor instead.
+func (*VolumeMount) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *VolumeMount) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *VolumeMount) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
+	}
+	return false
+}
+
 // A file that is in the job's folder when it starts. Set at most one of text, data and file_id.
 type InputFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -222,7 +364,7 @@ type InputFile struct {
 
 func (x *InputFile) Reset() {
 	*x = InputFile{}
-	mi := &file_sandq_v1_job_proto_msgTypes[1]
+	mi := &file_sandq_v1_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -234,7 +376,7 @@ func (x *InputFile) String() string {
 func (*InputFile) ProtoMessage() {}
 
 func (x *InputFile) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_job_proto_msgTypes[1]
+	mi := &file_sandq_v1_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -247,7 +389,7 @@ func (x *InputFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputFile.ProtoReflect.Descriptor instead.
 func (*InputFile) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_job_proto_rawDescGZIP(), []int{1}
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *InputFile) GetPath() string {
@@ -293,16 +435,17 @@ type Limits struct {
 	WallSeconds float64 `protobuf:"fixed64,1,opt,name=wall_seconds,json=wallSeconds,proto3" json:"wall_seconds,omitempty"`
 	// Processor time of all the job's processes together. Default: wall_seconds times cpus.
 	CpuSeconds float64 `protobuf:"fixed64,2,opt,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty"`
-	// Memory in MiB, files that the job writes included. Default 1,024.
+	// Memory in MiB, files that the job writes included unless they are on disk. Default 1,024.
 	MemoryMb int32 `protobuf:"varint,3,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
 	// How many processors the job may keep busy. Default 1.
 	Cpus int32 `protobuf:"varint,4,opt,name=cpus,proto3" json:"cpus,omitempty"`
 	// Processes and threads alive at once. Default 256.
 	Processes int32 `protobuf:"varint,5,opt,name=processes,proto3" json:"processes,omitempty"`
-	// Room in MiB for what the job writes to /job, /tmp, /dev/shm and its home. Input files do
-	// not count. Default 256.
+	// Room in MiB for what the job writes to all its folders. Input files, and what its checkpoint
+	// and volumes start with, do not count. Default 256. With more, the folders are on disk.
 	DiskMb int32 `protobuf:"varint,6,opt,name=disk_mb,json=diskMb,proto3" json:"disk_mb,omitempty"`
-	// Standard output and standard error together, in MiB. Default 16, at most 64.
+	// Standard output and standard error together, in MiB. Default 16, at most 64. A job that asks
+	// for more than 5 minutes is not stopped there: it loses the middle of its output.
 	OutputMb      int32 `protobuf:"varint,7,opt,name=output_mb,json=outputMb,proto3" json:"output_mb,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -310,7 +453,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_sandq_v1_job_proto_msgTypes[2]
+	mi := &file_sandq_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -322,7 +465,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_job_proto_msgTypes[2]
+	mi := &file_sandq_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -335,7 +478,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Limits) GetWallSeconds() float64 {
@@ -391,7 +534,7 @@ var File_sandq_v1_job_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x12sandq/v1/job.proto\x12\bsandq.v1\"\xc2\x05\n" +
+	"\x12sandq/v1/job.proto\x12\bsandq.v1\"\xb0\x06\n" +
 	"\x03Job\x12\x1a\n" +
 	"\blanguage\x18\x01 \x01(\tR\blanguage\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x14\n" +
@@ -411,7 +554,11 @@ const file_sandq_v1_job_proto_rawDesc = "" +
 	"\fmax_attempts\x18\r \x01(\x05R\vmaxAttempts\x12\x1d\n" +
 	"\n" +
 	"cold_start\x18\x0e \x01(\bR\tcoldStart\x12D\n" +
-	"\rworker_labels\x18\x0f \x03(\v2\x1f.sandq.v1.Job.WorkerLabelsEntryR\fworkerLabels\x1a6\n" +
+	"\rworker_labels\x18\x0f \x03(\v2\x1f.sandq.v1.Job.WorkerLabelsEntryR\fworkerLabels\x12;\n" +
+	"\n" +
+	"checkpoint\x18\x10 \x01(\v2\x1b.sandq.v1.CheckpointOptionsR\n" +
+	"checkpoint\x12/\n" +
+	"\avolumes\x18\x11 \x03(\v2\x15.sandq.v1.VolumeMountR\avolumes\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -420,7 +567,14 @@ const file_sandq_v1_job_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11WorkerLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x80\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"w\n" +
+	"\x11CheckpointOptions\x12)\n" +
+	"\x10interval_seconds\x18\x01 \x01(\x01R\x0fintervalSeconds\x12#\n" +
+	"\rgrace_seconds\x18\x02 \x01(\x01R\fgraceSeconds\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\tR\x04from\">\n" +
+	"\vVolumeMount\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
+	"\tread_only\x18\x02 \x01(\bR\breadOnly\"\x80\x01\n" +
 	"\tInputFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
@@ -451,26 +605,30 @@ func file_sandq_v1_job_proto_rawDescGZIP() []byte {
 	return file_sandq_v1_job_proto_rawDescData
 }
 
-var file_sandq_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_sandq_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_sandq_v1_job_proto_goTypes = []any{
-	(*Job)(nil),       // 0: sandq.v1.Job
-	(*InputFile)(nil), // 1: sandq.v1.InputFile
-	(*Limits)(nil),    // 2: sandq.v1.Limits
-	nil,               // 3: sandq.v1.Job.EnvEntry
-	nil,               // 4: sandq.v1.Job.LabelsEntry
-	nil,               // 5: sandq.v1.Job.WorkerLabelsEntry
+	(*Job)(nil),               // 0: sandq.v1.Job
+	(*CheckpointOptions)(nil), // 1: sandq.v1.CheckpointOptions
+	(*VolumeMount)(nil),       // 2: sandq.v1.VolumeMount
+	(*InputFile)(nil),         // 3: sandq.v1.InputFile
+	(*Limits)(nil),            // 4: sandq.v1.Limits
+	nil,                       // 5: sandq.v1.Job.EnvEntry
+	nil,                       // 6: sandq.v1.Job.LabelsEntry
+	nil,                       // 7: sandq.v1.Job.WorkerLabelsEntry
 }
 var file_sandq_v1_job_proto_depIdxs = []int32{
-	3, // 0: sandq.v1.Job.env:type_name -> sandq.v1.Job.EnvEntry
-	1, // 1: sandq.v1.Job.files:type_name -> sandq.v1.InputFile
-	2, // 2: sandq.v1.Job.limits:type_name -> sandq.v1.Limits
-	4, // 3: sandq.v1.Job.labels:type_name -> sandq.v1.Job.LabelsEntry
-	5, // 4: sandq.v1.Job.worker_labels:type_name -> sandq.v1.Job.WorkerLabelsEntry
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5, // 0: sandq.v1.Job.env:type_name -> sandq.v1.Job.EnvEntry
+	3, // 1: sandq.v1.Job.files:type_name -> sandq.v1.InputFile
+	4, // 2: sandq.v1.Job.limits:type_name -> sandq.v1.Limits
+	6, // 3: sandq.v1.Job.labels:type_name -> sandq.v1.Job.LabelsEntry
+	7, // 4: sandq.v1.Job.worker_labels:type_name -> sandq.v1.Job.WorkerLabelsEntry
+	1, // 5: sandq.v1.Job.checkpoint:type_name -> sandq.v1.CheckpointOptions
+	2, // 6: sandq.v1.Job.volumes:type_name -> sandq.v1.VolumeMount
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_job_proto_init() }
@@ -484,7 +642,7 @@ func file_sandq_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_job_proto_rawDesc), len(file_sandq_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,14 +24,15 @@ var File_sandq_v1_service_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x16sandq/v1/service.proto\x12\bsandq.v1\x1a\x15sandq/v1/access.proto\x1a\x14sandq/v1/audit.proto\x1a\x14sandq/v1/batch.proto\x1a\x18sandq/v1/execution.proto\x1a\x13sandq/v1/file.proto\x1a\x12sandq/v1/job.proto\x1a\x15sandq/v1/worker.proto2\x9c\x0e\n" +
+	"\x16sandq/v1/service.proto\x12\bsandq.v1\x1a\x15sandq/v1/access.proto\x1a\x14sandq/v1/audit.proto\x1a\x14sandq/v1/batch.proto\x1a\x18sandq/v1/execution.proto\x1a\x15sandq/v1/export.proto\x1a\x13sandq/v1/file.proto\x1a\x12sandq/v1/job.proto\x1a\x15sandq/v1/output.proto\x1a\x15sandq/v1/report.proto\x1a\x18sandq/v1/retention.proto\x1a\x13sandq/v1/seal.proto\x1a\x17sandq/v1/snapshot.proto\x1a\x15sandq/v1/volume.proto\x1a\x15sandq/v1/worker.proto2\x81\x19\n" +
 	"\fSandqService\x122\n" +
 	"\fRunExecution\x12\r.sandq.v1.Job\x1a\x13.sandq.v1.Execution\x125\n" +
 	"\x0fSubmitExecution\x12\r.sandq.v1.Job\x1a\x13.sandq.v1.Execution\x12B\n" +
 	"\fGetExecution\x12\x1d.sandq.v1.GetExecutionRequest\x1a\x13.sandq.v1.Execution\x12D\n" +
 	"\rWaitExecution\x12\x1e.sandq.v1.WaitExecutionRequest\x1a\x13.sandq.v1.Execution\x12S\n" +
 	"\x0eListExecutions\x12\x1f.sandq.v1.ListExecutionsRequest\x1a .sandq.v1.ListExecutionsResponse\x12H\n" +
-	"\x0fCancelExecution\x12 .sandq.v1.CancelExecutionRequest\x1a\x13.sandq.v1.Execution\x12<\n" +
+	"\x0fCancelExecution\x12 .sandq.v1.CancelExecutionRequest\x1a\x13.sandq.v1.Execution\x12F\n" +
+	"\fStreamOutput\x12\x1d.sandq.v1.StreamOutputRequest\x1a\x15.sandq.v1.OutputPiece0\x01\x12<\n" +
 	"\vCreateBatch\x12\x1c.sandq.v1.CreateBatchRequest\x1a\x0f.sandq.v1.Batch\x12@\n" +
 	"\fAddBatchJobs\x12\x1d.sandq.v1.AddBatchJobsRequest\x1a\x0f.sandq.v1.Batch(\x01\x126\n" +
 	"\bGetBatch\x12\x19.sandq.v1.GetBatchRequest\x1a\x0f.sandq.v1.Batch\x12a\n" +
@@ -39,8 +40,27 @@ const file_sandq_v1_service_proto_rawDesc = "" +
 	"\vCancelBatch\x12\x1c.sandq.v1.CancelBatchRequest\x1a\x0f.sandq.v1.Batch\x123\n" +
 	"\n" +
 	"UploadFile\x12\x13.sandq.v1.FileChunk\x1a\x0e.sandq.v1.File(\x01\x12D\n" +
-	"\fDownloadFile\x12\x1d.sandq.v1.DownloadFileRequest\x1a\x13.sandq.v1.FileChunk0\x01\x12Y\n" +
-	"\x10ListAuditEntries\x12!.sandq.v1.ListAuditEntriesRequest\x1a\".sandq.v1.ListAuditEntriesResponse\x129\n" +
+	"\fDownloadFile\x12\x1d.sandq.v1.DownloadFileRequest\x1a\x13.sandq.v1.FileChunk0\x01\x12L\n" +
+	"\x10DownloadSnapshot\x12!.sandq.v1.DownloadSnapshotRequest\x1a\x13.sandq.v1.FileChunk0\x01\x129\n" +
+	"\tGetVolume\x12\x1a.sandq.v1.GetVolumeRequest\x1a\x10.sandq.v1.Volume\x12J\n" +
+	"\vListVolumes\x12\x1c.sandq.v1.ListVolumesRequest\x1a\x1d.sandq.v1.ListVolumesResponse\x12?\n" +
+	"\fDeleteVolume\x12\x1d.sandq.v1.DeleteVolumeRequest\x1a\x10.sandq.v1.Volume\x12Y\n" +
+	"\x10ListAuditEntries\x12!.sandq.v1.ListAuditEntriesRequest\x1a\".sandq.v1.ListAuditEntriesResponse\x12E\n" +
+	"\rGetAuditStory\x12\x1e.sandq.v1.GetAuditStoryRequest\x1a\x14.sandq.v1.AuditStory\x12H\n" +
+	"\x0eGetAuditReport\x12\x1f.sandq.v1.GetAuditReportRequest\x1a\x15.sandq.v1.AuditReport\x12a\n" +
+	"\x12ExportAuditEntries\x12#.sandq.v1.ExportAuditEntriesRequest\x1a$.sandq.v1.ExportAuditEntriesResponse0\x01\x12B\n" +
+	"\fGetAuditKeys\x12\x1d.sandq.v1.GetAuditKeysRequest\x1a\x13.sandq.v1.AuditKeys\x12B\n" +
+	"\fGetAuditSeal\x12\x1d.sandq.v1.GetAuditSealRequest\x1a\x13.sandq.v1.AuditSeal\x12N\n" +
+	"\x11ExportAuditBundle\x12\".sandq.v1.ExportAuditBundleRequest\x1a\x13.sandq.v1.FileChunk0\x01\x12J\n" +
+	"\x0fGetAuditReceipt\x12 .sandq.v1.GetAuditReceiptRequest\x1a\x13.sandq.v1.FileChunk0\x01\x12R\n" +
+	"\rCheckAuditLog\x12\x1e.sandq.v1.CheckAuditLogRequest\x1a\x1f.sandq.v1.CheckAuditLogResponse0\x01\x12B\n" +
+	"\fGetRetention\x12\x1d.sandq.v1.GetRetentionRequest\x1a\x13.sandq.v1.Retention\x12H\n" +
+	"\x0fUpdateRetention\x12 .sandq.v1.UpdateRetentionRequest\x1a\x13.sandq.v1.Retention\x129\n" +
+	"\n" +
+	"CreateHold\x12\x1b.sandq.v1.CreateHoldRequest\x1a\x0e.sandq.v1.Hold\x12D\n" +
+	"\tListHolds\x12\x1a.sandq.v1.ListHoldsRequest\x1a\x1b.sandq.v1.ListHoldsResponse\x12;\n" +
+	"\vReleaseHold\x12\x1c.sandq.v1.ReleaseHoldRequest\x1a\x0e.sandq.v1.Hold\x12M\n" +
+	"\fEraseContent\x12\x1d.sandq.v1.EraseContentRequest\x1a\x1e.sandq.v1.EraseContentResponse\x129\n" +
 	"\tGetCaller\x12\x1a.sandq.v1.GetCallerRequest\x1a\x10.sandq.v1.Caller\x12M\n" +
 	"\fCreateTenant\x12\x1d.sandq.v1.CreateTenantRequest\x1a\x1e.sandq.v1.CreateTenantResponse\x12?\n" +
 	"\fUpdateTenant\x12\x1d.sandq.v1.UpdateTenantRequest\x1a\x10.sandq.v1.Tenant\x12J\n" +
@@ -60,42 +80,74 @@ var file_sandq_v1_service_proto_goTypes = []any{
 	(*WaitExecutionRequest)(nil),       // 2: sandq.v1.WaitExecutionRequest
 	(*ListExecutionsRequest)(nil),      // 3: sandq.v1.ListExecutionsRequest
 	(*CancelExecutionRequest)(nil),     // 4: sandq.v1.CancelExecutionRequest
-	(*CreateBatchRequest)(nil),         // 5: sandq.v1.CreateBatchRequest
-	(*AddBatchJobsRequest)(nil),        // 6: sandq.v1.AddBatchJobsRequest
-	(*GetBatchRequest)(nil),            // 7: sandq.v1.GetBatchRequest
-	(*StreamBatchResultsRequest)(nil),  // 8: sandq.v1.StreamBatchResultsRequest
-	(*CancelBatchRequest)(nil),         // 9: sandq.v1.CancelBatchRequest
-	(*FileChunk)(nil),                  // 10: sandq.v1.FileChunk
-	(*DownloadFileRequest)(nil),        // 11: sandq.v1.DownloadFileRequest
-	(*ListAuditEntriesRequest)(nil),    // 12: sandq.v1.ListAuditEntriesRequest
-	(*GetCallerRequest)(nil),           // 13: sandq.v1.GetCallerRequest
-	(*CreateTenantRequest)(nil),        // 14: sandq.v1.CreateTenantRequest
-	(*UpdateTenantRequest)(nil),        // 15: sandq.v1.UpdateTenantRequest
-	(*ListTenantsRequest)(nil),         // 16: sandq.v1.ListTenantsRequest
-	(*CreatePrincipalRequest)(nil),     // 17: sandq.v1.CreatePrincipalRequest
-	(*UpdatePrincipalRequest)(nil),     // 18: sandq.v1.UpdatePrincipalRequest
-	(*ListPrincipalsRequest)(nil),      // 19: sandq.v1.ListPrincipalsRequest
-	(*CreateKeyRequest)(nil),           // 20: sandq.v1.CreateKeyRequest
-	(*ListKeysRequest)(nil),            // 21: sandq.v1.ListKeysRequest
-	(*RevokeKeyRequest)(nil),           // 22: sandq.v1.RevokeKeyRequest
-	(*ListWorkersRequest)(nil),         // 23: sandq.v1.ListWorkersRequest
-	(*DrainWorkerRequest)(nil),         // 24: sandq.v1.DrainWorkerRequest
-	(*Execution)(nil),                  // 25: sandq.v1.Execution
-	(*ListExecutionsResponse)(nil),     // 26: sandq.v1.ListExecutionsResponse
-	(*Batch)(nil),                      // 27: sandq.v1.Batch
-	(*StreamBatchResultsResponse)(nil), // 28: sandq.v1.StreamBatchResultsResponse
-	(*File)(nil),                       // 29: sandq.v1.File
-	(*ListAuditEntriesResponse)(nil),   // 30: sandq.v1.ListAuditEntriesResponse
-	(*Caller)(nil),                     // 31: sandq.v1.Caller
-	(*CreateTenantResponse)(nil),       // 32: sandq.v1.CreateTenantResponse
-	(*Tenant)(nil),                     // 33: sandq.v1.Tenant
-	(*ListTenantsResponse)(nil),        // 34: sandq.v1.ListTenantsResponse
-	(*Principal)(nil),                  // 35: sandq.v1.Principal
-	(*ListPrincipalsResponse)(nil),     // 36: sandq.v1.ListPrincipalsResponse
-	(*Key)(nil),                        // 37: sandq.v1.Key
-	(*ListKeysResponse)(nil),           // 38: sandq.v1.ListKeysResponse
-	(*ListWorkersResponse)(nil),        // 39: sandq.v1.ListWorkersResponse
-	(*DrainWorkerResponse)(nil),        // 40: sandq.v1.DrainWorkerResponse
+	(*StreamOutputRequest)(nil),        // 5: sandq.v1.StreamOutputRequest
+	(*CreateBatchRequest)(nil),         // 6: sandq.v1.CreateBatchRequest
+	(*AddBatchJobsRequest)(nil),        // 7: sandq.v1.AddBatchJobsRequest
+	(*GetBatchRequest)(nil),            // 8: sandq.v1.GetBatchRequest
+	(*StreamBatchResultsRequest)(nil),  // 9: sandq.v1.StreamBatchResultsRequest
+	(*CancelBatchRequest)(nil),         // 10: sandq.v1.CancelBatchRequest
+	(*FileChunk)(nil),                  // 11: sandq.v1.FileChunk
+	(*DownloadFileRequest)(nil),        // 12: sandq.v1.DownloadFileRequest
+	(*DownloadSnapshotRequest)(nil),    // 13: sandq.v1.DownloadSnapshotRequest
+	(*GetVolumeRequest)(nil),           // 14: sandq.v1.GetVolumeRequest
+	(*ListVolumesRequest)(nil),         // 15: sandq.v1.ListVolumesRequest
+	(*DeleteVolumeRequest)(nil),        // 16: sandq.v1.DeleteVolumeRequest
+	(*ListAuditEntriesRequest)(nil),    // 17: sandq.v1.ListAuditEntriesRequest
+	(*GetAuditStoryRequest)(nil),       // 18: sandq.v1.GetAuditStoryRequest
+	(*GetAuditReportRequest)(nil),      // 19: sandq.v1.GetAuditReportRequest
+	(*ExportAuditEntriesRequest)(nil),  // 20: sandq.v1.ExportAuditEntriesRequest
+	(*GetAuditKeysRequest)(nil),        // 21: sandq.v1.GetAuditKeysRequest
+	(*GetAuditSealRequest)(nil),        // 22: sandq.v1.GetAuditSealRequest
+	(*ExportAuditBundleRequest)(nil),   // 23: sandq.v1.ExportAuditBundleRequest
+	(*GetAuditReceiptRequest)(nil),     // 24: sandq.v1.GetAuditReceiptRequest
+	(*CheckAuditLogRequest)(nil),       // 25: sandq.v1.CheckAuditLogRequest
+	(*GetRetentionRequest)(nil),        // 26: sandq.v1.GetRetentionRequest
+	(*UpdateRetentionRequest)(nil),     // 27: sandq.v1.UpdateRetentionRequest
+	(*CreateHoldRequest)(nil),          // 28: sandq.v1.CreateHoldRequest
+	(*ListHoldsRequest)(nil),           // 29: sandq.v1.ListHoldsRequest
+	(*ReleaseHoldRequest)(nil),         // 30: sandq.v1.ReleaseHoldRequest
+	(*EraseContentRequest)(nil),        // 31: sandq.v1.EraseContentRequest
+	(*GetCallerRequest)(nil),           // 32: sandq.v1.GetCallerRequest
+	(*CreateTenantRequest)(nil),        // 33: sandq.v1.CreateTenantRequest
+	(*UpdateTenantRequest)(nil),        // 34: sandq.v1.UpdateTenantRequest
+	(*ListTenantsRequest)(nil),         // 35: sandq.v1.ListTenantsRequest
+	(*CreatePrincipalRequest)(nil),     // 36: sandq.v1.CreatePrincipalRequest
+	(*UpdatePrincipalRequest)(nil),     // 37: sandq.v1.UpdatePrincipalRequest
+	(*ListPrincipalsRequest)(nil),      // 38: sandq.v1.ListPrincipalsRequest
+	(*CreateKeyRequest)(nil),           // 39: sandq.v1.CreateKeyRequest
+	(*ListKeysRequest)(nil),            // 40: sandq.v1.ListKeysRequest
+	(*RevokeKeyRequest)(nil),           // 41: sandq.v1.RevokeKeyRequest
+	(*ListWorkersRequest)(nil),         // 42: sandq.v1.ListWorkersRequest
+	(*DrainWorkerRequest)(nil),         // 43: sandq.v1.DrainWorkerRequest
+	(*Execution)(nil),                  // 44: sandq.v1.Execution
+	(*ListExecutionsResponse)(nil),     // 45: sandq.v1.ListExecutionsResponse
+	(*OutputPiece)(nil),                // 46: sandq.v1.OutputPiece
+	(*Batch)(nil),                      // 47: sandq.v1.Batch
+	(*StreamBatchResultsResponse)(nil), // 48: sandq.v1.StreamBatchResultsResponse
+	(*File)(nil),                       // 49: sandq.v1.File
+	(*Volume)(nil),                     // 50: sandq.v1.Volume
+	(*ListVolumesResponse)(nil),        // 51: sandq.v1.ListVolumesResponse
+	(*ListAuditEntriesResponse)(nil),   // 52: sandq.v1.ListAuditEntriesResponse
+	(*AuditStory)(nil),                 // 53: sandq.v1.AuditStory
+	(*AuditReport)(nil),                // 54: sandq.v1.AuditReport
+	(*ExportAuditEntriesResponse)(nil), // 55: sandq.v1.ExportAuditEntriesResponse
+	(*AuditKeys)(nil),                  // 56: sandq.v1.AuditKeys
+	(*AuditSeal)(nil),                  // 57: sandq.v1.AuditSeal
+	(*CheckAuditLogResponse)(nil),      // 58: sandq.v1.CheckAuditLogResponse
+	(*Retention)(nil),                  // 59: sandq.v1.Retention
+	(*Hold)(nil),                       // 60: sandq.v1.Hold
+	(*ListHoldsResponse)(nil),          // 61: sandq.v1.ListHoldsResponse
+	(*EraseContentResponse)(nil),       // 62: sandq.v1.EraseContentResponse
+	(*Caller)(nil),                     // 63: sandq.v1.Caller
+	(*CreateTenantResponse)(nil),       // 64: sandq.v1.CreateTenantResponse
+	(*Tenant)(nil),                     // 65: sandq.v1.Tenant
+	(*ListTenantsResponse)(nil),        // 66: sandq.v1.ListTenantsResponse
+	(*Principal)(nil),                  // 67: sandq.v1.Principal
+	(*ListPrincipalsResponse)(nil),     // 68: sandq.v1.ListPrincipalsResponse
+	(*Key)(nil),                        // 69: sandq.v1.Key
+	(*ListKeysResponse)(nil),           // 70: sandq.v1.ListKeysResponse
+	(*ListWorkersResponse)(nil),        // 71: sandq.v1.ListWorkersResponse
+	(*DrainWorkerResponse)(nil),        // 72: sandq.v1.DrainWorkerResponse
 }
 var file_sandq_v1_service_proto_depIdxs = []int32{
 	0,  // 0: sandq.v1.SandqService.RunExecution:input_type -> sandq.v1.Job
@@ -104,54 +156,92 @@ var file_sandq_v1_service_proto_depIdxs = []int32{
 	2,  // 3: sandq.v1.SandqService.WaitExecution:input_type -> sandq.v1.WaitExecutionRequest
 	3,  // 4: sandq.v1.SandqService.ListExecutions:input_type -> sandq.v1.ListExecutionsRequest
 	4,  // 5: sandq.v1.SandqService.CancelExecution:input_type -> sandq.v1.CancelExecutionRequest
-	5,  // 6: sandq.v1.SandqService.CreateBatch:input_type -> sandq.v1.CreateBatchRequest
-	6,  // 7: sandq.v1.SandqService.AddBatchJobs:input_type -> sandq.v1.AddBatchJobsRequest
-	7,  // 8: sandq.v1.SandqService.GetBatch:input_type -> sandq.v1.GetBatchRequest
-	8,  // 9: sandq.v1.SandqService.StreamBatchResults:input_type -> sandq.v1.StreamBatchResultsRequest
-	9,  // 10: sandq.v1.SandqService.CancelBatch:input_type -> sandq.v1.CancelBatchRequest
-	10, // 11: sandq.v1.SandqService.UploadFile:input_type -> sandq.v1.FileChunk
-	11, // 12: sandq.v1.SandqService.DownloadFile:input_type -> sandq.v1.DownloadFileRequest
-	12, // 13: sandq.v1.SandqService.ListAuditEntries:input_type -> sandq.v1.ListAuditEntriesRequest
-	13, // 14: sandq.v1.SandqService.GetCaller:input_type -> sandq.v1.GetCallerRequest
-	14, // 15: sandq.v1.SandqService.CreateTenant:input_type -> sandq.v1.CreateTenantRequest
-	15, // 16: sandq.v1.SandqService.UpdateTenant:input_type -> sandq.v1.UpdateTenantRequest
-	16, // 17: sandq.v1.SandqService.ListTenants:input_type -> sandq.v1.ListTenantsRequest
-	17, // 18: sandq.v1.SandqService.CreatePrincipal:input_type -> sandq.v1.CreatePrincipalRequest
-	18, // 19: sandq.v1.SandqService.UpdatePrincipal:input_type -> sandq.v1.UpdatePrincipalRequest
-	19, // 20: sandq.v1.SandqService.ListPrincipals:input_type -> sandq.v1.ListPrincipalsRequest
-	20, // 21: sandq.v1.SandqService.CreateKey:input_type -> sandq.v1.CreateKeyRequest
-	21, // 22: sandq.v1.SandqService.ListKeys:input_type -> sandq.v1.ListKeysRequest
-	22, // 23: sandq.v1.SandqService.RevokeKey:input_type -> sandq.v1.RevokeKeyRequest
-	23, // 24: sandq.v1.SandqService.ListWorkers:input_type -> sandq.v1.ListWorkersRequest
-	24, // 25: sandq.v1.SandqService.DrainWorker:input_type -> sandq.v1.DrainWorkerRequest
-	25, // 26: sandq.v1.SandqService.RunExecution:output_type -> sandq.v1.Execution
-	25, // 27: sandq.v1.SandqService.SubmitExecution:output_type -> sandq.v1.Execution
-	25, // 28: sandq.v1.SandqService.GetExecution:output_type -> sandq.v1.Execution
-	25, // 29: sandq.v1.SandqService.WaitExecution:output_type -> sandq.v1.Execution
-	26, // 30: sandq.v1.SandqService.ListExecutions:output_type -> sandq.v1.ListExecutionsResponse
-	25, // 31: sandq.v1.SandqService.CancelExecution:output_type -> sandq.v1.Execution
-	27, // 32: sandq.v1.SandqService.CreateBatch:output_type -> sandq.v1.Batch
-	27, // 33: sandq.v1.SandqService.AddBatchJobs:output_type -> sandq.v1.Batch
-	27, // 34: sandq.v1.SandqService.GetBatch:output_type -> sandq.v1.Batch
-	28, // 35: sandq.v1.SandqService.StreamBatchResults:output_type -> sandq.v1.StreamBatchResultsResponse
-	27, // 36: sandq.v1.SandqService.CancelBatch:output_type -> sandq.v1.Batch
-	29, // 37: sandq.v1.SandqService.UploadFile:output_type -> sandq.v1.File
-	10, // 38: sandq.v1.SandqService.DownloadFile:output_type -> sandq.v1.FileChunk
-	30, // 39: sandq.v1.SandqService.ListAuditEntries:output_type -> sandq.v1.ListAuditEntriesResponse
-	31, // 40: sandq.v1.SandqService.GetCaller:output_type -> sandq.v1.Caller
-	32, // 41: sandq.v1.SandqService.CreateTenant:output_type -> sandq.v1.CreateTenantResponse
-	33, // 42: sandq.v1.SandqService.UpdateTenant:output_type -> sandq.v1.Tenant
-	34, // 43: sandq.v1.SandqService.ListTenants:output_type -> sandq.v1.ListTenantsResponse
-	35, // 44: sandq.v1.SandqService.CreatePrincipal:output_type -> sandq.v1.Principal
-	35, // 45: sandq.v1.SandqService.UpdatePrincipal:output_type -> sandq.v1.Principal
-	36, // 46: sandq.v1.SandqService.ListPrincipals:output_type -> sandq.v1.ListPrincipalsResponse
-	37, // 47: sandq.v1.SandqService.CreateKey:output_type -> sandq.v1.Key
-	38, // 48: sandq.v1.SandqService.ListKeys:output_type -> sandq.v1.ListKeysResponse
-	37, // 49: sandq.v1.SandqService.RevokeKey:output_type -> sandq.v1.Key
-	39, // 50: sandq.v1.SandqService.ListWorkers:output_type -> sandq.v1.ListWorkersResponse
-	40, // 51: sandq.v1.SandqService.DrainWorker:output_type -> sandq.v1.DrainWorkerResponse
-	26, // [26:52] is the sub-list for method output_type
-	0,  // [0:26] is the sub-list for method input_type
+	5,  // 6: sandq.v1.SandqService.StreamOutput:input_type -> sandq.v1.StreamOutputRequest
+	6,  // 7: sandq.v1.SandqService.CreateBatch:input_type -> sandq.v1.CreateBatchRequest
+	7,  // 8: sandq.v1.SandqService.AddBatchJobs:input_type -> sandq.v1.AddBatchJobsRequest
+	8,  // 9: sandq.v1.SandqService.GetBatch:input_type -> sandq.v1.GetBatchRequest
+	9,  // 10: sandq.v1.SandqService.StreamBatchResults:input_type -> sandq.v1.StreamBatchResultsRequest
+	10, // 11: sandq.v1.SandqService.CancelBatch:input_type -> sandq.v1.CancelBatchRequest
+	11, // 12: sandq.v1.SandqService.UploadFile:input_type -> sandq.v1.FileChunk
+	12, // 13: sandq.v1.SandqService.DownloadFile:input_type -> sandq.v1.DownloadFileRequest
+	13, // 14: sandq.v1.SandqService.DownloadSnapshot:input_type -> sandq.v1.DownloadSnapshotRequest
+	14, // 15: sandq.v1.SandqService.GetVolume:input_type -> sandq.v1.GetVolumeRequest
+	15, // 16: sandq.v1.SandqService.ListVolumes:input_type -> sandq.v1.ListVolumesRequest
+	16, // 17: sandq.v1.SandqService.DeleteVolume:input_type -> sandq.v1.DeleteVolumeRequest
+	17, // 18: sandq.v1.SandqService.ListAuditEntries:input_type -> sandq.v1.ListAuditEntriesRequest
+	18, // 19: sandq.v1.SandqService.GetAuditStory:input_type -> sandq.v1.GetAuditStoryRequest
+	19, // 20: sandq.v1.SandqService.GetAuditReport:input_type -> sandq.v1.GetAuditReportRequest
+	20, // 21: sandq.v1.SandqService.ExportAuditEntries:input_type -> sandq.v1.ExportAuditEntriesRequest
+	21, // 22: sandq.v1.SandqService.GetAuditKeys:input_type -> sandq.v1.GetAuditKeysRequest
+	22, // 23: sandq.v1.SandqService.GetAuditSeal:input_type -> sandq.v1.GetAuditSealRequest
+	23, // 24: sandq.v1.SandqService.ExportAuditBundle:input_type -> sandq.v1.ExportAuditBundleRequest
+	24, // 25: sandq.v1.SandqService.GetAuditReceipt:input_type -> sandq.v1.GetAuditReceiptRequest
+	25, // 26: sandq.v1.SandqService.CheckAuditLog:input_type -> sandq.v1.CheckAuditLogRequest
+	26, // 27: sandq.v1.SandqService.GetRetention:input_type -> sandq.v1.GetRetentionRequest
+	27, // 28: sandq.v1.SandqService.UpdateRetention:input_type -> sandq.v1.UpdateRetentionRequest
+	28, // 29: sandq.v1.SandqService.CreateHold:input_type -> sandq.v1.CreateHoldRequest
+	29, // 30: sandq.v1.SandqService.ListHolds:input_type -> sandq.v1.ListHoldsRequest
+	30, // 31: sandq.v1.SandqService.ReleaseHold:input_type -> sandq.v1.ReleaseHoldRequest
+	31, // 32: sandq.v1.SandqService.EraseContent:input_type -> sandq.v1.EraseContentRequest
+	32, // 33: sandq.v1.SandqService.GetCaller:input_type -> sandq.v1.GetCallerRequest
+	33, // 34: sandq.v1.SandqService.CreateTenant:input_type -> sandq.v1.CreateTenantRequest
+	34, // 35: sandq.v1.SandqService.UpdateTenant:input_type -> sandq.v1.UpdateTenantRequest
+	35, // 36: sandq.v1.SandqService.ListTenants:input_type -> sandq.v1.ListTenantsRequest
+	36, // 37: sandq.v1.SandqService.CreatePrincipal:input_type -> sandq.v1.CreatePrincipalRequest
+	37, // 38: sandq.v1.SandqService.UpdatePrincipal:input_type -> sandq.v1.UpdatePrincipalRequest
+	38, // 39: sandq.v1.SandqService.ListPrincipals:input_type -> sandq.v1.ListPrincipalsRequest
+	39, // 40: sandq.v1.SandqService.CreateKey:input_type -> sandq.v1.CreateKeyRequest
+	40, // 41: sandq.v1.SandqService.ListKeys:input_type -> sandq.v1.ListKeysRequest
+	41, // 42: sandq.v1.SandqService.RevokeKey:input_type -> sandq.v1.RevokeKeyRequest
+	42, // 43: sandq.v1.SandqService.ListWorkers:input_type -> sandq.v1.ListWorkersRequest
+	43, // 44: sandq.v1.SandqService.DrainWorker:input_type -> sandq.v1.DrainWorkerRequest
+	44, // 45: sandq.v1.SandqService.RunExecution:output_type -> sandq.v1.Execution
+	44, // 46: sandq.v1.SandqService.SubmitExecution:output_type -> sandq.v1.Execution
+	44, // 47: sandq.v1.SandqService.GetExecution:output_type -> sandq.v1.Execution
+	44, // 48: sandq.v1.SandqService.WaitExecution:output_type -> sandq.v1.Execution
+	45, // 49: sandq.v1.SandqService.ListExecutions:output_type -> sandq.v1.ListExecutionsResponse
+	44, // 50: sandq.v1.SandqService.CancelExecution:output_type -> sandq.v1.Execution
+	46, // 51: sandq.v1.SandqService.StreamOutput:output_type -> sandq.v1.OutputPiece
+	47, // 52: sandq.v1.SandqService.CreateBatch:output_type -> sandq.v1.Batch
+	47, // 53: sandq.v1.SandqService.AddBatchJobs:output_type -> sandq.v1.Batch
+	47, // 54: sandq.v1.SandqService.GetBatch:output_type -> sandq.v1.Batch
+	48, // 55: sandq.v1.SandqService.StreamBatchResults:output_type -> sandq.v1.StreamBatchResultsResponse
+	47, // 56: sandq.v1.SandqService.CancelBatch:output_type -> sandq.v1.Batch
+	49, // 57: sandq.v1.SandqService.UploadFile:output_type -> sandq.v1.File
+	11, // 58: sandq.v1.SandqService.DownloadFile:output_type -> sandq.v1.FileChunk
+	11, // 59: sandq.v1.SandqService.DownloadSnapshot:output_type -> sandq.v1.FileChunk
+	50, // 60: sandq.v1.SandqService.GetVolume:output_type -> sandq.v1.Volume
+	51, // 61: sandq.v1.SandqService.ListVolumes:output_type -> sandq.v1.ListVolumesResponse
+	50, // 62: sandq.v1.SandqService.DeleteVolume:output_type -> sandq.v1.Volume
+	52, // 63: sandq.v1.SandqService.ListAuditEntries:output_type -> sandq.v1.ListAuditEntriesResponse
+	53, // 64: sandq.v1.SandqService.GetAuditStory:output_type -> sandq.v1.AuditStory
+	54, // 65: sandq.v1.SandqService.GetAuditReport:output_type -> sandq.v1.AuditReport
+	55, // 66: sandq.v1.SandqService.ExportAuditEntries:output_type -> sandq.v1.ExportAuditEntriesResponse
+	56, // 67: sandq.v1.SandqService.GetAuditKeys:output_type -> sandq.v1.AuditKeys
+	57, // 68: sandq.v1.SandqService.GetAuditSeal:output_type -> sandq.v1.AuditSeal
+	11, // 69: sandq.v1.SandqService.ExportAuditBundle:output_type -> sandq.v1.FileChunk
+	11, // 70: sandq.v1.SandqService.GetAuditReceipt:output_type -> sandq.v1.FileChunk
+	58, // 71: sandq.v1.SandqService.CheckAuditLog:output_type -> sandq.v1.CheckAuditLogResponse
+	59, // 72: sandq.v1.SandqService.GetRetention:output_type -> sandq.v1.Retention
+	59, // 73: sandq.v1.SandqService.UpdateRetention:output_type -> sandq.v1.Retention
+	60, // 74: sandq.v1.SandqService.CreateHold:output_type -> sandq.v1.Hold
+	61, // 75: sandq.v1.SandqService.ListHolds:output_type -> sandq.v1.ListHoldsResponse
+	60, // 76: sandq.v1.SandqService.ReleaseHold:output_type -> sandq.v1.Hold
+	62, // 77: sandq.v1.SandqService.EraseContent:output_type -> sandq.v1.EraseContentResponse
+	63, // 78: sandq.v1.SandqService.GetCaller:output_type -> sandq.v1.Caller
+	64, // 79: sandq.v1.SandqService.CreateTenant:output_type -> sandq.v1.CreateTenantResponse
+	65, // 80: sandq.v1.SandqService.UpdateTenant:output_type -> sandq.v1.Tenant
+	66, // 81: sandq.v1.SandqService.ListTenants:output_type -> sandq.v1.ListTenantsResponse
+	67, // 82: sandq.v1.SandqService.CreatePrincipal:output_type -> sandq.v1.Principal
+	67, // 83: sandq.v1.SandqService.UpdatePrincipal:output_type -> sandq.v1.Principal
+	68, // 84: sandq.v1.SandqService.ListPrincipals:output_type -> sandq.v1.ListPrincipalsResponse
+	69, // 85: sandq.v1.SandqService.CreateKey:output_type -> sandq.v1.Key
+	70, // 86: sandq.v1.SandqService.ListKeys:output_type -> sandq.v1.ListKeysResponse
+	69, // 87: sandq.v1.SandqService.RevokeKey:output_type -> sandq.v1.Key
+	71, // 88: sandq.v1.SandqService.ListWorkers:output_type -> sandq.v1.ListWorkersResponse
+	72, // 89: sandq.v1.SandqService.DrainWorker:output_type -> sandq.v1.DrainWorkerResponse
+	45, // [45:90] is the sub-list for method output_type
+	0,  // [0:45] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -166,8 +256,15 @@ func file_sandq_v1_service_proto_init() {
 	file_sandq_v1_audit_proto_init()
 	file_sandq_v1_batch_proto_init()
 	file_sandq_v1_execution_proto_init()
+	file_sandq_v1_export_proto_init()
 	file_sandq_v1_file_proto_init()
 	file_sandq_v1_job_proto_init()
+	file_sandq_v1_output_proto_init()
+	file_sandq_v1_report_proto_init()
+	file_sandq_v1_retention_proto_init()
+	file_sandq_v1_seal_proto_init()
+	file_sandq_v1_snapshot_proto_init()
+	file_sandq_v1_volume_proto_init()
 	file_sandq_v1_worker_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

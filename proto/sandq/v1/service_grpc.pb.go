@@ -25,6 +25,7 @@ const (
 	SandqService_WaitExecution_FullMethodName      = "/sandq.v1.SandqService/WaitExecution"
 	SandqService_ListExecutions_FullMethodName     = "/sandq.v1.SandqService/ListExecutions"
 	SandqService_CancelExecution_FullMethodName    = "/sandq.v1.SandqService/CancelExecution"
+	SandqService_StreamOutput_FullMethodName       = "/sandq.v1.SandqService/StreamOutput"
 	SandqService_CreateBatch_FullMethodName        = "/sandq.v1.SandqService/CreateBatch"
 	SandqService_AddBatchJobs_FullMethodName       = "/sandq.v1.SandqService/AddBatchJobs"
 	SandqService_GetBatch_FullMethodName           = "/sandq.v1.SandqService/GetBatch"
@@ -32,7 +33,25 @@ const (
 	SandqService_CancelBatch_FullMethodName        = "/sandq.v1.SandqService/CancelBatch"
 	SandqService_UploadFile_FullMethodName         = "/sandq.v1.SandqService/UploadFile"
 	SandqService_DownloadFile_FullMethodName       = "/sandq.v1.SandqService/DownloadFile"
+	SandqService_DownloadSnapshot_FullMethodName   = "/sandq.v1.SandqService/DownloadSnapshot"
+	SandqService_GetVolume_FullMethodName          = "/sandq.v1.SandqService/GetVolume"
+	SandqService_ListVolumes_FullMethodName        = "/sandq.v1.SandqService/ListVolumes"
+	SandqService_DeleteVolume_FullMethodName       = "/sandq.v1.SandqService/DeleteVolume"
 	SandqService_ListAuditEntries_FullMethodName   = "/sandq.v1.SandqService/ListAuditEntries"
+	SandqService_GetAuditStory_FullMethodName      = "/sandq.v1.SandqService/GetAuditStory"
+	SandqService_GetAuditReport_FullMethodName     = "/sandq.v1.SandqService/GetAuditReport"
+	SandqService_ExportAuditEntries_FullMethodName = "/sandq.v1.SandqService/ExportAuditEntries"
+	SandqService_GetAuditKeys_FullMethodName       = "/sandq.v1.SandqService/GetAuditKeys"
+	SandqService_GetAuditSeal_FullMethodName       = "/sandq.v1.SandqService/GetAuditSeal"
+	SandqService_ExportAuditBundle_FullMethodName  = "/sandq.v1.SandqService/ExportAuditBundle"
+	SandqService_GetAuditReceipt_FullMethodName    = "/sandq.v1.SandqService/GetAuditReceipt"
+	SandqService_CheckAuditLog_FullMethodName      = "/sandq.v1.SandqService/CheckAuditLog"
+	SandqService_GetRetention_FullMethodName       = "/sandq.v1.SandqService/GetRetention"
+	SandqService_UpdateRetention_FullMethodName    = "/sandq.v1.SandqService/UpdateRetention"
+	SandqService_CreateHold_FullMethodName         = "/sandq.v1.SandqService/CreateHold"
+	SandqService_ListHolds_FullMethodName          = "/sandq.v1.SandqService/ListHolds"
+	SandqService_ReleaseHold_FullMethodName        = "/sandq.v1.SandqService/ReleaseHold"
+	SandqService_EraseContent_FullMethodName       = "/sandq.v1.SandqService/EraseContent"
 	SandqService_GetCaller_FullMethodName          = "/sandq.v1.SandqService/GetCaller"
 	SandqService_CreateTenant_FullMethodName       = "/sandq.v1.SandqService/CreateTenant"
 	SandqService_UpdateTenant_FullMethodName       = "/sandq.v1.SandqService/UpdateTenant"
@@ -77,6 +96,8 @@ type SandqServiceClient interface {
 	// Cancels an execution, and answers with it as it stands. A running one ends shortly after,
 	// keeping its output so far. One that has ended stays as it is.
 	CancelExecution(ctx context.Context, in *CancelExecutionRequest, opts ...grpc.CallOption) (*Execution, error)
+	// Sends the output of each of an execution's attempts in turn, from an offset.
+	StreamOutput(ctx context.Context, in *StreamOutputRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OutputPiece], error)
 	// Opens a batch.
 	CreateBatch(ctx context.Context, in *CreateBatchRequest, opts ...grpc.CallOption) (*Batch, error)
 	// Adds jobs to a batch. Each message is stored whole, or not at all, as it arrives.
@@ -92,8 +113,45 @@ type SandqServiceClient interface {
 	UploadFile(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[FileChunk, File], error)
 	// Sends a file's content. Over HTTP: GET /v1/files/ID, with the content as the body.
 	DownloadFile(ctx context.Context, in *DownloadFileRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error)
+	// Sends a checkpoint or a volume as a tar archive. Over HTTP: GET /v1/snapshots/ID.
+	DownloadSnapshot(ctx context.Context, in *DownloadSnapshotRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error)
+	// Reads how a volume stands.
+	GetVolume(ctx context.Context, in *GetVolumeRequest, opts ...grpc.CallOption) (*Volume, error)
+	// Lists the tenant's volumes.
+	ListVolumes(ctx context.Context, in *ListVolumesRequest, opts ...grpc.CallOption) (*ListVolumesResponse, error)
+	// Deletes a volume, and answers with it as it was. It is FAILED_PRECONDITION while it has a writer.
+	DeleteVolume(ctx context.Context, in *DeleteVolumeRequest, opts ...grpc.CallOption) (*Volume, error)
 	// Lists the tenant's audit trail. For auditors.
 	ListAuditEntries(ctx context.Context, in *ListAuditEntriesRequest, opts ...grpc.CallOption) (*ListAuditEntriesResponse, error)
+	// Tells all that is on record of one execution. For auditors.
+	GetAuditStory(ctx context.Context, in *GetAuditStoryRequest, opts ...grpc.CallOption) (*AuditStory, error)
+	// Sums up executions by principal, language and outcome. For auditors.
+	GetAuditReport(ctx context.Context, in *GetAuditReportRequest, opts ...grpc.CallOption) (*AuditReport, error)
+	// Sends entries, oldest first, for a spreadsheet, a SIEM or a script. For auditors.
+	ExportAuditEntries(ctx context.Context, in *ExportAuditEntriesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportAuditEntriesResponse], error)
+	// Gives the public keys that seals are signed with.
+	GetAuditKeys(ctx context.Context, in *GetAuditKeysRequest, opts ...grpc.CallOption) (*AuditKeys, error)
+	// Gives the log's latest seal, and proves that it extends an earlier one. For auditors.
+	GetAuditSeal(ctx context.Context, in *GetAuditSealRequest, opts ...grpc.CallOption) (*AuditSeal, error)
+	// Sends entries with all that it takes to verify them offline. For auditors. Over HTTP:
+	// GET /v1/audit/bundle.
+	ExportAuditBundle(ctx context.Context, in *ExportAuditBundleRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error)
+	// Sends the bundle of one execution. Over HTTP: GET /v1/executions/ID/receipt.
+	GetAuditReceipt(ctx context.Context, in *GetAuditReceiptRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error)
+	// Compares all that the database holds of the trail with its seals. For auditors.
+	CheckAuditLog(ctx context.Context, in *CheckAuditLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CheckAuditLogResponse], error)
+	// Tells how long the tenant's entries and content are kept. For admins and auditors.
+	GetRetention(ctx context.Context, in *GetRetentionRequest, opts ...grpc.CallOption) (*Retention, error)
+	// Sets that. For admins.
+	UpdateRetention(ctx context.Context, in *UpdateRetentionRequest, opts ...grpc.CallOption) (*Retention, error)
+	// Places a legal hold, which overrides expiry and erasure. For admins.
+	CreateHold(ctx context.Context, in *CreateHoldRequest, opts ...grpc.CallOption) (*Hold, error)
+	// Lists legal holds. For admins and auditors.
+	ListHolds(ctx context.Context, in *ListHoldsRequest, opts ...grpc.CallOption) (*ListHoldsResponse, error)
+	// Ends a legal hold. For admins.
+	ReleaseHold(ctx context.Context, in *ReleaseHoldRequest, opts ...grpc.CallOption) (*Hold, error)
+	// Erases what callers and jobs wrote, and leaves the trail's proofs valid. For admins.
+	EraseContent(ctx context.Context, in *EraseContentRequest, opts ...grpc.CallOption) (*EraseContentResponse, error)
 	// Tells whom the key belongs to, and what that tenant uses.
 	GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*Caller, error)
 	// Creates a tenant. For admins of the operator's tenant.
@@ -192,6 +250,25 @@ func (c *sandqServiceClient) CancelExecution(ctx context.Context, in *CancelExec
 	return out, nil
 }
 
+func (c *sandqServiceClient) StreamOutput(ctx context.Context, in *StreamOutputRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OutputPiece], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[0], SandqService_StreamOutput_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[StreamOutputRequest, OutputPiece]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_StreamOutputClient = grpc.ServerStreamingClient[OutputPiece]
+
 func (c *sandqServiceClient) CreateBatch(ctx context.Context, in *CreateBatchRequest, opts ...grpc.CallOption) (*Batch, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Batch)
@@ -204,7 +281,7 @@ func (c *sandqServiceClient) CreateBatch(ctx context.Context, in *CreateBatchReq
 
 func (c *sandqServiceClient) AddBatchJobs(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[AddBatchJobsRequest, Batch], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[0], SandqService_AddBatchJobs_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[1], SandqService_AddBatchJobs_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -227,7 +304,7 @@ func (c *sandqServiceClient) GetBatch(ctx context.Context, in *GetBatchRequest, 
 
 func (c *sandqServiceClient) StreamBatchResults(ctx context.Context, in *StreamBatchResultsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StreamBatchResultsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[1], SandqService_StreamBatchResults_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[2], SandqService_StreamBatchResults_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -256,7 +333,7 @@ func (c *sandqServiceClient) CancelBatch(ctx context.Context, in *CancelBatchReq
 
 func (c *sandqServiceClient) UploadFile(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[FileChunk, File], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[2], SandqService_UploadFile_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[3], SandqService_UploadFile_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -269,7 +346,7 @@ type SandqService_UploadFileClient = grpc.ClientStreamingClient[FileChunk, File]
 
 func (c *sandqServiceClient) DownloadFile(ctx context.Context, in *DownloadFileRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[3], SandqService_DownloadFile_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[4], SandqService_DownloadFile_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -286,10 +363,235 @@ func (c *sandqServiceClient) DownloadFile(ctx context.Context, in *DownloadFileR
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SandqService_DownloadFileClient = grpc.ServerStreamingClient[FileChunk]
 
+func (c *sandqServiceClient) DownloadSnapshot(ctx context.Context, in *DownloadSnapshotRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[5], SandqService_DownloadSnapshot_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[DownloadSnapshotRequest, FileChunk]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_DownloadSnapshotClient = grpc.ServerStreamingClient[FileChunk]
+
+func (c *sandqServiceClient) GetVolume(ctx context.Context, in *GetVolumeRequest, opts ...grpc.CallOption) (*Volume, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Volume)
+	err := c.cc.Invoke(ctx, SandqService_GetVolume_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) ListVolumes(ctx context.Context, in *ListVolumesRequest, opts ...grpc.CallOption) (*ListVolumesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListVolumesResponse)
+	err := c.cc.Invoke(ctx, SandqService_ListVolumes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) DeleteVolume(ctx context.Context, in *DeleteVolumeRequest, opts ...grpc.CallOption) (*Volume, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Volume)
+	err := c.cc.Invoke(ctx, SandqService_DeleteVolume_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sandqServiceClient) ListAuditEntries(ctx context.Context, in *ListAuditEntriesRequest, opts ...grpc.CallOption) (*ListAuditEntriesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListAuditEntriesResponse)
 	err := c.cc.Invoke(ctx, SandqService_ListAuditEntries_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) GetAuditStory(ctx context.Context, in *GetAuditStoryRequest, opts ...grpc.CallOption) (*AuditStory, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AuditStory)
+	err := c.cc.Invoke(ctx, SandqService_GetAuditStory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) GetAuditReport(ctx context.Context, in *GetAuditReportRequest, opts ...grpc.CallOption) (*AuditReport, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AuditReport)
+	err := c.cc.Invoke(ctx, SandqService_GetAuditReport_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) ExportAuditEntries(ctx context.Context, in *ExportAuditEntriesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportAuditEntriesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[6], SandqService_ExportAuditEntries_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportAuditEntriesRequest, ExportAuditEntriesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_ExportAuditEntriesClient = grpc.ServerStreamingClient[ExportAuditEntriesResponse]
+
+func (c *sandqServiceClient) GetAuditKeys(ctx context.Context, in *GetAuditKeysRequest, opts ...grpc.CallOption) (*AuditKeys, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AuditKeys)
+	err := c.cc.Invoke(ctx, SandqService_GetAuditKeys_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) GetAuditSeal(ctx context.Context, in *GetAuditSealRequest, opts ...grpc.CallOption) (*AuditSeal, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AuditSeal)
+	err := c.cc.Invoke(ctx, SandqService_GetAuditSeal_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) ExportAuditBundle(ctx context.Context, in *ExportAuditBundleRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[7], SandqService_ExportAuditBundle_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportAuditBundleRequest, FileChunk]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_ExportAuditBundleClient = grpc.ServerStreamingClient[FileChunk]
+
+func (c *sandqServiceClient) GetAuditReceipt(ctx context.Context, in *GetAuditReceiptRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[8], SandqService_GetAuditReceipt_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[GetAuditReceiptRequest, FileChunk]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_GetAuditReceiptClient = grpc.ServerStreamingClient[FileChunk]
+
+func (c *sandqServiceClient) CheckAuditLog(ctx context.Context, in *CheckAuditLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CheckAuditLogResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SandqService_ServiceDesc.Streams[9], SandqService_CheckAuditLog_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[CheckAuditLogRequest, CheckAuditLogResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_CheckAuditLogClient = grpc.ServerStreamingClient[CheckAuditLogResponse]
+
+func (c *sandqServiceClient) GetRetention(ctx context.Context, in *GetRetentionRequest, opts ...grpc.CallOption) (*Retention, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Retention)
+	err := c.cc.Invoke(ctx, SandqService_GetRetention_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) UpdateRetention(ctx context.Context, in *UpdateRetentionRequest, opts ...grpc.CallOption) (*Retention, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Retention)
+	err := c.cc.Invoke(ctx, SandqService_UpdateRetention_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) CreateHold(ctx context.Context, in *CreateHoldRequest, opts ...grpc.CallOption) (*Hold, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Hold)
+	err := c.cc.Invoke(ctx, SandqService_CreateHold_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) ListHolds(ctx context.Context, in *ListHoldsRequest, opts ...grpc.CallOption) (*ListHoldsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListHoldsResponse)
+	err := c.cc.Invoke(ctx, SandqService_ListHolds_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) ReleaseHold(ctx context.Context, in *ReleaseHoldRequest, opts ...grpc.CallOption) (*Hold, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Hold)
+	err := c.cc.Invoke(ctx, SandqService_ReleaseHold_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) EraseContent(ctx context.Context, in *EraseContentRequest, opts ...grpc.CallOption) (*EraseContentResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EraseContentResponse)
+	err := c.cc.Invoke(ctx, SandqService_EraseContent_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -446,6 +748,8 @@ type SandqServiceServer interface {
 	// Cancels an execution, and answers with it as it stands. A running one ends shortly after,
 	// keeping its output so far. One that has ended stays as it is.
 	CancelExecution(context.Context, *CancelExecutionRequest) (*Execution, error)
+	// Sends the output of each of an execution's attempts in turn, from an offset.
+	StreamOutput(*StreamOutputRequest, grpc.ServerStreamingServer[OutputPiece]) error
 	// Opens a batch.
 	CreateBatch(context.Context, *CreateBatchRequest) (*Batch, error)
 	// Adds jobs to a batch. Each message is stored whole, or not at all, as it arrives.
@@ -461,8 +765,45 @@ type SandqServiceServer interface {
 	UploadFile(grpc.ClientStreamingServer[FileChunk, File]) error
 	// Sends a file's content. Over HTTP: GET /v1/files/ID, with the content as the body.
 	DownloadFile(*DownloadFileRequest, grpc.ServerStreamingServer[FileChunk]) error
+	// Sends a checkpoint or a volume as a tar archive. Over HTTP: GET /v1/snapshots/ID.
+	DownloadSnapshot(*DownloadSnapshotRequest, grpc.ServerStreamingServer[FileChunk]) error
+	// Reads how a volume stands.
+	GetVolume(context.Context, *GetVolumeRequest) (*Volume, error)
+	// Lists the tenant's volumes.
+	ListVolumes(context.Context, *ListVolumesRequest) (*ListVolumesResponse, error)
+	// Deletes a volume, and answers with it as it was. It is FAILED_PRECONDITION while it has a writer.
+	DeleteVolume(context.Context, *DeleteVolumeRequest) (*Volume, error)
 	// Lists the tenant's audit trail. For auditors.
 	ListAuditEntries(context.Context, *ListAuditEntriesRequest) (*ListAuditEntriesResponse, error)
+	// Tells all that is on record of one execution. For auditors.
+	GetAuditStory(context.Context, *GetAuditStoryRequest) (*AuditStory, error)
+	// Sums up executions by principal, language and outcome. For auditors.
+	GetAuditReport(context.Context, *GetAuditReportRequest) (*AuditReport, error)
+	// Sends entries, oldest first, for a spreadsheet, a SIEM or a script. For auditors.
+	ExportAuditEntries(*ExportAuditEntriesRequest, grpc.ServerStreamingServer[ExportAuditEntriesResponse]) error
+	// Gives the public keys that seals are signed with.
+	GetAuditKeys(context.Context, *GetAuditKeysRequest) (*AuditKeys, error)
+	// Gives the log's latest seal, and proves that it extends an earlier one. For auditors.
+	GetAuditSeal(context.Context, *GetAuditSealRequest) (*AuditSeal, error)
+	// Sends entries with all that it takes to verify them offline. For auditors. Over HTTP:
+	// GET /v1/audit/bundle.
+	ExportAuditBundle(*ExportAuditBundleRequest, grpc.ServerStreamingServer[FileChunk]) error
+	// Sends the bundle of one execution. Over HTTP: GET /v1/executions/ID/receipt.
+	GetAuditReceipt(*GetAuditReceiptRequest, grpc.ServerStreamingServer[FileChunk]) error
+	// Compares all that the database holds of the trail with its seals. For auditors.
+	CheckAuditLog(*CheckAuditLogRequest, grpc.ServerStreamingServer[CheckAuditLogResponse]) error
+	// Tells how long the tenant's entries and content are kept. For admins and auditors.
+	GetRetention(context.Context, *GetRetentionRequest) (*Retention, error)
+	// Sets that. For admins.
+	UpdateRetention(context.Context, *UpdateRetentionRequest) (*Retention, error)
+	// Places a legal hold, which overrides expiry and erasure. For admins.
+	CreateHold(context.Context, *CreateHoldRequest) (*Hold, error)
+	// Lists legal holds. For admins and auditors.
+	ListHolds(context.Context, *ListHoldsRequest) (*ListHoldsResponse, error)
+	// Ends a legal hold. For admins.
+	ReleaseHold(context.Context, *ReleaseHoldRequest) (*Hold, error)
+	// Erases what callers and jobs wrote, and leaves the trail's proofs valid. For admins.
+	EraseContent(context.Context, *EraseContentRequest) (*EraseContentResponse, error)
 	// Tells whom the key belongs to, and what that tenant uses.
 	GetCaller(context.Context, *GetCallerRequest) (*Caller, error)
 	// Creates a tenant. For admins of the operator's tenant.
@@ -519,6 +860,9 @@ func (UnimplementedSandqServiceServer) ListExecutions(context.Context, *ListExec
 func (UnimplementedSandqServiceServer) CancelExecution(context.Context, *CancelExecutionRequest) (*Execution, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelExecution not implemented")
 }
+func (UnimplementedSandqServiceServer) StreamOutput(*StreamOutputRequest, grpc.ServerStreamingServer[OutputPiece]) error {
+	return status.Error(codes.Unimplemented, "method StreamOutput not implemented")
+}
 func (UnimplementedSandqServiceServer) CreateBatch(context.Context, *CreateBatchRequest) (*Batch, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateBatch not implemented")
 }
@@ -540,8 +884,62 @@ func (UnimplementedSandqServiceServer) UploadFile(grpc.ClientStreamingServer[Fil
 func (UnimplementedSandqServiceServer) DownloadFile(*DownloadFileRequest, grpc.ServerStreamingServer[FileChunk]) error {
 	return status.Error(codes.Unimplemented, "method DownloadFile not implemented")
 }
+func (UnimplementedSandqServiceServer) DownloadSnapshot(*DownloadSnapshotRequest, grpc.ServerStreamingServer[FileChunk]) error {
+	return status.Error(codes.Unimplemented, "method DownloadSnapshot not implemented")
+}
+func (UnimplementedSandqServiceServer) GetVolume(context.Context, *GetVolumeRequest) (*Volume, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetVolume not implemented")
+}
+func (UnimplementedSandqServiceServer) ListVolumes(context.Context, *ListVolumesRequest) (*ListVolumesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListVolumes not implemented")
+}
+func (UnimplementedSandqServiceServer) DeleteVolume(context.Context, *DeleteVolumeRequest) (*Volume, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteVolume not implemented")
+}
 func (UnimplementedSandqServiceServer) ListAuditEntries(context.Context, *ListAuditEntriesRequest) (*ListAuditEntriesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListAuditEntries not implemented")
+}
+func (UnimplementedSandqServiceServer) GetAuditStory(context.Context, *GetAuditStoryRequest) (*AuditStory, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetAuditStory not implemented")
+}
+func (UnimplementedSandqServiceServer) GetAuditReport(context.Context, *GetAuditReportRequest) (*AuditReport, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetAuditReport not implemented")
+}
+func (UnimplementedSandqServiceServer) ExportAuditEntries(*ExportAuditEntriesRequest, grpc.ServerStreamingServer[ExportAuditEntriesResponse]) error {
+	return status.Error(codes.Unimplemented, "method ExportAuditEntries not implemented")
+}
+func (UnimplementedSandqServiceServer) GetAuditKeys(context.Context, *GetAuditKeysRequest) (*AuditKeys, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetAuditKeys not implemented")
+}
+func (UnimplementedSandqServiceServer) GetAuditSeal(context.Context, *GetAuditSealRequest) (*AuditSeal, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetAuditSeal not implemented")
+}
+func (UnimplementedSandqServiceServer) ExportAuditBundle(*ExportAuditBundleRequest, grpc.ServerStreamingServer[FileChunk]) error {
+	return status.Error(codes.Unimplemented, "method ExportAuditBundle not implemented")
+}
+func (UnimplementedSandqServiceServer) GetAuditReceipt(*GetAuditReceiptRequest, grpc.ServerStreamingServer[FileChunk]) error {
+	return status.Error(codes.Unimplemented, "method GetAuditReceipt not implemented")
+}
+func (UnimplementedSandqServiceServer) CheckAuditLog(*CheckAuditLogRequest, grpc.ServerStreamingServer[CheckAuditLogResponse]) error {
+	return status.Error(codes.Unimplemented, "method CheckAuditLog not implemented")
+}
+func (UnimplementedSandqServiceServer) GetRetention(context.Context, *GetRetentionRequest) (*Retention, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetRetention not implemented")
+}
+func (UnimplementedSandqServiceServer) UpdateRetention(context.Context, *UpdateRetentionRequest) (*Retention, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateRetention not implemented")
+}
+func (UnimplementedSandqServiceServer) CreateHold(context.Context, *CreateHoldRequest) (*Hold, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateHold not implemented")
+}
+func (UnimplementedSandqServiceServer) ListHolds(context.Context, *ListHoldsRequest) (*ListHoldsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListHolds not implemented")
+}
+func (UnimplementedSandqServiceServer) ReleaseHold(context.Context, *ReleaseHoldRequest) (*Hold, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReleaseHold not implemented")
+}
+func (UnimplementedSandqServiceServer) EraseContent(context.Context, *EraseContentRequest) (*EraseContentResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EraseContent not implemented")
 }
 func (UnimplementedSandqServiceServer) GetCaller(context.Context, *GetCallerRequest) (*Caller, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCaller not implemented")
@@ -708,6 +1106,17 @@ func _SandqService_CancelExecution_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SandqService_StreamOutput_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(StreamOutputRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SandqServiceServer).StreamOutput(m, &grpc.GenericServerStream[StreamOutputRequest, OutputPiece]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_StreamOutputServer = grpc.ServerStreamingServer[OutputPiece]
+
 func _SandqService_CreateBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CreateBatchRequest)
 	if err := dec(in); err != nil {
@@ -798,6 +1207,71 @@ func _SandqService_DownloadFile_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SandqService_DownloadFileServer = grpc.ServerStreamingServer[FileChunk]
 
+func _SandqService_DownloadSnapshot_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(DownloadSnapshotRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SandqServiceServer).DownloadSnapshot(m, &grpc.GenericServerStream[DownloadSnapshotRequest, FileChunk]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_DownloadSnapshotServer = grpc.ServerStreamingServer[FileChunk]
+
+func _SandqService_GetVolume_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetVolumeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).GetVolume(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_GetVolume_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).GetVolume(ctx, req.(*GetVolumeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_ListVolumes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListVolumesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).ListVolumes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_ListVolumes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).ListVolumes(ctx, req.(*ListVolumesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_DeleteVolume_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteVolumeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).DeleteVolume(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_DeleteVolume_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).DeleteVolume(ctx, req.(*DeleteVolumeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _SandqService_ListAuditEntries_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListAuditEntriesRequest)
 	if err := dec(in); err != nil {
@@ -812,6 +1286,230 @@ func _SandqService_ListAuditEntries_Handler(srv interface{}, ctx context.Context
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(SandqServiceServer).ListAuditEntries(ctx, req.(*ListAuditEntriesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_GetAuditStory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetAuditStoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).GetAuditStory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_GetAuditStory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).GetAuditStory(ctx, req.(*GetAuditStoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_GetAuditReport_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetAuditReportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).GetAuditReport(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_GetAuditReport_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).GetAuditReport(ctx, req.(*GetAuditReportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_ExportAuditEntries_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportAuditEntriesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SandqServiceServer).ExportAuditEntries(m, &grpc.GenericServerStream[ExportAuditEntriesRequest, ExportAuditEntriesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_ExportAuditEntriesServer = grpc.ServerStreamingServer[ExportAuditEntriesResponse]
+
+func _SandqService_GetAuditKeys_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetAuditKeysRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).GetAuditKeys(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_GetAuditKeys_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).GetAuditKeys(ctx, req.(*GetAuditKeysRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_GetAuditSeal_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetAuditSealRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).GetAuditSeal(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_GetAuditSeal_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).GetAuditSeal(ctx, req.(*GetAuditSealRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_ExportAuditBundle_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportAuditBundleRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SandqServiceServer).ExportAuditBundle(m, &grpc.GenericServerStream[ExportAuditBundleRequest, FileChunk]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_ExportAuditBundleServer = grpc.ServerStreamingServer[FileChunk]
+
+func _SandqService_GetAuditReceipt_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(GetAuditReceiptRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SandqServiceServer).GetAuditReceipt(m, &grpc.GenericServerStream[GetAuditReceiptRequest, FileChunk]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_GetAuditReceiptServer = grpc.ServerStreamingServer[FileChunk]
+
+func _SandqService_CheckAuditLog_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(CheckAuditLogRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SandqServiceServer).CheckAuditLog(m, &grpc.GenericServerStream[CheckAuditLogRequest, CheckAuditLogResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SandqService_CheckAuditLogServer = grpc.ServerStreamingServer[CheckAuditLogResponse]
+
+func _SandqService_GetRetention_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetRetentionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).GetRetention(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_GetRetention_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).GetRetention(ctx, req.(*GetRetentionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_UpdateRetention_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateRetentionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).UpdateRetention(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_UpdateRetention_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).UpdateRetention(ctx, req.(*UpdateRetentionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_CreateHold_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateHoldRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).CreateHold(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_CreateHold_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).CreateHold(ctx, req.(*CreateHoldRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_ListHolds_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListHoldsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).ListHolds(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_ListHolds_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).ListHolds(ctx, req.(*ListHoldsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_ReleaseHold_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReleaseHoldRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).ReleaseHold(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_ReleaseHold_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).ReleaseHold(ctx, req.(*ReleaseHoldRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_EraseContent_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EraseContentRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).EraseContent(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_EraseContent_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).EraseContent(ctx, req.(*EraseContentRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1076,8 +1774,60 @@ var SandqService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _SandqService_CancelBatch_Handler,
 		},
 		{
+			MethodName: "GetVolume",
+			Handler:    _SandqService_GetVolume_Handler,
+		},
+		{
+			MethodName: "ListVolumes",
+			Handler:    _SandqService_ListVolumes_Handler,
+		},
+		{
+			MethodName: "DeleteVolume",
+			Handler:    _SandqService_DeleteVolume_Handler,
+		},
+		{
 			MethodName: "ListAuditEntries",
 			Handler:    _SandqService_ListAuditEntries_Handler,
+		},
+		{
+			MethodName: "GetAuditStory",
+			Handler:    _SandqService_GetAuditStory_Handler,
+		},
+		{
+			MethodName: "GetAuditReport",
+			Handler:    _SandqService_GetAuditReport_Handler,
+		},
+		{
+			MethodName: "GetAuditKeys",
+			Handler:    _SandqService_GetAuditKeys_Handler,
+		},
+		{
+			MethodName: "GetAuditSeal",
+			Handler:    _SandqService_GetAuditSeal_Handler,
+		},
+		{
+			MethodName: "GetRetention",
+			Handler:    _SandqService_GetRetention_Handler,
+		},
+		{
+			MethodName: "UpdateRetention",
+			Handler:    _SandqService_UpdateRetention_Handler,
+		},
+		{
+			MethodName: "CreateHold",
+			Handler:    _SandqService_CreateHold_Handler,
+		},
+		{
+			MethodName: "ListHolds",
+			Handler:    _SandqService_ListHolds_Handler,
+		},
+		{
+			MethodName: "ReleaseHold",
+			Handler:    _SandqService_ReleaseHold_Handler,
+		},
+		{
+			MethodName: "EraseContent",
+			Handler:    _SandqService_EraseContent_Handler,
 		},
 		{
 			MethodName: "GetCaller",
@@ -1130,6 +1880,11 @@ var SandqService_ServiceDesc = grpc.ServiceDesc{
 	},
 	Streams: []grpc.StreamDesc{
 		{
+			StreamName:    "StreamOutput",
+			Handler:       _SandqService_StreamOutput_Handler,
+			ServerStreams: true,
+		},
+		{
 			StreamName:    "AddBatchJobs",
 			Handler:       _SandqService_AddBatchJobs_Handler,
 			ClientStreams: true,
@@ -1147,6 +1902,31 @@ var SandqService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "DownloadFile",
 			Handler:       _SandqService_DownloadFile_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "DownloadSnapshot",
+			Handler:       _SandqService_DownloadSnapshot_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ExportAuditEntries",
+			Handler:       _SandqService_ExportAuditEntries_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ExportAuditBundle",
+			Handler:       _SandqService_ExportAuditBundle_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "GetAuditReceipt",
+			Handler:       _SandqService_GetAuditReceipt_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "CheckAuditLog",
+			Handler:       _SandqService_CheckAuditLog_Handler,
 			ServerStreams: true,
 		},
 	},

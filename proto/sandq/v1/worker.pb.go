@@ -102,7 +102,9 @@ type Worker struct {
 	// The version of each language that it runs.
 	Runtimes map[string]string `protobuf:"bytes,11,rep,name=runtimes,proto3" json:"runtimes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What Job.worker_labels chooses it by.
-	Labels        map[string]string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Labels map[string]string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The room that it offers for folders on disk, in MiB.
+	DiskMb        int32 `protobuf:"varint,13,opt,name=disk_mb,json=diskMb,proto3" json:"disk_mb,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -219,6 +221,13 @@ func (x *Worker) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Worker) GetDiskMb() int32 {
+	if x != nil {
+		return x.DiskMb
+	}
+	return 0
 }
 
 // Asks for the fleet.
@@ -398,7 +407,7 @@ var File_sandq_v1_worker_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x15sandq/v1/worker.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x04\n" +
+	"\x15sandq/v1/worker.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x04\n" +
 	"\x06Worker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12+\n" +
@@ -413,7 +422,8 @@ const file_sandq_v1_worker_proto_rawDesc = "" +
 	"\fwaiting_jobs\x18\n" +
 	" \x01(\x05R\vwaitingJobs\x12:\n" +
 	"\bruntimes\x18\v \x03(\v2\x1e.sandq.v1.Worker.RuntimesEntryR\bruntimes\x124\n" +
-	"\x06labels\x18\f \x03(\v2\x1c.sandq.v1.Worker.LabelsEntryR\x06labels\x1a;\n" +
+	"\x06labels\x18\f \x03(\v2\x1c.sandq.v1.Worker.LabelsEntryR\x06labels\x12\x17\n" +
+	"\adisk_mb\x18\r \x01(\x05R\x06diskMb\x1a;\n" +
 	"\rRuntimesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +

@@ -10,6 +10,7 @@ import (
 	v1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	emptypb "google.golang.org/protobuf/types/known/emptypb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -67,16 +68,180 @@ func (x *ReadBlobRequest) GetDigest() []byte {
 	return nil
 }
 
+// Output in the order in which the worker read it: at most 1 MiB.
+type AppendOutputRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pieces        []*Printed             `protobuf:"bytes,1,rep,name=pieces,proto3" json:"pieces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AppendOutputRequest) Reset() {
+	*x = AppendOutputRequest{}
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AppendOutputRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AppendOutputRequest) ProtoMessage() {}
+
+func (x *AppendOutputRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AppendOutputRequest.ProtoReflect.Descriptor instead.
+func (*AppendOutputRequest) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *AppendOutputRequest) GetPieces() []*Printed {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
+}
+
+// Bytes of one stream. Those that the worker had to drop leave a gap in the offsets.
+type Printed struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Stream v1.Stream              `protobuf:"varint,1,opt,name=stream,proto3,enum=sandq.v1.Stream" json:"stream,omitempty"`
+	// How many bytes the attempt wrote to the stream before these.
+	Offset        int64  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	Data          []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Printed) Reset() {
+	*x = Printed{}
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Printed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Printed) ProtoMessage() {}
+
+func (x *Printed) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Printed.ProtoReflect.Descriptor instead.
+func (*Printed) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Printed) GetStream() v1.Stream {
+	if x != nil {
+		return x.Stream
+	}
+	return v1.Stream(0)
+}
+
+func (x *Printed) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Printed) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// Says where to go on after a break.
+type RestoreFoldersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many messages the worker has had already.
+	Skip          int64 `protobuf:"varint,1,opt,name=skip,proto3" json:"skip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreFoldersRequest) Reset() {
+	*x = RestoreFoldersRequest{}
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreFoldersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreFoldersRequest) ProtoMessage() {}
+
+func (x *RestoreFoldersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreFoldersRequest.ProtoReflect.Descriptor instead.
+func (*RestoreFoldersRequest) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RestoreFoldersRequest) GetSkip() int64 {
+	if x != nil {
+		return x.Skip
+	}
+	return 0
+}
+
 var File_sandq_fleet_v1_blob_proto protoreflect.FileDescriptor
 
 const file_sandq_fleet_v1_blob_proto_rawDesc = "" +
 	"\n" +
-	"\x19sandq/fleet/v1/blob.proto\x12\x0esandq.fleet.v1\x1a\x19sandq/fleet/v1/spec.proto\x1a\x13sandq/v1/file.proto\")\n" +
+	"\x19sandq/fleet/v1/blob.proto\x12\x0esandq.fleet.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1bsandq/fleet/v1/folder.proto\x1a\x19sandq/fleet/v1/spec.proto\x1a\x13sandq/v1/file.proto\x1a\x15sandq/v1/output.proto\")\n" +
 	"\x0fReadBlobRequest\x12\x16\n" +
-	"\x06digest\x18\x01 \x01(\fR\x06digest2\x8e\x01\n" +
+	"\x06digest\x18\x01 \x01(\fR\x06digest\"F\n" +
+	"\x13AppendOutputRequest\x12/\n" +
+	"\x06pieces\x18\x01 \x03(\v2\x17.sandq.fleet.v1.PrintedR\x06pieces\"_\n" +
+	"\aPrinted\x12(\n" +
+	"\x06stream\x18\x01 \x01(\x0e2\x10.sandq.v1.StreamR\x06stream\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\"+\n" +
+	"\x15RestoreFoldersRequest\x12\x12\n" +
+	"\x04skip\x18\x01 \x01(\x03R\x04skip2\xf7\x02\n" +
 	"\vBlobService\x12B\n" +
 	"\bReadBlob\x12\x1f.sandq.fleet.v1.ReadBlobRequest\x1a\x13.sandq.v1.FileChunk0\x01\x12;\n" +
-	"\tWriteBlob\x12\x13.sandq.v1.FileChunk\x1a\x17.sandq.fleet.v1.Content(\x01B9Z7github.com/sandq-dev/sandq/proto/sandq/fleet/v1;fleetv1b\x06proto3"
+	"\tWriteBlob\x12\x13.sandq.v1.FileChunk\x1a\x17.sandq.fleet.v1.Content(\x01\x12K\n" +
+	"\fAppendOutput\x12#.sandq.fleet.v1.AppendOutputRequest\x1a\x16.google.protobuf.Empty\x12U\n" +
+	"\x0eRestoreFolders\x12%.sandq.fleet.v1.RestoreFoldersRequest\x1a\x1a.sandq.fleet.v1.FolderPart0\x01\x12C\n" +
+	"\vSaveFolders\x12\x1a.sandq.fleet.v1.FolderPart\x1a\x16.google.protobuf.Empty(\x01B9Z7github.com/sandq-dev/sandq/proto/sandq/fleet/v1;fleetv1b\x06proto3"
 
 var (
 	file_sandq_fleet_v1_blob_proto_rawDescOnce sync.Once
@@ -90,22 +255,36 @@ func file_sandq_fleet_v1_blob_proto_rawDescGZIP() []byte {
 	return file_sandq_fleet_v1_blob_proto_rawDescData
 }
 
-var file_sandq_fleet_v1_blob_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_sandq_fleet_v1_blob_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_sandq_fleet_v1_blob_proto_goTypes = []any{
-	(*ReadBlobRequest)(nil), // 0: sandq.fleet.v1.ReadBlobRequest
-	(*v1.FileChunk)(nil),    // 1: sandq.v1.FileChunk
-	(*Content)(nil),         // 2: sandq.fleet.v1.Content
+	(*ReadBlobRequest)(nil),       // 0: sandq.fleet.v1.ReadBlobRequest
+	(*AppendOutputRequest)(nil),   // 1: sandq.fleet.v1.AppendOutputRequest
+	(*Printed)(nil),               // 2: sandq.fleet.v1.Printed
+	(*RestoreFoldersRequest)(nil), // 3: sandq.fleet.v1.RestoreFoldersRequest
+	(v1.Stream)(0),                // 4: sandq.v1.Stream
+	(*v1.FileChunk)(nil),          // 5: sandq.v1.FileChunk
+	(*FolderPart)(nil),            // 6: sandq.fleet.v1.FolderPart
+	(*Content)(nil),               // 7: sandq.fleet.v1.Content
+	(*emptypb.Empty)(nil),         // 8: google.protobuf.Empty
 }
 var file_sandq_fleet_v1_blob_proto_depIdxs = []int32{
-	0, // 0: sandq.fleet.v1.BlobService.ReadBlob:input_type -> sandq.fleet.v1.ReadBlobRequest
-	1, // 1: sandq.fleet.v1.BlobService.WriteBlob:input_type -> sandq.v1.FileChunk
-	1, // 2: sandq.fleet.v1.BlobService.ReadBlob:output_type -> sandq.v1.FileChunk
-	2, // 3: sandq.fleet.v1.BlobService.WriteBlob:output_type -> sandq.fleet.v1.Content
-	2, // [2:4] is the sub-list for method output_type
-	0, // [0:2] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2, // 0: sandq.fleet.v1.AppendOutputRequest.pieces:type_name -> sandq.fleet.v1.Printed
+	4, // 1: sandq.fleet.v1.Printed.stream:type_name -> sandq.v1.Stream
+	0, // 2: sandq.fleet.v1.BlobService.ReadBlob:input_type -> sandq.fleet.v1.ReadBlobRequest
+	5, // 3: sandq.fleet.v1.BlobService.WriteBlob:input_type -> sandq.v1.FileChunk
+	1, // 4: sandq.fleet.v1.BlobService.AppendOutput:input_type -> sandq.fleet.v1.AppendOutputRequest
+	3, // 5: sandq.fleet.v1.BlobService.RestoreFolders:input_type -> sandq.fleet.v1.RestoreFoldersRequest
+	6, // 6: sandq.fleet.v1.BlobService.SaveFolders:input_type -> sandq.fleet.v1.FolderPart
+	5, // 7: sandq.fleet.v1.BlobService.ReadBlob:output_type -> sandq.v1.FileChunk
+	7, // 8: sandq.fleet.v1.BlobService.WriteBlob:output_type -> sandq.fleet.v1.Content
+	8, // 9: sandq.fleet.v1.BlobService.AppendOutput:output_type -> google.protobuf.Empty
+	6, // 10: sandq.fleet.v1.BlobService.RestoreFolders:output_type -> sandq.fleet.v1.FolderPart
+	8, // 11: sandq.fleet.v1.BlobService.SaveFolders:output_type -> google.protobuf.Empty
+	7, // [7:12] is the sub-list for method output_type
+	2, // [2:7] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_sandq_fleet_v1_blob_proto_init() }
@@ -113,6 +292,7 @@ func file_sandq_fleet_v1_blob_proto_init() {
 	if File_sandq_fleet_v1_blob_proto != nil {
 		return
 	}
+	file_sandq_fleet_v1_folder_proto_init()
 	file_sandq_fleet_v1_spec_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -120,7 +300,7 @@ func file_sandq_fleet_v1_blob_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_fleet_v1_blob_proto_rawDesc), len(file_sandq_fleet_v1_blob_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -12,6 +12,7 @@ import (
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
+	emptypb "google.golang.org/protobuf/types/known/emptypb"
 )
 
 // This is a compile-time assertion to ensure that this generated file
@@ -20,8 +21,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	BlobService_ReadBlob_FullMethodName  = "/sandq.fleet.v1.BlobService/ReadBlob"
-	BlobService_WriteBlob_FullMethodName = "/sandq.fleet.v1.BlobService/WriteBlob"
+	BlobService_ReadBlob_FullMethodName       = "/sandq.fleet.v1.BlobService/ReadBlob"
+	BlobService_WriteBlob_FullMethodName      = "/sandq.fleet.v1.BlobService/WriteBlob"
+	BlobService_AppendOutput_FullMethodName   = "/sandq.fleet.v1.BlobService/AppendOutput"
+	BlobService_RestoreFolders_FullMethodName = "/sandq.fleet.v1.BlobService/RestoreFolders"
+	BlobService_SaveFolders_FullMethodName    = "/sandq.fleet.v1.BlobService/SaveFolders"
 )
 
 // BlobServiceClient is the client API for BlobService service.
@@ -36,6 +40,19 @@ type BlobServiceClient interface {
 	ReadBlob(ctx context.Context, in *ReadBlobRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[v1.FileChunk], error)
 	// Stores a blob for the attempt's Outcome to name.
 	WriteBlob(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[v1.FileChunk, Content], error)
+	// Stores output of the running attempt. It may be repeated, also with more at its end.
+	AppendOutput(ctx context.Context, in *AppendOutputRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	// Sends what the attempt's folders start with: the execution's last save if it has a checkpoint
+	// and one was made, or else what its Spec names. For each folder in turn come all its entries,
+	// and then every chunk that they name, in their order, repeats included. Each call of one
+	// attempt sends the same messages, until that attempt saves.
+	RestoreFolders(ctx context.Context, in *RestoreFoldersRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FolderPart], error)
+	// Saves all the attempt's writable folders at once, or none. For each in turn come all its
+	// entries, and then, in any order, those of their chunks that were in none of the folders as
+	// they were last restored or saved. A folder that gets no entry is empty. It may be repeated, and
+	// a save that equals the one before stores nothing. If a chunk is missing it is
+	// FAILED_PRECONDITION, and past the tenant's quota RESOURCE_EXHAUSTED.
+	SaveFolders(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[FolderPart, emptypb.Empty], error)
 }
 
 type blobServiceClient struct {
@@ -78,6 +95,48 @@ func (c *blobServiceClient) WriteBlob(ctx context.Context, opts ...grpc.CallOpti
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type BlobService_WriteBlobClient = grpc.ClientStreamingClient[v1.FileChunk, Content]
 
+func (c *blobServiceClient) AppendOutput(ctx context.Context, in *AppendOutputRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, BlobService_AppendOutput_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *blobServiceClient) RestoreFolders(ctx context.Context, in *RestoreFoldersRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FolderPart], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &BlobService_ServiceDesc.Streams[2], BlobService_RestoreFolders_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RestoreFoldersRequest, FolderPart]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type BlobService_RestoreFoldersClient = grpc.ServerStreamingClient[FolderPart]
+
+func (c *blobServiceClient) SaveFolders(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[FolderPart, emptypb.Empty], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &BlobService_ServiceDesc.Streams[3], BlobService_SaveFolders_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[FolderPart, emptypb.Empty]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type BlobService_SaveFoldersClient = grpc.ClientStreamingClient[FolderPart, emptypb.Empty]
+
 // BlobServiceServer is the server API for BlobService service.
 // All implementations must embed UnimplementedBlobServiceServer
 // for forward compatibility.
@@ -90,6 +149,19 @@ type BlobServiceServer interface {
 	ReadBlob(*ReadBlobRequest, grpc.ServerStreamingServer[v1.FileChunk]) error
 	// Stores a blob for the attempt's Outcome to name.
 	WriteBlob(grpc.ClientStreamingServer[v1.FileChunk, Content]) error
+	// Stores output of the running attempt. It may be repeated, also with more at its end.
+	AppendOutput(context.Context, *AppendOutputRequest) (*emptypb.Empty, error)
+	// Sends what the attempt's folders start with: the execution's last save if it has a checkpoint
+	// and one was made, or else what its Spec names. For each folder in turn come all its entries,
+	// and then every chunk that they name, in their order, repeats included. Each call of one
+	// attempt sends the same messages, until that attempt saves.
+	RestoreFolders(*RestoreFoldersRequest, grpc.ServerStreamingServer[FolderPart]) error
+	// Saves all the attempt's writable folders at once, or none. For each in turn come all its
+	// entries, and then, in any order, those of their chunks that were in none of the folders as
+	// they were last restored or saved. A folder that gets no entry is empty. It may be repeated, and
+	// a save that equals the one before stores nothing. If a chunk is missing it is
+	// FAILED_PRECONDITION, and past the tenant's quota RESOURCE_EXHAUSTED.
+	SaveFolders(grpc.ClientStreamingServer[FolderPart, emptypb.Empty]) error
 	mustEmbedUnimplementedBlobServiceServer()
 }
 
@@ -105,6 +177,15 @@ func (UnimplementedBlobServiceServer) ReadBlob(*ReadBlobRequest, grpc.ServerStre
 }
 func (UnimplementedBlobServiceServer) WriteBlob(grpc.ClientStreamingServer[v1.FileChunk, Content]) error {
 	return status.Error(codes.Unimplemented, "method WriteBlob not implemented")
+}
+func (UnimplementedBlobServiceServer) AppendOutput(context.Context, *AppendOutputRequest) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method AppendOutput not implemented")
+}
+func (UnimplementedBlobServiceServer) RestoreFolders(*RestoreFoldersRequest, grpc.ServerStreamingServer[FolderPart]) error {
+	return status.Error(codes.Unimplemented, "method RestoreFolders not implemented")
+}
+func (UnimplementedBlobServiceServer) SaveFolders(grpc.ClientStreamingServer[FolderPart, emptypb.Empty]) error {
+	return status.Error(codes.Unimplemented, "method SaveFolders not implemented")
 }
 func (UnimplementedBlobServiceServer) mustEmbedUnimplementedBlobServiceServer() {}
 func (UnimplementedBlobServiceServer) testEmbeddedByValue()                     {}
@@ -145,13 +226,54 @@ func _BlobService_WriteBlob_Handler(srv interface{}, stream grpc.ServerStream) e
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type BlobService_WriteBlobServer = grpc.ClientStreamingServer[v1.FileChunk, Content]
 
+func _BlobService_AppendOutput_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AppendOutputRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BlobServiceServer).AppendOutput(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BlobService_AppendOutput_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BlobServiceServer).AppendOutput(ctx, req.(*AppendOutputRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _BlobService_RestoreFolders_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RestoreFoldersRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(BlobServiceServer).RestoreFolders(m, &grpc.GenericServerStream[RestoreFoldersRequest, FolderPart]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type BlobService_RestoreFoldersServer = grpc.ServerStreamingServer[FolderPart]
+
+func _BlobService_SaveFolders_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(BlobServiceServer).SaveFolders(&grpc.GenericServerStream[FolderPart, emptypb.Empty]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type BlobService_SaveFoldersServer = grpc.ClientStreamingServer[FolderPart, emptypb.Empty]
+
 // BlobService_ServiceDesc is the grpc.ServiceDesc for BlobService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var BlobService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "sandq.fleet.v1.BlobService",
 	HandlerType: (*BlobServiceServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "AppendOutput",
+			Handler:    _BlobService_AppendOutput_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "ReadBlob",
@@ -161,6 +283,16 @@ var BlobService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WriteBlob",
 			Handler:       _BlobService_WriteBlob_Handler,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "RestoreFolders",
+			Handler:       _BlobService_RestoreFolders_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "SaveFolders",
+			Handler:       _BlobService_SaveFolders_Handler,
 			ClientStreams: true,
 		},
 	},

@@ -1,11 +1,59 @@
 package fleetv1
 
-// NeedMemoryMB is how much of a worker's memory the job takes: its limit, and its input, which is
+const (
+	// A job that asks for more wall time than this is a long one.
+	longSeconds = 5 * 60
+	// A job's folders are in memory while it asks for no more room than this, and while its
+	// checkpoint and volumes start with no more.
+	inMemoryMB = 256
+)
+
+// Long tells whether the job has a checkpoint unasked, and is never stopped for its output.
+func (s *Spec) Long() bool { return s.GetLimits().GetWallSeconds() > longSeconds }
+
+// OnDisk tells whether the job's folders are on disk, and not in memory.
+func (s *Spec) OnDisk() bool {
+	return s.GetLimits().GetDiskMb() > inMemoryMB || s.FolderRoom() > inMemoryMB<<20
+}
+
+// FolderRoom is how many bytes the job's checkpoint and volumes take before its first attempt.
+func (s *Spec) FolderRoom() (room int64) {
+	for _, folder := range s.GetFolders() {
+		room += folder.GetRoom()
+	}
+	return room
+}
+
+// NeedMemoryMB is how much of a worker's memory the job takes: its limit, and the input that is
 // held in memory outside that limit. Placement and admission must agree on it.
 func (s *Spec) NeedMemoryMB() int32 {
-	input := s.GetCode().GetSize() + s.GetStdin().GetSize()
-	for _, file := range s.GetFiles() {
-		input += file.GetContent().GetSize()
+	outside := s.GetStdin().GetSize()
+	if !s.OnDisk() {
+		outside += s.filesSize() + s.FolderRoom()
+		if s.GetSaving() != nil {
+			outside += int64(s.GetLimits().GetDiskMb()) << 20 // What an earlier attempt wrote is input too.
+		}
 	}
-	return s.GetLimits().GetMemoryMb() + int32(input>>20)
+	return s.GetLimits().GetMemoryMb() + int32(outside>>20)
+}
+
+// NeedDiskMB is how much of a worker's disk the job takes. One that is saved while it runs needs as
+// much again, for the copy that is sent while it goes on.
+func (s *Spec) NeedDiskMB() int32 {
+	if !s.OnDisk() {
+		return 0
+	}
+	room := s.GetLimits().GetDiskMb() + int32(s.FolderRoom()>>20)
+	if s.GetSaving() != nil {
+		room *= 2
+	}
+	return room + int32(s.filesSize()>>20)
+}
+
+func (s *Spec) filesSize() int64 {
+	size := s.GetCode().GetSize()
+	for _, file := range s.GetFiles() {
+		size += file.GetContent().GetSize()
+	}
+	return size
 }

@@ -167,7 +167,10 @@ type Spec struct {
 	Limits    *v1.Limits `protobuf:"bytes,8,opt,name=limits,proto3" json:"limits,omitempty"`
 	ColdStart bool       `protobuf:"varint,9,opt,name=cold_start,json=coldStart,proto3" json:"cold_start,omitempty"`
 	// What a worker must have: NAME=value, sorted by name, with commas between.
-	WorkerLabels  string `protobuf:"bytes,10,opt,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty"`
+	WorkerLabels string `protobuf:"bytes,10,opt,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty"`
+	// Set if the job has a checkpoint, which is then the first of folders.
+	Saving        *Saving   `protobuf:"bytes,11,opt,name=saving,proto3" json:"saving,omitempty"`
+	Folders       []*Folder `protobuf:"bytes,12,rep,name=folders,proto3" json:"folders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -272,6 +275,145 @@ func (x *Spec) GetWorkerLabels() string {
 	return ""
 }
 
+func (x *Spec) GetSaving() *Saving {
+	if x != nil {
+		return x.Saving
+	}
+	return nil
+}
+
+func (x *Spec) GetFolders() []*Folder {
+	if x != nil {
+		return x.Folders
+	}
+	return nil
+}
+
+// When a job's folders are saved before its end.
+type Saving struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Interval      *durationpb.Duration   `protobuf:"bytes,1,opt,name=interval,proto3" json:"interval,omitempty"`
+	Grace         *durationpb.Duration   `protobuf:"bytes,2,opt,name=grace,proto3" json:"grace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Saving) Reset() {
+	*x = Saving{}
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Saving) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Saving) ProtoMessage() {}
+
+func (x *Saving) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Saving.ProtoReflect.Descriptor instead.
+func (*Saving) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Saving) GetInterval() *durationpb.Duration {
+	if x != nil {
+		return x.Interval
+	}
+	return nil
+}
+
+func (x *Saving) GetGrace() *durationpb.Duration {
+	if x != nil {
+		return x.Grace
+	}
+	return nil
+}
+
+// A folder that outlasts an attempt.
+type Folder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The volume's name, or empty for the checkpoint.
+	Volume   string `protobuf:"bytes,1,opt,name=volume,proto3" json:"volume,omitempty"`
+	ReadOnly bool   `protobuf:"varint,2,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	// The blob of the marshalled Tree that it starts with. Unset if it starts empty.
+	Tree *Content `protobuf:"bytes,3,opt,name=tree,proto3" json:"tree,omitempty"`
+	// That tree's Room.
+	Room          int64 `protobuf:"varint,4,opt,name=room,proto3" json:"room,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Folder) Reset() {
+	*x = Folder{}
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Folder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Folder) ProtoMessage() {}
+
+func (x *Folder) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Folder.ProtoReflect.Descriptor instead.
+func (*Folder) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Folder) GetVolume() string {
+	if x != nil {
+		return x.Volume
+	}
+	return ""
+}
+
+func (x *Folder) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
+	}
+	return false
+}
+
+func (x *Folder) GetTree() *Content {
+	if x != nil {
+		return x.Tree
+	}
+	return nil
+}
+
+func (x *Folder) GetRoom() int64 {
+	if x != nil {
+		return x.Room
+	}
+	return 0
+}
+
 // How an execution ended. It is stored in this form; sandq.v1.Result explains the fields.
 type Outcome struct {
 	state              protoimpl.MessageState `protogen:"open.v1"`
@@ -297,7 +439,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +451,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +464,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{3}
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Outcome) GetState() v1.State {
@@ -451,7 +593,7 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\acontent\x18\x02 \x01(\v2\x17.sandq.fleet.v1.ContentR\acontent\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x03 \x01(\bR\n" +
-	"executable\"\xd8\x02\n" +
+	"executable\"\xba\x03\n" +
 	"\x04Spec\x12\x1a\n" +
 	"\blanguage\x18\x01 \x01(\tR\blanguage\x12+\n" +
 	"\x04code\x18\x02 \x01(\v2\x17.sandq.fleet.v1.ContentR\x04code\x12-\n" +
@@ -464,7 +606,17 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\n" +
 	"cold_start\x18\t \x01(\bR\tcoldStart\x12#\n" +
 	"\rworker_labels\x18\n" +
-	" \x01(\tR\fworkerLabels\"\xbf\x05\n" +
+	" \x01(\tR\fworkerLabels\x12.\n" +
+	"\x06saving\x18\v \x01(\v2\x16.sandq.fleet.v1.SavingR\x06saving\x120\n" +
+	"\afolders\x18\f \x03(\v2\x16.sandq.fleet.v1.FolderR\afolders\"p\n" +
+	"\x06Saving\x125\n" +
+	"\binterval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\binterval\x12/\n" +
+	"\x05grace\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05grace\"~\n" +
+	"\x06Folder\x12\x16\n" +
+	"\x06volume\x18\x01 \x01(\tR\x06volume\x12\x1b\n" +
+	"\tread_only\x18\x02 \x01(\bR\breadOnly\x12+\n" +
+	"\x04tree\x18\x03 \x01(\v2\x17.sandq.fleet.v1.ContentR\x04tree\x12\x12\n" +
+	"\x04room\x18\x04 \x01(\x03R\x04room\"\xbf\x05\n" +
 	"\aOutcome\x12%\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0f.sandq.v1.StateR\x05state\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +
@@ -497,36 +649,43 @@ func file_sandq_fleet_v1_spec_proto_rawDescGZIP() []byte {
 	return file_sandq_fleet_v1_spec_proto_rawDescData
 }
 
-var file_sandq_fleet_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_sandq_fleet_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_sandq_fleet_v1_spec_proto_goTypes = []any{
 	(*Content)(nil),             // 0: sandq.fleet.v1.Content
 	(*File)(nil),                // 1: sandq.fleet.v1.File
 	(*Spec)(nil),                // 2: sandq.fleet.v1.Spec
-	(*Outcome)(nil),             // 3: sandq.fleet.v1.Outcome
-	(*v1.Limits)(nil),           // 4: sandq.v1.Limits
-	(v1.State)(0),               // 5: sandq.v1.State
-	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
-	(v1.Limit)(0),               // 7: sandq.v1.Limit
+	(*Saving)(nil),              // 3: sandq.fleet.v1.Saving
+	(*Folder)(nil),              // 4: sandq.fleet.v1.Folder
+	(*Outcome)(nil),             // 5: sandq.fleet.v1.Outcome
+	(*v1.Limits)(nil),           // 6: sandq.v1.Limits
+	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
+	(v1.State)(0),               // 8: sandq.v1.State
+	(v1.Limit)(0),               // 9: sandq.v1.Limit
 }
 var file_sandq_fleet_v1_spec_proto_depIdxs = []int32{
 	0,  // 0: sandq.fleet.v1.File.content:type_name -> sandq.fleet.v1.Content
 	0,  // 1: sandq.fleet.v1.Spec.code:type_name -> sandq.fleet.v1.Content
 	0,  // 2: sandq.fleet.v1.Spec.stdin:type_name -> sandq.fleet.v1.Content
 	1,  // 3: sandq.fleet.v1.Spec.files:type_name -> sandq.fleet.v1.File
-	4,  // 4: sandq.fleet.v1.Spec.limits:type_name -> sandq.v1.Limits
-	5,  // 5: sandq.fleet.v1.Outcome.state:type_name -> sandq.v1.State
-	0,  // 6: sandq.fleet.v1.Outcome.stdout:type_name -> sandq.fleet.v1.Content
-	0,  // 7: sandq.fleet.v1.Outcome.stderr:type_name -> sandq.fleet.v1.Content
-	1,  // 8: sandq.fleet.v1.Outcome.files:type_name -> sandq.fleet.v1.File
-	6,  // 9: sandq.fleet.v1.Outcome.queue_time:type_name -> google.protobuf.Duration
-	6,  // 10: sandq.fleet.v1.Outcome.wall_time:type_name -> google.protobuf.Duration
-	6,  // 11: sandq.fleet.v1.Outcome.cpu_time:type_name -> google.protobuf.Duration
-	7,  // 12: sandq.fleet.v1.Outcome.limit_hit:type_name -> sandq.v1.Limit
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	6,  // 4: sandq.fleet.v1.Spec.limits:type_name -> sandq.v1.Limits
+	3,  // 5: sandq.fleet.v1.Spec.saving:type_name -> sandq.fleet.v1.Saving
+	4,  // 6: sandq.fleet.v1.Spec.folders:type_name -> sandq.fleet.v1.Folder
+	7,  // 7: sandq.fleet.v1.Saving.interval:type_name -> google.protobuf.Duration
+	7,  // 8: sandq.fleet.v1.Saving.grace:type_name -> google.protobuf.Duration
+	0,  // 9: sandq.fleet.v1.Folder.tree:type_name -> sandq.fleet.v1.Content
+	8,  // 10: sandq.fleet.v1.Outcome.state:type_name -> sandq.v1.State
+	0,  // 11: sandq.fleet.v1.Outcome.stdout:type_name -> sandq.fleet.v1.Content
+	0,  // 12: sandq.fleet.v1.Outcome.stderr:type_name -> sandq.fleet.v1.Content
+	1,  // 13: sandq.fleet.v1.Outcome.files:type_name -> sandq.fleet.v1.File
+	7,  // 14: sandq.fleet.v1.Outcome.queue_time:type_name -> google.protobuf.Duration
+	7,  // 15: sandq.fleet.v1.Outcome.wall_time:type_name -> google.protobuf.Duration
+	7,  // 16: sandq.fleet.v1.Outcome.cpu_time:type_name -> google.protobuf.Duration
+	9,  // 17: sandq.fleet.v1.Outcome.limit_hit:type_name -> sandq.v1.Limit
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_sandq_fleet_v1_spec_proto_init() }
@@ -540,7 +699,7 @@ func file_sandq_fleet_v1_spec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_fleet_v1_spec_proto_rawDesc), len(file_sandq_fleet_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

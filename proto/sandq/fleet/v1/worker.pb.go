@@ -98,8 +98,8 @@ type Assignment struct {
 	// How long ago the execution was accepted. The worker adds its own part of the wait, so its
 	// clock is never compared with another.
 	Waited *durationpb.Duration `protobuf:"bytes,8,opt,name=waited,proto3" json:"waited,omitempty"`
-	// Whether the job would end LOST with this attempt. A draining worker waits for it however long.
-	Last          bool `protobuf:"varint,9,opt,name=last,proto3" json:"last,omitempty"`
+	// Whether the job may run only once. A draining worker waits for it however long.
+	Once          bool `protobuf:"varint,9,opt,name=once,proto3" json:"once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -190,9 +190,9 @@ func (x *Assignment) GetWaited() *durationpb.Duration {
 	return nil
 }
 
-func (x *Assignment) GetLast() bool {
+func (x *Assignment) GetOnce() bool {
 	if x != nil {
-		return x.Last
+		return x.Once
 	}
 	return false
 }
@@ -375,7 +375,7 @@ type Report_Returned struct {
 }
 
 type Report_Interrupted struct {
-	// Why the worker stopped it in an orderly shutdown. It is not charged, unless it was the last.
+	// Why the worker stopped it in an orderly shutdown. It is not charged, unless the job runs once.
 	Interrupted string `protobuf:"bytes,6,opt,name=interrupted,proto3,oneof"`
 }
 
@@ -529,7 +529,9 @@ type Offer struct {
 	MemoryMb int32      `protobuf:"varint,3,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
 	Runtimes []*Runtime `protobuf:"bytes,4,rep,name=runtimes,proto3" json:"runtimes,omitempty"`
 	// What jobs may choose it by.
-	Labels        map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Labels map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Room for the folders of jobs that keep them on disk. With 0 it takes no such job.
+	DiskMb        int32 `protobuf:"varint,6,opt,name=disk_mb,json=diskMb,proto3" json:"disk_mb,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -597,6 +599,13 @@ func (x *Offer) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Offer) GetDiskMb() int32 {
+	if x != nil {
+		return x.DiskMb
+	}
+	return 0
 }
 
 // A worker's sign of life, sent twice a second and when a scheduler calls the roll.
@@ -755,6 +764,61 @@ func (x *Directive) GetDraining() bool {
 	return false
 }
 
+// A gateway's question to a worker about a running attempt, answered with a sandq.v1.Progress.
+// A worker that is not running it answers with an empty one.
+type Inquiry struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ExecutionId []byte                 `protobuf:"bytes,1,opt,name=execution_id,json=executionId,proto3" json:"execution_id,omitempty"`
+	// Whether someone is reading the output, so that the program should hand over what it has buffered.
+	Flush         bool `protobuf:"varint,2,opt,name=flush,proto3" json:"flush,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inquiry) Reset() {
+	*x = Inquiry{}
+	mi := &file_sandq_fleet_v1_worker_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inquiry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inquiry) ProtoMessage() {}
+
+func (x *Inquiry) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_worker_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inquiry.ProtoReflect.Descriptor instead.
+func (*Inquiry) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_worker_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Inquiry) GetExecutionId() []byte {
+	if x != nil {
+		return x.ExecutionId
+	}
+	return nil
+}
+
+func (x *Inquiry) GetFlush() bool {
+	if x != nil {
+		return x.Flush
+	}
+	return false
+}
+
 var File_sandq_fleet_v1_worker_proto protoreflect.FileDescriptor
 
 const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
@@ -770,7 +834,7 @@ const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
 	"\vinteractive\x18\x06 \x01(\bR\vinteractive\x12\x14\n" +
 	"\x05token\x18\a \x01(\tR\x05token\x121\n" +
 	"\x06waited\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06waited\x12\x12\n" +
-	"\x04last\x18\t \x01(\bR\x04last\"K\n" +
+	"\x04once\x18\t \x01(\bR\x04once\"K\n" +
 	"\vAssignments\x12<\n" +
 	"\vassignments\x18\x01 \x03(\v2\x1a.sandq.fleet.v1.AssignmentR\vassignments\"\xfc\x01\n" +
 	"\x06Report\x12\x16\n" +
@@ -790,13 +854,14 @@ const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
 	"\aRuntime\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\tR\x06digest\"\xf7\x01\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\"\x90\x02\n" +
 	"\x05Offer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\x05R\x04cpus\x12\x1b\n" +
 	"\tmemory_mb\x18\x03 \x01(\x05R\bmemoryMb\x123\n" +
 	"\bruntimes\x18\x04 \x03(\v2\x17.sandq.fleet.v1.RuntimeR\bruntimes\x129\n" +
-	"\x06labels\x18\x05 \x03(\v2!.sandq.fleet.v1.Offer.LabelsEntryR\x06labels\x1a9\n" +
+	"\x06labels\x18\x05 \x03(\v2!.sandq.fleet.v1.Offer.LabelsEntryR\x06labels\x12\x17\n" +
+	"\adisk_mb\x18\x06 \x01(\x05R\x06diskMb\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xae\x01\n" +
@@ -810,7 +875,10 @@ const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
 	"\x06issued\x18\x01 \x01(\x04R\x06issued\x12\x12\n" +
 	"\x04hold\x18\x02 \x03(\x04R\x04hold\x12\x16\n" +
 	"\x06cancel\x18\x03 \x03(\x04R\x06cancel\x12\x1a\n" +
-	"\bdraining\x18\x04 \x01(\bR\bdraining*6\n" +
+	"\bdraining\x18\x04 \x01(\bR\bdraining\"B\n" +
+	"\aInquiry\x12!\n" +
+	"\fexecution_id\x18\x01 \x01(\fR\vexecutionId\x12\x14\n" +
+	"\x05flush\x18\x02 \x01(\bR\x05flush*6\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bDRAINING\x10\x01\x12\b\n" +
@@ -829,7 +897,7 @@ func file_sandq_fleet_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_sandq_fleet_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sandq_fleet_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_sandq_fleet_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_sandq_fleet_v1_worker_proto_goTypes = []any{
 	(Phase)(0),                  // 0: sandq.fleet.v1.Phase
 	(*Assignment)(nil),          // 1: sandq.fleet.v1.Assignment
@@ -840,18 +908,19 @@ var file_sandq_fleet_v1_worker_proto_goTypes = []any{
 	(*Offer)(nil),               // 6: sandq.fleet.v1.Offer
 	(*Heartbeat)(nil),           // 7: sandq.fleet.v1.Heartbeat
 	(*Directive)(nil),           // 8: sandq.fleet.v1.Directive
-	nil,                         // 9: sandq.fleet.v1.Offer.LabelsEntry
-	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
-	(*Outcome)(nil),             // 11: sandq.fleet.v1.Outcome
+	(*Inquiry)(nil),             // 9: sandq.fleet.v1.Inquiry
+	nil,                         // 10: sandq.fleet.v1.Offer.LabelsEntry
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(*Outcome)(nil),             // 12: sandq.fleet.v1.Outcome
 }
 var file_sandq_fleet_v1_worker_proto_depIdxs = []int32{
-	10, // 0: sandq.fleet.v1.Assignment.waited:type_name -> google.protobuf.Duration
+	11, // 0: sandq.fleet.v1.Assignment.waited:type_name -> google.protobuf.Duration
 	1,  // 1: sandq.fleet.v1.Assignments.assignments:type_name -> sandq.fleet.v1.Assignment
-	11, // 2: sandq.fleet.v1.Report.outcome:type_name -> sandq.fleet.v1.Outcome
-	10, // 3: sandq.fleet.v1.Report.ran:type_name -> google.protobuf.Duration
+	12, // 2: sandq.fleet.v1.Report.outcome:type_name -> sandq.fleet.v1.Outcome
+	11, // 3: sandq.fleet.v1.Report.ran:type_name -> google.protobuf.Duration
 	3,  // 4: sandq.fleet.v1.Reports.reports:type_name -> sandq.fleet.v1.Report
 	5,  // 5: sandq.fleet.v1.Offer.runtimes:type_name -> sandq.fleet.v1.Runtime
-	9,  // 6: sandq.fleet.v1.Offer.labels:type_name -> sandq.fleet.v1.Offer.LabelsEntry
+	10, // 6: sandq.fleet.v1.Offer.labels:type_name -> sandq.fleet.v1.Offer.LabelsEntry
 	6,  // 7: sandq.fleet.v1.Heartbeat.offer:type_name -> sandq.fleet.v1.Offer
 	0,  // 8: sandq.fleet.v1.Heartbeat.phase:type_name -> sandq.fleet.v1.Phase
 	9,  // [9:9] is the sub-list for method output_type
@@ -879,7 +948,7 @@ func file_sandq_fleet_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_fleet_v1_worker_proto_rawDesc), len(file_sandq_fleet_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
