@@ -88,6 +88,7 @@ func (s *service) submit(ctx context.Context, job *store.Submission) error {
 		Language:     job.Language,
 		Cpus:         job.Spec.GetLimits().GetCpus(),
 		MemoryMb:     job.Spec.NeedMemoryMB(),
+		DiskMb:       job.Spec.NeedDiskMB(),
 		MaxAttempts:  job.MaxAttempts,
 		WorkerLabels: job.Spec.GetWorkerLabels(),
 	}})

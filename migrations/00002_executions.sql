@@ -37,6 +37,7 @@ CREATE TABLE queue (
     assignment   bigint,                      -- under what number; likewise
     cpus         integer NOT NULL,
     memory_mb    integer NOT NULL,
+    disk_mb      integer NOT NULL DEFAULT 0,  -- 0 if its folders are in memory
     attempt      integer NOT NULL DEFAULT 0,  -- the number of the latest attempt
     losses       smallint NOT NULL DEFAULT 0, -- how many attempts count against max_attempts
     max_attempts smallint NOT NULL,

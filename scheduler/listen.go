@@ -89,9 +89,11 @@ func (t *term) submitted(_ context.Context, notice *fleetv1.Submitted) error {
 		return nil
 	}
 	t.plan.Submitted(store.QueuedJob{
-		ID:          uuid.UUID(job.GetExecutionId()),
-		Line:        store.Line{Tenant: notice.GetTenant(), Lane: store.InteractiveLane},
-		Need:        store.Need{Language: job.GetLanguage(), CPUs: job.GetCpus(), MemoryMB: job.GetMemoryMb(), Labels: job.GetWorkerLabels()},
+		ID:   uuid.UUID(job.GetExecutionId()),
+		Line: store.Line{Tenant: notice.GetTenant(), Lane: store.InteractiveLane},
+		Need: store.Need{
+			Language: job.GetLanguage(), CPUs: job.GetCpus(), MemoryMB: job.GetMemoryMb(), DiskMB: job.GetDiskMb(), Labels: job.GetWorkerLabels(),
+		},
 		MaxAttempts: job.GetMaxAttempts(),
 	})
 	return nil

@@ -14,12 +14,12 @@ import (
 )
 
 var workerTable = table[*sandqv1.Worker]{
-	header: []string{"NAME", "STATE", "HEARD", "CPUS", "MEMORY-MB", "RUNNING", "WAITING", "RUNTIMES", "LABELS"},
+	header: []string{"NAME", "STATE", "HEARD", "CPUS", "MEMORY-MB", "DISK-MB", "RUNNING", "WAITING", "RUNTIMES", "LABELS"},
 	row: func(w *sandqv1.Worker) []string {
 		return []string{
 			w.Name, strings.ToLower(w.State.String()), timeText(w.HeardTime),
 			fmt.Sprintf("%d/%d", w.CpusInUse, w.Cpus), fmt.Sprintf("%d/%d", w.MemoryMbInUse, w.MemoryMb),
-			fmt.Sprint(w.RunningJobs), fmt.Sprint(w.WaitingJobs),
+			fmt.Sprint(w.DiskMb), fmt.Sprint(w.RunningJobs), fmt.Sprint(w.WaitingJobs),
 			strings.Join(slices.Sorted(maps.Keys(w.Runtimes)), ","), cmp.Or((*pairs)(&w.Labels).String(), "-"),
 		}
 	},

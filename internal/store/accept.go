@@ -154,10 +154,10 @@ func (j *Submission) addTo(u *usage) {
 }
 
 const enqueueSQL = `
-	INSERT INTO queue (id, batch_id, lane, tenant, language, cpus, memory_mb, max_attempts, labels)
-	SELECT id, batch_id, (batch_id IS NOT NULL)::integer, tenant, language, cpus, memory_mb, max_attempts, labels
-	FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::integer[], $6::integer[], $7::integer[], $8::text[])
-		AS job (id, batch_id, tenant, language, cpus, memory_mb, max_attempts, labels)`
+	INSERT INTO queue (id, batch_id, lane, tenant, language, cpus, memory_mb, max_attempts, labels, disk_mb)
+	SELECT id, batch_id, (batch_id IS NOT NULL)::integer, tenant, language, cpus, memory_mb, max_attempts, labels, disk_mb
+	FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::integer[], $6::integer[], $7::integer[], $8::text[], $9::integer[])
+		AS job (id, batch_id, tenant, language, cpus, memory_mb, max_attempts, labels, disk_mb)`
 
 // admit gives each new execution its entry, and either a place in the queue or its refusal.
 func (t *tx) admit(stored []*Submission) {
@@ -186,5 +186,6 @@ func (t *tx) admit(stored []*Submission) {
 		column(queued, func(j *Submission) int32 { return j.Spec.GetLimits().GetCpus() }),
 		column(queued, func(j *Submission) int32 { return j.Spec.NeedMemoryMB() }),
 		column(queued, func(j *Submission) int32 { return j.MaxAttempts }),
-		column(queued, func(j *Submission) string { return j.Spec.GetWorkerLabels() }))
+		column(queued, func(j *Submission) string { return j.Spec.GetWorkerLabels() }),
+		column(queued, func(j *Submission) int32 { return j.Spec.NeedDiskMB() }))
 }

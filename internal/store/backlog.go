@@ -38,8 +38,8 @@ type Front struct {
 
 // A Need is what a job asks of a worker.
 type Need struct {
-	Language       string
-	CPUs, MemoryMB int32
+	Language               string
+	CPUs, MemoryMB, DiskMB int32
 	// Labels are as in a Spec.
 	Labels string
 }
@@ -57,14 +57,14 @@ type QueuedJob struct {
 }
 
 const selectQueuedSQL = `
-	SELECT id, batch_id, tenant, lane, language, cpus, memory_mb, labels, attempt, losses, max_attempts,
+	SELECT id, batch_id, tenant, lane, language, cpus, memory_mb, disk_mb, labels, attempt, losses, max_attempts,
 	       worker_id, coalesce(assignment, 0)
 	FROM queue `
 
 func collectQueued(into *[]QueuedJob) func(pgx.Rows) error {
 	var j QueuedJob
 	return eachRow([]any{
-		&j.ID, &j.Batch, &j.Tenant, (*int16)(&j.Lane), &j.Language, &j.CPUs, &j.MemoryMB, &j.Labels,
+		&j.ID, &j.Batch, &j.Tenant, (*int16)(&j.Lane), &j.Language, &j.CPUs, &j.MemoryMB, &j.DiskMB, &j.Labels,
 		&j.Attempt, &j.Losses, &j.MaxAttempts, &j.WorkerID, &j.Assignment,
 	}, func() error {
 		*into = append(*into, j)
@@ -118,8 +118,8 @@ const (
 	// through every other line's jobs.
 	waitingSQL = selectQueuedSQL + `
 		WHERE worker = '' AND tenant = $1 AND lane BETWEEN $2 AND $2 AND (lane, id) >= ($2, $3) AND NOT cancel
-			AND (language, cpus, memory_mb, labels) NOT IN (
-				SELECT unnest($4::text[]), unnest($5::integer[]), unnest($6::integer[]), unnest($7::text[]))
+			AND (language, cpus, memory_mb, labels, disk_mb) NOT IN (
+				SELECT unnest($4::text[]), unnest($5::integer[]), unnest($6::integer[]), unnest($7::text[]), unnest($9::integer[]))
 		ORDER BY lane, id LIMIT $8`
 )
 
@@ -166,7 +166,7 @@ func (l *Lease) Waiting(ctx context.Context, lines []Front, except map[Line][]Ne
 		memory := column(needs, func(n Need) int32 { return n.MemoryMB })
 		labels := column(needs, func(n Need) string { return n.Labels })
 		from := cmp.Or(line.From, firstID(time.Time{})) // uuid.Nil would be NULL.
-		batch.Queue(waitingSQL, line.Tenant, int16(line.Lane), from, languages, cpus, memory, labels, limit).Query(collectQueued(&jobs[i]))
+		batch.Queue(waitingSQL, line.Tenant, int16(line.Lane), from, languages, cpus, memory, labels, limit, column(needs, func(n Need) int32 { return n.DiskMB })).Query(collectQueued(&jobs[i]))
 	}
 	if err := l.store.pool.SendBatch(ctx, batch).Close(); err != nil {
 		return nil, fmt.Errorf("reading the queue: %w", err)

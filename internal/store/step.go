@@ -42,7 +42,8 @@ type Setback struct {
 	Cause string
 	// Uncharged is set for a loss that does not count against the job's attempts.
 	Uncharged bool
-	// Final is set when the step has an Ending for the job. Otherwise the job waits again.
+	// Final is set when the step has an Ending for the job. Otherwise the job waits again. The store
+	// clears it, and drops an Ending as LOST, if the job turns out to have attempts left.
 	Final bool
 }
 
@@ -77,6 +78,9 @@ func (l *Lease) Commit(ctx context.Context, step *Step) error {
 		if err := t.enrol(step.Joined, step.Forgotten); err != nil {
 			return err
 		}
+		if err := t.reprieve(ctx, step); err != nil {
+			return err
+		}
 		t.setBack(step.Setbacks)
 		t.end(step.Endings)
 		t.auditStale(step.Late)
@@ -105,6 +109,36 @@ func (t *tx) enrol(joined []Worker, forgotten []uuid.UUID) error {
 			return err
 		}
 		t.queue(`INSERT INTO workers (id, offer) VALUES ($1, $2) ON CONFLICT DO NOTHING`, w.ID, offer)
+	}
+	return nil
+}
+
+// reprieve keeps a job from ending LOST on a count of losses that a checkpoint has since reset. It
+// locks the rows, so a reset either shows here or finds its attempt over.
+func (t *tx) reprieve(ctx context.Context, step *Step) error {
+	var doomed []uuid.UUID
+	for _, e := range step.Endings {
+		if e.Outcome.GetState() == sandqv1.State_LOST {
+			doomed = append(doomed, e.ID)
+		}
+	}
+	if len(doomed) == 0 {
+		return nil
+	}
+	var id uuid.UUID
+	var left bool
+	reprieved := map[uuid.UUID]bool{}
+	t.queue(`SELECT id, losses + 1 < max_attempts FROM queue WHERE id = ANY($1) FOR UPDATE`, doomed).
+		Query(eachRow([]any{&id, &left}, func() error {
+			reprieved[id] = left
+			return nil
+		}))
+	if err := t.flush(ctx); err != nil {
+		return err
+	}
+	step.Endings = slices.DeleteFunc(step.Endings, func(e *Ending) bool { return reprieved[e.ID] })
+	for i, s := range step.Setbacks {
+		step.Setbacks[i].Final = s.Final && !reprieved[s.Job.ID]
 	}
 	return nil
 }

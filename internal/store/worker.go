@@ -74,7 +74,7 @@ func scanWorker(row pgx.CollectableRow) (*sandqv1.Worker, error) {
 		err = proto.Unmarshal(encoded, offer)
 	}
 	w.Name, w.Cpus, w.MemoryMb, w.Labels = offer.GetName(), offer.GetCpus(), offer.GetMemoryMb(), offer.GetLabels()
-	w.HeardTime = timestamppb.New(heard)
+	w.DiskMb, w.HeardTime = offer.GetDiskMb(), timestamppb.New(heard)
 	for _, runtime := range offer.GetRuntimes() {
 		w.Runtimes[runtime.GetName()] = runtime.GetVersion()
 	}

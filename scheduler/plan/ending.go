@@ -89,9 +89,11 @@ func (p *Plan) close(a *attempt) {
 // setBack closes an attempt that has no result, and ends its job if there is to be no other.
 func (p *Plan) setBack(a *attempt, cause, detail string) {
 	p.close(a)
-	spent := cause != handedBack && a.job.Losses+1 >= a.job.MaxAttempts
+	uncharged := cause == causeDrain && a.job.MaxAttempts > 1
+	// The store checks this against its own count, which a checkpoint may have reset.
+	spent := cause != handedBack && !uncharged && a.job.Losses+1 >= a.job.MaxAttempts
 	p.step.Setbacks = append(p.step.Setbacks,
-		store.Setback{Job: a.job, Worker: a.worker.Offer.GetName(), Cause: cause, Uncharged: cause == causeDrain && !spent, Final: spent || a.cancelled})
+		store.Setback{Job: a.job, Worker: a.worker.Offer.GetName(), Cause: cause, Uncharged: uncharged, Final: spent || a.cancelled})
 	switch {
 	case a.cancelled:
 		p.end(a, store.Unrun(sandqv1.State_CANCELLED, "cancelled, and its worker gave no result"))

@@ -73,7 +73,7 @@ func (r *round) whyUnfit(need store.Need) string {
 
 func whatLacks(workers []*worker, need store.Need) string {
 	languages := map[string]bool{}
-	var cpus, memoryMB int32
+	var cpus, memoryMB, diskMB int32
 	for _, w := range workers {
 		for language := range w.runtimes {
 			languages[language] = true
@@ -82,6 +82,9 @@ func whatLacks(workers []*worker, need store.Need) string {
 			cpus = max(cpus, w.Offer.GetCpus())
 			if need.CPUs <= w.Offer.GetCpus() {
 				memoryMB = max(memoryMB, w.Offer.GetMemoryMb())
+				if need.MemoryMB <= w.Offer.GetMemoryMb() {
+					diskMB = max(diskMB, w.Offer.GetDiskMb())
+				}
 			}
 		}
 	}
@@ -92,7 +95,13 @@ func whatLacks(workers []*worker, need store.Need) string {
 	case need.CPUs > cpus:
 		return fmt.Sprintf("limits.cpus is %d, but no worker with %s has more than %d: ask for fewer, or add a larger worker",
 			need.CPUs, need.Language, cpus)
+	case need.MemoryMB > memoryMB:
+		return fmt.Sprintf("limits.memory_mb is %d with the job's input, but no worker that could run the job has more than %d: ask for less, or add a larger worker",
+			need.MemoryMB, memoryMB)
+	case diskMB == 0:
+		return fmt.Sprintf("limits.disk_mb and the job's folders need %d MiB on disk, but no worker that could run the job offers disk: "+
+			"ask for less, or run a worker as root, with loop devices and mke2fs (see --worker-disk-dir and --worker-disk-mb)", need.DiskMB)
 	}
-	return fmt.Sprintf("limits.memory_mb is %d with the job's input, but no worker that could run the job has more than %d: ask for less, or add a larger worker",
-		need.MemoryMB, memoryMB)
+	return fmt.Sprintf("limits.disk_mb needs %d MiB on disk, with the job's input and a copy of what it saves, but no worker that could run the job offers more than %d: "+
+		"ask for less, or give a worker more with --worker-disk-dir and --worker-disk-mb", need.DiskMB, diskMB)
 }

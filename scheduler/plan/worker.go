@@ -52,9 +52,9 @@ type worker struct {
 
 	open map[uint64]*attempt
 	// What its open attempts add up to, but for those that are closing.
-	cpus, memoryMB int64
-	jobs           [store.BatchLane + 1]int
-	suspects       int
+	cpus, memoryMB, diskMB int64
+	jobs                   [store.BatchLane + 1]int
+	suspects               int
 	// beyond are the numbers of the interactive ones that may have no processor of their own, and
 	// passer is that of the one that was let past a reservation, if any.
 	beyond map[uint64]bool
@@ -103,14 +103,14 @@ func (w *worker) running() (attempts []*attempt) {
 	}
 	waiting := w.unsettled()
 	slices.SortStableFunc(waiting, func(a, b *attempt) int { return cmp.Compare(turn(a), turn(b)) })
-	cpus, memoryMB := w.Offer.GetCpus(), w.Offer.GetMemoryMb()
+	cpus, memoryMB, diskMB := w.Offer.GetCpus(), w.Offer.GetMemoryMb(), w.Offer.GetDiskMb()
 	for _, a := range waiting {
 		interactive := a.job.Lane == store.InteractiveLane
-		fits := a.job.MemoryMB <= memoryMB && (a.job.CPUs <= cpus || cpus >= 0 && interactive && a.job.CPUs == 1)
+		fits := a.job.MemoryMB <= memoryMB && a.job.DiskMB <= diskMB && (a.job.CPUs <= cpus || cpus >= 0 && interactive && a.job.CPUs == 1)
 		if !fits && !a.started {
 			break
 		}
-		cpus, memoryMB = cpus-a.job.CPUs, memoryMB-a.job.MemoryMB
+		cpus, memoryMB, diskMB = cpus-a.job.CPUs, memoryMB-a.job.MemoryMB, diskMB-a.job.DiskMB
 		attempts = append(attempts, a)
 	}
 	return attempts
@@ -119,6 +119,7 @@ func (w *worker) running() (attempts []*attempt) {
 func (w *worker) count(job store.QueuedJob, sign int) {
 	w.cpus += int64(sign) * int64(job.CPUs)
 	w.memoryMB += int64(sign) * int64(job.MemoryMB)
+	w.diskMB += int64(sign) * int64(job.DiskMB)
 	w.jobs[job.Lane] += sign
 	if suspect(job) {
 		w.suspects += sign
@@ -144,7 +145,8 @@ func (w *worker) fade(now time.Time) {
 // suits tells whether the worker could run such a job, were it idle.
 func (w *worker) suits(need store.Need) bool {
 	_, offered := w.runtimes[need.Language]
-	return offered && need.CPUs <= w.Offer.GetCpus() && need.MemoryMB <= w.Offer.GetMemoryMb() && w.Offer.HasLabels(need.Labels)
+	return offered && need.CPUs <= w.Offer.GetCpus() && need.MemoryMB <= w.Offer.GetMemoryMb() &&
+		need.DiskMB <= w.Offer.GetDiskMb() && w.Offer.HasLabels(need.Labels)
 }
 
 func (w *worker) load() float64 { return float64(w.cpus) / float64(w.Offer.GetCpus()) }
@@ -192,13 +194,13 @@ func (w *worker) mayTake(lane store.Lane) bool {
 
 // roomFor is for a job that the worker suits.
 func (w *worker) roomFor(job *store.QueuedJob) room {
-	memoryFits := w.memoryMB+int64(job.MemoryMB) <= int64(w.Offer.GetMemoryMb())
+	fits := w.memoryMB+int64(job.MemoryMB) <= int64(w.Offer.GetMemoryMb()) && w.diskMB+int64(job.DiskMB) <= int64(w.Offer.GetDiskMb())
 	switch {
 	case w.suspects > 0, suspect(*job) && w.cpus > 0:
 		return noRoom
-	case memoryFits && w.cpus+int64(job.CPUs) <= int64(w.Offer.GetCpus()):
+	case fits && w.cpus+int64(job.CPUs) <= int64(w.Offer.GetCpus()):
 		return freeSlot
-	case memoryFits && job.Lane == store.InteractiveLane && job.CPUs == 1 && w.hasSpare():
+	case fits && job.Lane == store.InteractiveLane && job.CPUs == 1 && w.hasSpare():
 		return spareSlot
 	case mayWait(job) && w.windowOpen(job.Lane):
 		return waitingLine

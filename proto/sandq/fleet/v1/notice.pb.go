@@ -106,6 +106,7 @@ type SubmittedJob struct {
 	MemoryMb      int32                  `protobuf:"varint,4,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
 	MaxAttempts   int32                  `protobuf:"varint,5,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
 	WorkerLabels  string                 `protobuf:"bytes,6,opt,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty"`
+	DiskMb        int32                  `protobuf:"varint,7,opt,name=disk_mb,json=diskMb,proto3" json:"disk_mb,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,6 +181,13 @@ func (x *SubmittedJob) GetWorkerLabels() string {
 		return x.WorkerLabels
 	}
 	return ""
+}
+
+func (x *SubmittedJob) GetDiskMb() int32 {
+	if x != nil {
+		return x.DiskMb
+	}
+	return 0
 }
 
 // Word to every gateway that endings have been committed.
@@ -325,14 +333,15 @@ const file_sandq_fleet_v1_notice_proto_rawDesc = "" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12.\n" +
 	"\x03job\x18\x02 \x01(\v2\x1c.sandq.fleet.v1.SubmittedJobR\x03job\x12\x19\n" +
 	"\bfirst_id\x18\x03 \x01(\fR\afirstId\x12%\n" +
-	"\x05quota\x18\x04 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\"\xc6\x01\n" +
+	"\x05quota\x18\x04 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\"\xdf\x01\n" +
 	"\fSubmittedJob\x12!\n" +
 	"\fexecution_id\x18\x01 \x01(\fR\vexecutionId\x12\x1a\n" +
 	"\blanguage\x18\x02 \x01(\tR\blanguage\x12\x12\n" +
 	"\x04cpus\x18\x03 \x01(\x05R\x04cpus\x12\x1b\n" +
 	"\tmemory_mb\x18\x04 \x01(\x05R\bmemoryMb\x12!\n" +
 	"\fmax_attempts\x18\x05 \x01(\x05R\vmaxAttempts\x12#\n" +
-	"\rworker_labels\x18\x06 \x01(\tR\fworkerLabels\"j\n" +
+	"\rworker_labels\x18\x06 \x01(\tR\fworkerLabels\x12\x17\n" +
+	"\adisk_mb\x18\a \x01(\x05R\x06diskMb\"j\n" +
 	"\bFinished\x12A\n" +
 	"\n" +
 	"executions\x18\x01 \x03(\v2!.sandq.fleet.v1.FinishedExecutionR\n" +
