@@ -8,53 +8,31 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"sync"
 
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/klauspost/compress/zstd"
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 )
 
-// A blob is one or more chunks. All but the last are this long, and the last is shorter.
-const chunkSize = 1 << 20
-
-const (
-	insertChunkSQL = `INSERT INTO chunks (tenant, digest, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`
-	insertBlobSQL  = `INSERT INTO blobs (tenant, digest, chunks) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`
-)
-
-// The constructors fail only on options that make no sense, and these are fixed.
-var (
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(chunkSize), zstd.WithZeroFrames(true))
-		return encoder
-	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(2*chunkSize))
-		return decoder
-	})
-)
-
-type chunk struct{ digest, compressed []byte }
-
-// cut passes r to emit a chunk at a time, and returns what names the whole and its parts.
+// cut passes r to emit a chunk at a time, and returns what names the whole and its parts. All but
+// the last part are ChunkSize long, and the last is shorter.
 func cut(r io.Reader, emit func(chunk) error) (whole *fleetv1.Content, parts [][]byte, err error) {
 	whole = &fleetv1.Content{}
 	hash := sha256.New()
 	var plain bytes.Buffer
 	for last := false; !last; {
 		plain.Reset()
-		n, err := plain.ReadFrom(io.LimitReader(r, chunkSize))
+		n, err := plain.ReadFrom(io.LimitReader(r, fleetv1.ChunkSize))
 		if err != nil {
 			return nil, nil, err
 		}
-		last = n < chunkSize
+		last = n < fleetv1.ChunkSize
 		whole.Size += n
 		hash.Write(plain.Bytes())
-		digest := sha256.Sum256(plain.Bytes())
-		parts = append(parts, digest[:])
-		if err := emit(chunk{digest[:], compressor().EncodeAll(plain.Bytes(), nil)}); err != nil {
+		c := packChunk(plain.Bytes())
+		parts = append(parts, c.digest)
+		if err := emit(c); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -62,41 +40,26 @@ func cut(r io.Reader, emit func(chunk) error) (whole *fleetv1.Content, parts [][
 	return whole, parts, nil
 }
 
-// WriteUpload is WriteBlob within the tenant's quota: it stops with a QuotaError at the first chunk
-// that does not fit.
-func (s *Store) WriteUpload(ctx context.Context, tenant string, r io.Reader) (*fleetv1.Content, error) {
-	return s.writeBlob(ctx, tenant, r, true)
-}
-
-// WriteBlob stores all of r, holding one chunk in memory at a time. Each chunk commits alone, since
-// a transaction held open by a slow sender would slow the queue. The blob exists once all have.
-func (s *Store) WriteBlob(ctx context.Context, tenant string, r io.Reader) (*fleetv1.Content, error) {
-	return s.writeBlob(ctx, tenant, r, false)
-}
-
-func (s *Store) writeBlob(ctx context.Context, tenant string, r io.Reader, withinQuota bool) (*fleetv1.Content, error) {
-	whole, parts, err := cut(r, func(c chunk) error {
-		return s.transact(ctx, func(t *tx) error {
-			t.withinQuota = withinQuota
-			t.writeChunk(tenant, c.digest, c.compressed)
-			return nil
-		})
-	})
-	if err == nil {
-		_, err = s.pool.Exec(ctx, insertBlobSQL, tenant, whole.GetDigest(), parts)
+// AddBlob stores all of r as part of an execution's content, whatever the tenant's quota.
+func (s *Store) AddBlob(ctx context.Context, tenant string, execution uuid.UUID, r io.Reader) (*fleetv1.Content, error) {
+	draft := s.NewDraft(tenant, false)
+	defer draft.Discard(ctx)
+	content, err := draft.Write(ctx, r)
+	if err != nil {
+		return nil, err
 	}
+	err = s.transact(ctx, func(t *tx) error {
+		// A slow worker must not add to an execution that has been erased meanwhile.
+		t.queue(`SELECT FROM executions WHERE id = $1 AND salt <> '' FOR SHARE`, execution).
+			QueryRow(func(row pgx.Row) error { return noRows(row.Scan(), ErrContentGone) })
+		t.publish(draft)
+		t.holdBlobs(tenant, execution, content)
+		return nil
+	})
 	if err != nil {
 		return nil, fmt.Errorf("storing a blob: %w", err)
 	}
-	return whole, nil
-}
-
-func (t *tx) writeChunk(tenant string, digest, compressed []byte) {
-	used := t.use(tenant)
-	t.queue(insertChunkSQL, tenant, digest, compressed).Exec(func(tag pgconn.CommandTag) error {
-		used.stored += tag.RowsAffected() * int64(len(compressed))
-		return nil
-	})
+	return content, nil
 }
 
 // A PackedBlob is content made ready to be stored in the transaction that accepts its job.
@@ -117,41 +80,82 @@ func PackBlob(data []byte) *PackedBlob {
 	return blob
 }
 
-// writeBlobs inserts in the order of digests, or two transactions with the same content could
-// each wait for a row of the other's.
+// insertBlob makes a blob hold its parts, which the transaction has locked or somebody holds. Like
+// writeChunk, it locks one that is there already.
+func (t *tx) insertBlob(tenant string, digest []byte, parts [][]byte) {
+	t.queue(`
+		WITH inserted AS (
+			INSERT INTO blobs (id, tenant, digest, chunks) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (tenant, digest) DO UPDATE SET chunks = '{}' WHERE false
+			RETURNING id, tenant, chunks
+		)
+		INSERT INTO holders (owner, blob, tenant, digest) SELECT DISTINCT id, false, tenant, unnest(chunks) FROM inserted`,
+		NewID(), tenant, digest, parts)
+}
+
+// writeBlobs stores the blobs that came with jobs, and has each job hold all that it names. It
+// inserts in the order of digests, or two transactions with the same content could each wait for a
+// row of the other's.
 func (t *tx) writeBlobs(jobs []*Submission) {
 	type row struct {
-		sql, tenant string
-		digest      []byte
-		value       any
+		tenant string
+		chunk
+		parts [][]byte
 	}
-	var rows []row
+	var chunks, blobs []row
+	var held []holding
 	for _, job := range jobs {
 		for _, blob := range job.Blobs {
-			rows = append(rows, row{insertBlobSQL, job.By.Tenant, blob.Content.GetDigest(), blob.parts})
+			blobs = append(blobs, row{job.By.Tenant, chunk{digest: blob.Content.GetDigest()}, blob.parts})
 			for _, c := range blob.chunks {
-				rows = append(rows, row{insertChunkSQL, job.By.Tenant, c.digest, c.compressed})
+				chunks = append(chunks, row{tenant: job.By.Tenant, chunk: c})
 			}
 		}
-	}
-	order := func(a, b row) int {
-		return cmp.Or(cmp.Compare(a.tenant, b.tenant), bytes.Compare(a.digest, b.digest), cmp.Compare(a.sql, b.sql))
-	}
-	slices.SortFunc(rows, order)
-	for _, r := range slices.CompactFunc(rows, func(a, b row) bool { return order(a, b) == 0 }) {
-		if compressed, isChunk := r.value.([]byte); isChunk {
-			t.writeChunk(r.tenant, r.digest, compressed)
-		} else {
-			t.queue(r.sql, r.tenant, r.digest, r.value)
+		for _, digest := range job.namedBlobs() {
+			held = append(held, holding{job.ID, job.By.Tenant, digest})
 		}
 	}
+	distinct := func(rows []row) []row {
+		order := func(a, b row) int { return cmp.Or(cmp.Compare(a.tenant, b.tenant), bytes.Compare(a.digest, b.digest)) }
+		slices.SortFunc(rows, order)
+		return slices.CompactFunc(rows, func(a, b row) bool { return order(a, b) == 0 })
+	}
+	for _, r := range distinct(chunks) {
+		t.writeChunk(r.tenant, r.chunk)
+	}
+	for _, r := range distinct(blobs) {
+		t.insertBlob(r.tenant, r.digest, r.parts)
+	}
+	t.hold(blobsTable, held)
 }
+
+// namedBlobs lists the blobs that a job needs, whether or not they came with it.
+func (j *Submission) namedBlobs() (digests [][]byte) {
+	add := func(content *fleetv1.Content) {
+		if len(content.GetDigest()) > 0 {
+			digests = append(digests, content.GetDigest())
+		}
+	}
+	add(j.Spec.GetCode())
+	add(j.Spec.GetStdin())
+	for _, file := range j.Spec.GetFiles() {
+		add(file.GetContent())
+	}
+	for _, folder := range j.Spec.GetFolders() {
+		add(folder.GetTree())
+	}
+	return digests
+}
+
+// HasBlobs tells whether any of the job's content is stored apart from it.
+func (j *Submission) HasBlobs() bool { return len(j.namedBlobs()) > 0 }
 
 const readChunkSQL = `
 	SELECT cardinality(b.chunks), (SELECT data FROM chunks c WHERE c.tenant = $1 AND c.digest = b.chunks[$3])
 	FROM blobs b WHERE b.tenant = $1 AND b.digest = $2`
 
-// ReadContent writes content to w, a chunk at a time, and holds no connection while w is slow.
+// ReadContent writes content to w, a chunk at a time, and holds no connection while w is slow. If
+// the blob is deleted before the end, the error is ErrContentGone.
 func (s *Store) ReadContent(ctx context.Context, tenant string, content *fleetv1.Content, w io.Writer) error {
 	digest := content.GetDigest()
 	if len(digest) == 0 {
@@ -162,7 +166,7 @@ func (s *Store) ReadContent(ctx context.Context, tenant string, content *fleetv1
 	for i, count := 1, 1; i <= count; i++ {
 		var compressed []byte
 		if err := s.pool.QueryRow(ctx, readChunkSQL, tenant, digest, i).Scan(&count, &compressed); err != nil {
-			return fmt.Errorf("reading blob %x: %w", digest, err)
+			return fmt.Errorf("reading blob %x: %w", digest, noRows(err, ErrContentGone))
 		}
 		plain, err := decompressor().DecodeAll(compressed, nil)
 		hash.Write(plain)

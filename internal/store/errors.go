@@ -17,6 +17,7 @@ var (
 	ErrLastAdmin   = errors.New("that would leave the tenant without an admin key that never expires; make another first")
 	ErrBatchClosed = errors.New("the batch is closed; put further jobs in a new one")
 	ErrBatchGap    = errors.New("the offset is beyond the batch's size")
+	ErrContentGone = errors.New("the content has been erased or deleted, or has expired")
 )
 
 const undefinedTable = "42P01"
