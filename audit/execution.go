@@ -45,6 +45,8 @@ type Accepted struct {
 	Labels       Commitment `json:"labels,omitzero"`
 	EndUser      Commitment `json:"end_user,omitzero"`
 	WorkerLabels Commitment `json:"worker_labels,omitzero"`
+	// Folders are the checkpoint and the volumes, as the job is to find them.
+	Folders Commitment `json:"folders,omitzero"`
 }
 
 // Refused records a job that is kept but will never run. The Finished entry that follows commits
@@ -87,6 +89,21 @@ type Stale struct {
 	Attempt int32  `json:"attempt"`
 	Worker  string `json:"worker"`
 	State   string `json:"state"`
+}
+
+// Saved records that an attempt's checkpoint or volumes were stored, and differed from before.
+type Saved struct {
+	Attempt int32 `json:"attempt"`
+	// Save counts the execution's saves, from 1.
+	Save  int32      `json:"save"`
+	Trees Commitment `json:"trees,omitzero"`
+}
+
+// VolumeDeleted records the end of a volume. Its name is a caller's text, so the volume is told by
+// the execution that last changed it.
+type VolumeDeleted struct {
+	By         Actor     `json:"by"`
+	LastWriter uuid.UUID `json:"last_writer,omitzero"`
 }
 
 // Cancelled records a request to stop an execution. Finished tells how it did end.
@@ -132,6 +149,12 @@ func (Lost) Type() string { return "execution.lost" }
 
 // Type implements Event.
 func (Stale) Type() string { return "execution.stale" }
+
+// Type implements Event.
+func (Saved) Type() string { return "execution.saved" }
+
+// Type implements Event.
+func (VolumeDeleted) Type() string { return "volume.deleted" }
 
 // Type implements Event.
 func (Cancelled) Type() string { return "execution.cancelled" }

@@ -30,6 +30,7 @@ func acceptedEvent(job *Submission) audit.Accepted {
 		Labels:       salt.Opening("labels").Commit(labelsDigest(job.Labels)),
 		EndUser:      salt.Opening("end_user").Commit(audit.Text(job.EndUser)),
 		WorkerLabels: salt.Opening("worker_labels").Commit(audit.Text(spec.GetWorkerLabels())),
+		Folders:      salt.Opening("folders").Commit(audit.List(folderItems(spec.GetFolders()))),
 	}
 }
 
@@ -83,6 +84,18 @@ func filesDigest(files []*fleetv1.File) audit.Digest {
 		items = append(items, file.GetPath(), hex.EncodeToString(digest[:]), strconv.FormatBool(file.GetExecutable()))
 	}
 	return audit.List(items)
+}
+
+func savedEvent(attempt, number int32, folders []*fleetv1.Folder, salt audit.Salt) audit.Saved {
+	return audit.Saved{Attempt: attempt, Save: number, Trees: salt.Opening("trees").Commit(audit.List(folderItems(folders)))}
+}
+
+func folderItems(folders []*fleetv1.Folder) (items []string) {
+	for _, folder := range folders {
+		digest := contentDigest(folder.GetTree())
+		items = append(items, folder.GetVolume(), hex.EncodeToString(digest[:]), strconv.FormatBool(folder.GetReadOnly()))
+	}
+	return items
 }
 
 func labelsDigest(labels map[string]string) audit.Digest {

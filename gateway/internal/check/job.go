@@ -34,7 +34,7 @@ const (
 var ErrTooManyValues = fmt.Errorf("the request holds over %d fields and list items; send fewer at once", sandqv1.MaxRequestValues)
 
 // Job checks all of a job but its request id, which a batch does not consult. It returns a Spec
-// that is complete but for its contents, with files in the job's order, and the attempts allowed.
+// that is complete but for its contents and trees, with files in the job's order, and the attempts allowed.
 func Job(job *sandqv1.Job, ceiling *sandqv1.Limits) (spec *fleetv1.Spec, attempts int32, err error) {
 	if size := proto.Size(job); size > sandqv1.MaxJobBytes {
 		return nil, 0, Oversize(int64(size))
@@ -50,11 +50,12 @@ func Job(job *sandqv1.Job, ceiling *sandqv1.Limits) (spec *fleetv1.Spec, attempt
 		return nil, 0, Faultf("max_attempts", "is %d; give 1 to %d, or 0 for the default", attempts, maxAttempts)
 	}
 	spec = &fleetv1.Spec{Language: lang.Name, Args: job.GetArgs(), ColdStart: job.GetColdStart()}
-	var faults [4]error
+	var faults [5]error
 	spec.Limits, faults[0] = Limits(job.GetLimits(), ceiling)
 	spec.Env, faults[1] = words(job.GetArgs(), job.GetEnv())
 	spec.Files, faults[2] = inputFiles(job.GetFiles(), lang.Source)
 	spec.Outputs, faults[3] = globs(job.GetOutputs())
+	spec.Saving, spec.Folders, faults[4] = folders(job, spec.Long())
 	if spec.WorkerLabels, err = fleetv1.JoinLabels(job.GetWorkerLabels()); err != nil {
 		return nil, 0, Faultf("worker_labels", "%v", err)
 	}

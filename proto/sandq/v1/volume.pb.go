@@ -9,6 +9,7 @@ package sandqv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -21,9 +22,17 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Volume.
+// A folder that persists between a tenant's jobs, whichever principal submits them. What a job
+// writes to it becomes its content when that job ends, however the program itself fared.
 type Volume struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// When its first writer was accepted.
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// What a job accepted now would find. Unset until a job has put something in it.
+	Content *Snapshot `protobuf:"bytes,3,opt,name=content,proto3" json:"content,omitempty"`
+	// The execution that may write it, if one has not yet ended.
+	Writer        string `protobuf:"bytes,4,opt,name=writer,proto3" json:"writer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,7 +67,35 @@ func (*Volume) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_volume_proto_rawDescGZIP(), []int{0}
 }
 
-// GetVolumeRequest.
+func (x *Volume) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Volume) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+func (x *Volume) GetContent() *Snapshot {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *Volume) GetWriter() string {
+	if x != nil {
+		return x.Writer
+	}
+	return ""
+}
+
+// Names a volume to read.
 type GetVolumeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -103,9 +140,13 @@ func (x *GetVolumeRequest) GetName() string {
 	return ""
 }
 
-// ListVolumesRequest.
+// Asks for a page of volumes.
 type ListVolumesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Default 50, at most 1,000.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the page before.
+	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,9 +181,26 @@ func (*ListVolumesRequest) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_volume_proto_rawDescGZIP(), []int{2}
 }
 
-// ListVolumesResponse.
+func (x *ListVolumesRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListVolumesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// A page of volumes, newest first.
 type ListVolumesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Volumes []*Volume              `protobuf:"bytes,1,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -177,7 +235,21 @@ func (*ListVolumesResponse) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_volume_proto_rawDescGZIP(), []int{3}
 }
 
-// DeleteVolumeRequest.
+func (x *ListVolumesResponse) GetVolumes() []*Volume {
+	if x != nil {
+		return x.Volumes
+	}
+	return nil
+}
+
+func (x *ListVolumesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Names a volume to delete. Jobs already accepted to read it still find it as it was.
 type DeleteVolumeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -226,12 +298,22 @@ var File_sandq_v1_volume_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_volume_proto_rawDesc = "" +
 	"\n" +
-	"\x15sandq/v1/volume.proto\x12\bsandq.v1\"\b\n" +
-	"\x06Volume\"&\n" +
+	"\x15sandq/v1/volume.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17sandq/v1/snapshot.proto\"\x9f\x01\n" +
+	"\x06Volume\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12;\n" +
+	"\vcreate_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\x12,\n" +
+	"\acontent\x18\x03 \x01(\v2\x12.sandq.v1.SnapshotR\acontent\x12\x16\n" +
+	"\x06writer\x18\x04 \x01(\tR\x06writer\"&\n" +
 	"\x10GetVolumeRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x14\n" +
-	"\x12ListVolumesRequest\"\x15\n" +
-	"\x13ListVolumesResponse\")\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"P\n" +
+	"\x12ListVolumesRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"i\n" +
+	"\x13ListVolumesResponse\x12*\n" +
+	"\avolumes\x18\x01 \x03(\v2\x10.sandq.v1.VolumeR\avolumes\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\")\n" +
 	"\x13DeleteVolumeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04nameB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
 
@@ -249,18 +331,23 @@ func file_sandq_v1_volume_proto_rawDescGZIP() []byte {
 
 var file_sandq_v1_volume_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_sandq_v1_volume_proto_goTypes = []any{
-	(*Volume)(nil),              // 0: sandq.v1.Volume
-	(*GetVolumeRequest)(nil),    // 1: sandq.v1.GetVolumeRequest
-	(*ListVolumesRequest)(nil),  // 2: sandq.v1.ListVolumesRequest
-	(*ListVolumesResponse)(nil), // 3: sandq.v1.ListVolumesResponse
-	(*DeleteVolumeRequest)(nil), // 4: sandq.v1.DeleteVolumeRequest
+	(*Volume)(nil),                // 0: sandq.v1.Volume
+	(*GetVolumeRequest)(nil),      // 1: sandq.v1.GetVolumeRequest
+	(*ListVolumesRequest)(nil),    // 2: sandq.v1.ListVolumesRequest
+	(*ListVolumesResponse)(nil),   // 3: sandq.v1.ListVolumesResponse
+	(*DeleteVolumeRequest)(nil),   // 4: sandq.v1.DeleteVolumeRequest
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*Snapshot)(nil),              // 6: sandq.v1.Snapshot
 }
 var file_sandq_v1_volume_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	5, // 0: sandq.v1.Volume.create_time:type_name -> google.protobuf.Timestamp
+	6, // 1: sandq.v1.Volume.content:type_name -> sandq.v1.Snapshot
+	0, // 2: sandq.v1.ListVolumesResponse.volumes:type_name -> sandq.v1.Volume
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_volume_proto_init() }
@@ -268,6 +355,7 @@ func file_sandq_v1_volume_proto_init() {
 	if File_sandq_v1_volume_proto != nil {
 		return
 	}
+	file_sandq_v1_snapshot_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
