@@ -9,6 +9,7 @@ package sandqv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -21,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// GetAuditKeysRequest.
+// Asks for the public keys.
 type GetAuditKeysRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -58,9 +59,13 @@ func (*GetAuditKeysRequest) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{0}
 }
 
-// AuditKeys.
+// The public keys of an installation, each in the form of a C2SP signed note's verifier key.
 type AuditKeys struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key that this gateway signs with.
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// The keys that came before it, oldest first.
+	RetiredKeys   []string `protobuf:"bytes,2,rep,name=retired_keys,json=retiredKeys,proto3" json:"retired_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -95,9 +100,27 @@ func (*AuditKeys) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{1}
 }
 
-// GetAuditSealRequest.
+func (x *AuditKeys) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *AuditKeys) GetRetiredKeys() []string {
+	if x != nil {
+		return x.RetiredKeys
+	}
+	return nil
+}
+
+// Asks for the latest seal of the tenant's log.
 type GetAuditSealRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The sizes of up to 100 seals that the caller kept.
+	KnownSizes []int64 `protobuf:"varint,1,rep,packed,name=known_sizes,json=knownSizes,proto3" json:"known_sizes,omitempty"`
+	// Also give the entries that record restores from backup.
+	Restores      bool `protobuf:"varint,2,opt,name=restores,proto3" json:"restores,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -132,9 +155,44 @@ func (*GetAuditSealRequest) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{2}
 }
 
-// AuditSeal.
+func (x *GetAuditSealRequest) GetKnownSizes() []int64 {
+	if x != nil {
+		return x.KnownSizes
+	}
+	return nil
+}
+
+func (x *GetAuditSealRequest) GetRestores() bool {
+	if x != nil {
+		return x.Restores
+	}
+	return false
+}
+
+// How far a log is sealed. A seal is a signed statement of a log's size and of its RFC 6962 root
+// hash. Only the seal and the proofs can be verified; the rest is the server's word.
 type AuditSeal struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The seal, which is a C2SP checkpoint. Empty if there is none yet.
+	Seal string `protobuf:"bytes,1,opt,name=seal,proto3" json:"seal,omitempty"`
+	// How many entries it covers.
+	SealedSize int64                  `protobuf:"varint,2,opt,name=sealed_size,json=sealedSize,proto3" json:"sealed_size,omitempty"`
+	SealTime   *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=seal_time,json=sealTime,proto3" json:"seal_time,omitempty"`
+	// How many entries the log has.
+	LogSize int64 `protobuf:"varint,4,opt,name=log_size,json=logSize,proto3" json:"log_size,omitempty"`
+	// How long the oldest entry that is not sealed has waited. Normally under a second.
+	LagSeconds float64 `protobuf:"fixed64,5,opt,name=lag_seconds,json=lagSeconds,proto3" json:"lag_seconds,omitempty"`
+	// Why sealing has stopped, or the seal cannot be used. Empty if all is well.
+	Fault string `protobuf:"bytes,6,opt,name=fault,proto3" json:"fault,omitempty"`
+	// The names of all logs whose sealing has stopped. Only for the operator's tenant.
+	StoppedLogs []string `protobuf:"bytes,7,rep,name=stopped_logs,json=stoppedLogs,proto3" json:"stopped_logs,omitempty"`
+	// Notes that lead from each retired signing key to the next, oldest first.
+	Handovers []string `protobuf:"bytes,8,rep,name=handovers,proto3" json:"handovers,omitempty"`
+	// For each known size, the proof that this seal extends the tree of that size. It has no hashes
+	// if that size is not below the seal's.
+	Consistency []*AuditProof `protobuf:"bytes,9,rep,name=consistency,proto3" json:"consistency,omitempty"`
+	// The "log.restored" entries, oldest first, if they were asked for.
+	Restores      []*ProvenAuditEntry `protobuf:"bytes,10,rep,name=restores,proto3" json:"restores,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -169,16 +227,192 @@ func (*AuditSeal) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{3}
 }
 
-// ExportAuditBundleRequest.
-type ExportAuditBundleRequest struct {
+func (x *AuditSeal) GetSeal() string {
+	if x != nil {
+		return x.Seal
+	}
+	return ""
+}
+
+func (x *AuditSeal) GetSealedSize() int64 {
+	if x != nil {
+		return x.SealedSize
+	}
+	return 0
+}
+
+func (x *AuditSeal) GetSealTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SealTime
+	}
+	return nil
+}
+
+func (x *AuditSeal) GetLogSize() int64 {
+	if x != nil {
+		return x.LogSize
+	}
+	return 0
+}
+
+func (x *AuditSeal) GetLagSeconds() float64 {
+	if x != nil {
+		return x.LagSeconds
+	}
+	return 0
+}
+
+func (x *AuditSeal) GetFault() string {
+	if x != nil {
+		return x.Fault
+	}
+	return ""
+}
+
+func (x *AuditSeal) GetStoppedLogs() []string {
+	if x != nil {
+		return x.StoppedLogs
+	}
+	return nil
+}
+
+func (x *AuditSeal) GetHandovers() []string {
+	if x != nil {
+		return x.Handovers
+	}
+	return nil
+}
+
+func (x *AuditSeal) GetConsistency() []*AuditProof {
+	if x != nil {
+		return x.Consistency
+	}
+	return nil
+}
+
+func (x *AuditSeal) GetRestores() []*ProvenAuditEntry {
+	if x != nil {
+		return x.Restores
+	}
+	return nil
+}
+
+// An RFC 6962 proof.
+type AuditProof struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hashes        [][]byte               `protobuf:"bytes,1,rep,name=hashes,proto3" json:"hashes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditProof) Reset() {
+	*x = AuditProof{}
+	mi := &file_sandq_v1_seal_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditProof) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditProof) ProtoMessage() {}
+
+func (x *AuditProof) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_seal_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditProof.ProtoReflect.Descriptor instead.
+func (*AuditProof) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *AuditProof) GetHashes() [][]byte {
+	if x != nil {
+		return x.Hashes
+	}
+	return nil
+}
+
+// An entry with the proof that a seal covers it.
+type ProvenAuditEntry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Body          string                 `protobuf:"bytes,1,opt,name=body,proto3" json:"body,omitempty"`
+	Inclusion     *AuditProof            `protobuf:"bytes,2,opt,name=inclusion,proto3" json:"inclusion,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProvenAuditEntry) Reset() {
+	*x = ProvenAuditEntry{}
+	mi := &file_sandq_v1_seal_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProvenAuditEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProvenAuditEntry) ProtoMessage() {}
+
+func (x *ProvenAuditEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_seal_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProvenAuditEntry.ProtoReflect.Descriptor instead.
+func (*ProvenAuditEntry) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ProvenAuditEntry) GetBody() string {
+	if x != nil {
+		return x.Body
+	}
+	return ""
+}
+
+func (x *ProvenAuditEntry) GetInclusion() *AuditProof {
+	if x != nil {
+		return x.Inclusion
+	}
+	return nil
+}
+
+// Chooses what a bundle holds. The call waits until all that was committed before it is sealed,
+// and is FAILED_PRECONDITION if sealing has stopped.
+type ExportAuditBundleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With no filter, or only times, the bundle proves that it is complete. With any other it proves
+	// only that its entries are in the log.
+	Filter *AuditFilter `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Leave out code, input, output and all else that entries only commit to.
+	WithoutContent bool `protobuf:"varint,2,opt,name=without_content,json=withoutContent,proto3" json:"without_content,omitempty"`
+	// Do not wait: export what is sealed already, as when looking into why sealing has stopped.
+	SealedOnly    bool `protobuf:"varint,3,opt,name=sealed_only,json=sealedOnly,proto3" json:"sealed_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExportAuditBundleRequest) Reset() {
 	*x = ExportAuditBundleRequest{}
-	mi := &file_sandq_v1_seal_proto_msgTypes[4]
+	mi := &file_sandq_v1_seal_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -190,7 +424,7 @@ func (x *ExportAuditBundleRequest) String() string {
 func (*ExportAuditBundleRequest) ProtoMessage() {}
 
 func (x *ExportAuditBundleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_seal_proto_msgTypes[4]
+	mi := &file_sandq_v1_seal_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -203,10 +437,32 @@ func (x *ExportAuditBundleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportAuditBundleRequest.ProtoReflect.Descriptor instead.
 func (*ExportAuditBundleRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{4}
+	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{6}
 }
 
-// GetAuditReceiptRequest.
+func (x *ExportAuditBundleRequest) GetFilter() *AuditFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *ExportAuditBundleRequest) GetWithoutContent() bool {
+	if x != nil {
+		return x.WithoutContent
+	}
+	return false
+}
+
+func (x *ExportAuditBundleRequest) GetSealedOnly() bool {
+	if x != nil {
+		return x.SealedOnly
+	}
+	return false
+}
+
+// Asks for one execution's entries as a bundle. It has values of up to 1 KiB, the SHA-256 of larger
+// ones, and no address.
 type GetAuditReceiptRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -216,7 +472,7 @@ type GetAuditReceiptRequest struct {
 
 func (x *GetAuditReceiptRequest) Reset() {
 	*x = GetAuditReceiptRequest{}
-	mi := &file_sandq_v1_seal_proto_msgTypes[5]
+	mi := &file_sandq_v1_seal_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -228,7 +484,7 @@ func (x *GetAuditReceiptRequest) String() string {
 func (*GetAuditReceiptRequest) ProtoMessage() {}
 
 func (x *GetAuditReceiptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_seal_proto_msgTypes[5]
+	mi := &file_sandq_v1_seal_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -241,7 +497,7 @@ func (x *GetAuditReceiptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAuditReceiptRequest.ProtoReflect.Descriptor instead.
 func (*GetAuditReceiptRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{5}
+	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetAuditReceiptRequest) GetId() string {
@@ -251,7 +507,7 @@ func (x *GetAuditReceiptRequest) GetId() string {
 	return ""
 }
 
-// CheckAuditLogRequest.
+// Asks for a check of the tenant's whole log.
 type CheckAuditLogRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -260,7 +516,7 @@ type CheckAuditLogRequest struct {
 
 func (x *CheckAuditLogRequest) Reset() {
 	*x = CheckAuditLogRequest{}
-	mi := &file_sandq_v1_seal_proto_msgTypes[6]
+	mi := &file_sandq_v1_seal_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -272,7 +528,7 @@ func (x *CheckAuditLogRequest) String() string {
 func (*CheckAuditLogRequest) ProtoMessage() {}
 
 func (x *CheckAuditLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_seal_proto_msgTypes[6]
+	mi := &file_sandq_v1_seal_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -285,19 +541,31 @@ func (x *CheckAuditLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckAuditLogRequest.ProtoReflect.Descriptor instead.
 func (*CheckAuditLogRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{6}
+	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{8}
 }
 
-// CheckAuditLogResponse.
+// A check's progress. The last message has done set.
 type CheckAuditLogResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What has been found wrong since the message before. Only the first 1,000 faults are described.
+	Faults []string `protobuf:"bytes,1,rep,name=faults,proto3" json:"faults,omitempty"`
+	// The counts are of the whole check so far.
+	FaultCount int64 `protobuf:"varint,2,opt,name=fault_count,json=faultCount,proto3" json:"fault_count,omitempty"`
+	Entries    int64 `protobuf:"varint,3,opt,name=entries,proto3" json:"entries,omitempty"`
+	// Entries that are gone, as the log itself records.
+	ExpiredEntries int64 `protobuf:"varint,4,opt,name=expired_entries,json=expiredEntries,proto3" json:"expired_entries,omitempty"`
+	// Values and files that match their commitments.
+	Values int64 `protobuf:"varint,5,opt,name=values,proto3" json:"values,omitempty"`
+	// Values that are gone, as the log itself records.
+	RemovedValues int64 `protobuf:"varint,6,opt,name=removed_values,json=removedValues,proto3" json:"removed_values,omitempty"`
+	Done          bool  `protobuf:"varint,7,opt,name=done,proto3" json:"done,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckAuditLogResponse) Reset() {
 	*x = CheckAuditLogResponse{}
-	mi := &file_sandq_v1_seal_proto_msgTypes[7]
+	mi := &file_sandq_v1_seal_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +577,7 @@ func (x *CheckAuditLogResponse) String() string {
 func (*CheckAuditLogResponse) ProtoMessage() {}
 
 func (x *CheckAuditLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_seal_proto_msgTypes[7]
+	mi := &file_sandq_v1_seal_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,23 +590,108 @@ func (x *CheckAuditLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckAuditLogResponse.ProtoReflect.Descriptor instead.
 func (*CheckAuditLogResponse) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{7}
+	return file_sandq_v1_seal_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CheckAuditLogResponse) GetFaults() []string {
+	if x != nil {
+		return x.Faults
+	}
+	return nil
+}
+
+func (x *CheckAuditLogResponse) GetFaultCount() int64 {
+	if x != nil {
+		return x.FaultCount
+	}
+	return 0
+}
+
+func (x *CheckAuditLogResponse) GetEntries() int64 {
+	if x != nil {
+		return x.Entries
+	}
+	return 0
+}
+
+func (x *CheckAuditLogResponse) GetExpiredEntries() int64 {
+	if x != nil {
+		return x.ExpiredEntries
+	}
+	return 0
+}
+
+func (x *CheckAuditLogResponse) GetValues() int64 {
+	if x != nil {
+		return x.Values
+	}
+	return 0
+}
+
+func (x *CheckAuditLogResponse) GetRemovedValues() int64 {
+	if x != nil {
+		return x.RemovedValues
+	}
+	return 0
+}
+
+func (x *CheckAuditLogResponse) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
 }
 
 var File_sandq_v1_seal_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_seal_proto_rawDesc = "" +
 	"\n" +
-	"\x13sandq/v1/seal.proto\x12\bsandq.v1\"\x15\n" +
-	"\x13GetAuditKeysRequest\"\v\n" +
-	"\tAuditKeys\"\x15\n" +
-	"\x13GetAuditSealRequest\"\v\n" +
-	"\tAuditSeal\"\x1a\n" +
-	"\x18ExportAuditBundleRequest\"(\n" +
+	"\x13sandq/v1/seal.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14sandq/v1/audit.proto\"\x15\n" +
+	"\x13GetAuditKeysRequest\"@\n" +
+	"\tAuditKeys\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12!\n" +
+	"\fretired_keys\x18\x02 \x03(\tR\vretiredKeys\"R\n" +
+	"\x13GetAuditSealRequest\x12\x1f\n" +
+	"\vknown_sizes\x18\x01 \x03(\x03R\n" +
+	"knownSizes\x12\x1a\n" +
+	"\brestores\x18\x02 \x01(\bR\brestores\"\xfc\x02\n" +
+	"\tAuditSeal\x12\x12\n" +
+	"\x04seal\x18\x01 \x01(\tR\x04seal\x12\x1f\n" +
+	"\vsealed_size\x18\x02 \x01(\x03R\n" +
+	"sealedSize\x127\n" +
+	"\tseal_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bsealTime\x12\x19\n" +
+	"\blog_size\x18\x04 \x01(\x03R\alogSize\x12\x1f\n" +
+	"\vlag_seconds\x18\x05 \x01(\x01R\n" +
+	"lagSeconds\x12\x14\n" +
+	"\x05fault\x18\x06 \x01(\tR\x05fault\x12!\n" +
+	"\fstopped_logs\x18\a \x03(\tR\vstoppedLogs\x12\x1c\n" +
+	"\thandovers\x18\b \x03(\tR\thandovers\x126\n" +
+	"\vconsistency\x18\t \x03(\v2\x14.sandq.v1.AuditProofR\vconsistency\x126\n" +
+	"\brestores\x18\n" +
+	" \x03(\v2\x1a.sandq.v1.ProvenAuditEntryR\brestores\"$\n" +
+	"\n" +
+	"AuditProof\x12\x16\n" +
+	"\x06hashes\x18\x01 \x03(\fR\x06hashes\"Z\n" +
+	"\x10ProvenAuditEntry\x12\x12\n" +
+	"\x04body\x18\x01 \x01(\tR\x04body\x122\n" +
+	"\tinclusion\x18\x02 \x01(\v2\x14.sandq.v1.AuditProofR\tinclusion\"\x93\x01\n" +
+	"\x18ExportAuditBundleRequest\x12-\n" +
+	"\x06filter\x18\x01 \x01(\v2\x15.sandq.v1.AuditFilterR\x06filter\x12'\n" +
+	"\x0fwithout_content\x18\x02 \x01(\bR\x0ewithoutContent\x12\x1f\n" +
+	"\vsealed_only\x18\x03 \x01(\bR\n" +
+	"sealedOnly\"(\n" +
 	"\x16GetAuditReceiptRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x16\n" +
-	"\x14CheckAuditLogRequest\"\x17\n" +
-	"\x15CheckAuditLogResponseB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
+	"\x14CheckAuditLogRequest\"\xe6\x01\n" +
+	"\x15CheckAuditLogResponse\x12\x16\n" +
+	"\x06faults\x18\x01 \x03(\tR\x06faults\x12\x1f\n" +
+	"\vfault_count\x18\x02 \x01(\x03R\n" +
+	"faultCount\x12\x18\n" +
+	"\aentries\x18\x03 \x01(\x03R\aentries\x12'\n" +
+	"\x0fexpired_entries\x18\x04 \x01(\x03R\x0eexpiredEntries\x12\x16\n" +
+	"\x06values\x18\x05 \x01(\x03R\x06values\x12%\n" +
+	"\x0eremoved_values\x18\x06 \x01(\x03R\rremovedValues\x12\x12\n" +
+	"\x04done\x18\a \x01(\bR\x04doneB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
 
 var (
 	file_sandq_v1_seal_proto_rawDescOnce sync.Once
@@ -352,23 +705,32 @@ func file_sandq_v1_seal_proto_rawDescGZIP() []byte {
 	return file_sandq_v1_seal_proto_rawDescData
 }
 
-var file_sandq_v1_seal_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_sandq_v1_seal_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_sandq_v1_seal_proto_goTypes = []any{
 	(*GetAuditKeysRequest)(nil),      // 0: sandq.v1.GetAuditKeysRequest
 	(*AuditKeys)(nil),                // 1: sandq.v1.AuditKeys
 	(*GetAuditSealRequest)(nil),      // 2: sandq.v1.GetAuditSealRequest
 	(*AuditSeal)(nil),                // 3: sandq.v1.AuditSeal
-	(*ExportAuditBundleRequest)(nil), // 4: sandq.v1.ExportAuditBundleRequest
-	(*GetAuditReceiptRequest)(nil),   // 5: sandq.v1.GetAuditReceiptRequest
-	(*CheckAuditLogRequest)(nil),     // 6: sandq.v1.CheckAuditLogRequest
-	(*CheckAuditLogResponse)(nil),    // 7: sandq.v1.CheckAuditLogResponse
+	(*AuditProof)(nil),               // 4: sandq.v1.AuditProof
+	(*ProvenAuditEntry)(nil),         // 5: sandq.v1.ProvenAuditEntry
+	(*ExportAuditBundleRequest)(nil), // 6: sandq.v1.ExportAuditBundleRequest
+	(*GetAuditReceiptRequest)(nil),   // 7: sandq.v1.GetAuditReceiptRequest
+	(*CheckAuditLogRequest)(nil),     // 8: sandq.v1.CheckAuditLogRequest
+	(*CheckAuditLogResponse)(nil),    // 9: sandq.v1.CheckAuditLogResponse
+	(*timestamppb.Timestamp)(nil),    // 10: google.protobuf.Timestamp
+	(*AuditFilter)(nil),              // 11: sandq.v1.AuditFilter
 }
 var file_sandq_v1_seal_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	10, // 0: sandq.v1.AuditSeal.seal_time:type_name -> google.protobuf.Timestamp
+	4,  // 1: sandq.v1.AuditSeal.consistency:type_name -> sandq.v1.AuditProof
+	5,  // 2: sandq.v1.AuditSeal.restores:type_name -> sandq.v1.ProvenAuditEntry
+	4,  // 3: sandq.v1.ProvenAuditEntry.inclusion:type_name -> sandq.v1.AuditProof
+	11, // 4: sandq.v1.ExportAuditBundleRequest.filter:type_name -> sandq.v1.AuditFilter
+	5,  // [5:5] is the sub-list for method output_type
+	5,  // [5:5] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_seal_proto_init() }
@@ -376,13 +738,14 @@ func file_sandq_v1_seal_proto_init() {
 	if File_sandq_v1_seal_proto != nil {
 		return
 	}
+	file_sandq_v1_audit_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_seal_proto_rawDesc), len(file_sandq_v1_seal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
