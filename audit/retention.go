@@ -14,8 +14,8 @@ type RetentionUpdated struct {
 	By          Actor `json:"by"`
 	ContentDays int32 `json:"content_days"`
 	EntryDays   int32 `json:"entry_days"`
-	// EffectiveTime is when these periods replace the ones before.
-	EffectiveTime time.Time `json:"effective_time"`
+	// EffectiveTime is the time before which nothing expires.
+	EffectiveTime time.Time `json:"effective_time,omitzero"`
 }
 
 // HoldCreated records a legal hold on whatever matches all of its members that are set.
@@ -26,9 +26,9 @@ type HoldCreated struct {
 	Principal  string      `json:"principal,omitempty"`
 	StartTime  time.Time   `json:"start_time,omitzero"`
 	EndTime    time.Time   `json:"end_time,omitzero"`
-	EndUser    Commitment  `json:"end_user,omitzero"`
-	Labels     Commitment  `json:"labels,omitzero"`
-	Reason     Commitment  `json:"reason,omitzero"`
+	// Subject stands for a JSON object with end_user, labels or both.
+	Subject Commitment `json:"subject,omitzero"`
+	Reason  Commitment `json:"reason,omitzero"`
 }
 
 // HoldReleased records the end of a legal hold.
@@ -46,13 +46,14 @@ type ContentErased struct {
 	// ChosenBy names the fields that the executions were chosen by. Their values are kept nowhere.
 	ChosenBy   []string    `json:"chosen_by"`
 	Reason     Commitment  `json:"reason,omitzero"`
-	Executions []uuid.UUID `json:"executions"`
+	Executions []uuid.UUID `json:"executions,omitempty"`
+	// Values are commitments in other entries, to searches and holds that named what was erased.
+	Values []Commitment `json:"values,omitempty"`
 }
 
 // ContentExpired records content that was deleted for its age.
 type ContentExpired struct {
-	// Before is where the tenant's period for content began. What opens an address, a reason or a
-	// hold's text in an entry older than that may be gone too.
+	// Before is where the tenant's period for content began.
 	Before     time.Time   `json:"before"`
 	Executions []uuid.UUID `json:"executions,omitempty"`
 	Files      []uuid.UUID `json:"files,omitempty"`
@@ -71,12 +72,20 @@ type Range struct {
 }
 
 // EntriesExpired records sealed entries that were deleted for their age. Their leaf hashes stay.
-// Entries of this type never expire, so every gap in a log has one that accounts for it.
 type EntriesExpired struct {
 	// Before is where the tenant's period for entries began.
 	Before time.Time `json:"before"`
 	// Ranges are in order, and do not touch.
 	Ranges []Range `json:"ranges"`
+}
+
+// Permanent lists the types of entry that never expire, so that whatever is missing from a log has
+// an entry that accounts for it.
+func Permanent() []string {
+	return []string{
+		RetentionUpdated{}.Type(), HoldCreated{}.Type(), HoldReleased{}.Type(),
+		ContentErased{}.Type(), ContentExpired{}.Type(), EntriesExpired{}.Type(),
+	}
 }
 
 // Type implements Event.

@@ -20,11 +20,12 @@ CREATE TABLE blobs (
 );
 
 CREATE TABLE uploads (
-    id        uuid PRIMARY KEY,
-    size      bigint NOT NULL,
-    tenant    text COLLATE "C" NOT NULL,
-    principal text COLLATE "C" NOT NULL,
-    digest    bytea NOT NULL
+    id          uuid PRIMARY KEY,
+    create_time timestamptz NOT NULL DEFAULT now(),
+    size        bigint NOT NULL,
+    tenant      text COLLATE "C" NOT NULL,
+    principal   text COLLATE "C" NOT NULL,
+    digest      bytea NOT NULL
 );
 CREATE INDEX uploads_by_tenant ON uploads (tenant, id);
 
