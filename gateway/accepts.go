@@ -43,8 +43,8 @@ func (a *accepts) accept(ctx context.Context, job *store.Submission) error {
 		return a.store.Accept(ctx, []*store.Submission{job})
 	}
 	shared, err := a.share(ctx, job)
-	if shared && pastCeiling(err) {
-		// There was no room for the whole group, but there may be for this one.
+	if shared && (pastCeiling(err) || errors.Is(err, store.ErrContentGone)) {
+		// There was no room for the whole group, or one's file was deleted, but this one may get in.
 		return a.store.Accept(ctx, []*store.Submission{job})
 	}
 	return err

@@ -18,11 +18,7 @@ import (
 func (s *service) UploadFile(stream sandqv1.SandqService_UploadFileServer) error {
 	ctx := stream.Context()
 	owner := callerOf(ctx).actor.Own()
-	content, err := s.store.WriteUpload(ctx, owner.Tenant, &chunkReader{receive: stream.Recv, limit: sandqv1.MaxFileBytes})
-	if err != nil {
-		return err
-	}
-	id, err := s.store.CreateUpload(ctx, owner, content)
+	id, content, err := s.store.AddUpload(ctx, owner, &chunkReader{receive: stream.Recv, limit: sandqv1.MaxFileBytes})
 	if err != nil {
 		return err
 	}

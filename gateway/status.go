@@ -17,6 +17,7 @@ import (
 // The store words these for a caller to read.
 var storeCodes = map[error]codes.Code{
 	store.ErrNotFound:    codes.NotFound,
+	store.ErrContentGone: codes.NotFound,
 	store.ErrExists:      codes.AlreadyExists,
 	store.ErrLastAdmin:   codes.FailedPrecondition,
 	store.ErrBatchClosed: codes.FailedPrecondition,
