@@ -35,6 +35,7 @@ CREATE TABLE queue (
     batch_id     uuid,
     worker_id    uuid,                        -- the incarnation that holds it; null while it waits
     assignment   bigint,                      -- under what number; likewise
+    class        bigint NOT NULL DEFAULT 0,   -- of its need; see store.Class
     cpus         integer NOT NULL,
     memory_mb    integer NOT NULL,
     disk_mb      integer NOT NULL DEFAULT 0,  -- 0 if its folders are in memory
@@ -54,7 +55,7 @@ CREATE TABLE queue (
     autovacuum_vacuum_cost_delay = 0,
     vacuum_truncate = false
 );
-CREATE INDEX queue_waiting ON queue (tenant, lane, id) WHERE worker = '';
+CREATE INDEX queue_waiting ON queue (tenant, lane, class, id) WHERE worker = '';
 CREATE INDEX queue_cancelled ON queue (id) WHERE cancel;
 
 -- Insert-only. summary || output is a sandq.fleet.v1.Outcome, cut in two so that a listing need

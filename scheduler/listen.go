@@ -84,8 +84,11 @@ func (t *term) submitted(_ context.Context, notice *fleetv1.Submitted) error {
 	t.plan.Allow(notice.GetTenant(), notice.GetQuota())
 	job := notice.GetJob()
 	if len(job.GetExecutionId()) != len(uuid.Nil) {
-		first, _ := uuid.FromBytes(notice.GetFirstId()) // Without one, the line is read from its start.
-		t.plan.Waiting(store.Front{Line: store.Line{Tenant: notice.GetTenant(), Lane: store.BatchLane}, From: first})
+		line := store.Line{Tenant: notice.GetTenant(), Lane: store.BatchLane}
+		for _, front := range notice.GetFronts() {
+			first, _ := uuid.FromBytes(front.GetFirstId()) // Without one, the class is read from its start.
+			t.plan.Waiting(store.Front{Line: line, Class: store.Class(front.GetClass()), From: first})
+		}
 		return nil
 	}
 	t.plan.Submitted(store.QueuedJob{

@@ -84,7 +84,7 @@ func (t *term) serve(ctx context.Context) error {
 func (t *term) survey(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	survey, err := t.lease.Renew(ctx, t.plan.Sightings(time.Now()))
+	survey, err := t.lease.Renew(ctx, t.plan.Sightings(time.Now()), t.plan.Charged())
 	if err != nil {
 		return err
 	}
@@ -92,6 +92,7 @@ func (t *term) survey(ctx context.Context) error {
 		t.plan.Allow(front.Tenant, survey.Quotas[front.Tenant])
 	}
 	t.plan.Surveyed(survey.Fronts...)
+	t.plan.Cleared(survey.Cleared)
 	for _, worker := range survey.Drains {
 		t.plan.Drain(worker) // The answer to its next heartbeat tells it.
 	}
@@ -106,19 +107,18 @@ func (t *term) survey(ctx context.Context) error {
 func (t *term) step(ctx context.Context) (again bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if lines, except := t.plan.Wanted(); len(lines) > 0 {
-		jobs, err := t.lease.Waiting(ctx, lines, except, plan.LineLength)
+	if reads := t.plan.Wanted(); len(reads) > 0 {
+		jobs, err := t.lease.Waiting(ctx, reads)
 		if err != nil {
 			return false, err
 		}
-		for i, line := range lines {
-			t.plan.Refill(line.Line, jobs[i])
+		for i, read := range reads {
+			t.plan.Refill(read, jobs[i])
 		}
 	}
 	step := t.plan.Next(time.Now())
 	if step.Empty() {
-		lines, _ := t.plan.Wanted()
-		return len(lines) > 0, nil
+		return len(t.plan.Wanted()) > 0, nil
 	}
 	if err := t.lease.Commit(ctx, step); err != nil {
 		return false, err

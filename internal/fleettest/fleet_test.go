@@ -35,6 +35,8 @@ const (
 	deadline = time.Minute
 	// A job with this code runs until the test lets it go. Any other ends at once.
 	blocks = "block"
+
+	workerMemoryMB = 1000
 )
 
 func TestMain(m *testing.M) { postgrestest.Main(m) }
@@ -49,6 +51,8 @@ type fleet struct {
 	database string
 	store    *store.Store
 	patience plan.Patience
+	// memoryMB is what each job asks for.
+	memoryMB int32
 
 	// letGo ends every blocking job, now and later.
 	letGo  func()
@@ -66,7 +70,7 @@ func newFleetOn(t *testing.T, database string) *fleet {
 	t.Helper()
 	f := &fleet{
 		t: t, log: slog.New(slog.NewTextHandler(t.Output(), nil)), database: database,
-		patience: scheduler.FleetPatience, free: make(chan struct{}), starts: map[uuid.UUID]int{},
+		patience: scheduler.FleetPatience, memoryMB: 1, free: make(chan struct{}), starts: map[uuid.UUID]int{},
 	}
 	f.letGo = sync.OnceFunc(func() { close(f.free) })
 	site, err := install.Ensure(t.Context(), database, t.TempDir()+"/keyring.json", tenant)
@@ -135,7 +139,7 @@ func (f *fleet) startWorker(b *bus.Bus, name string, cpus int32) (stop func(grac
 }
 
 func (f *fleet) startWorkerWith(config worker.Config, name string, cpus int32) (w *worker.Worker, stop func(grace context.Context)) {
-	config.Offer = &fleetv1.Offer{Name: name, Cpus: cpus, MemoryMb: 1000, Runtimes: []*fleetv1.Runtime{{Name: "python", Digest: "digest"}}}
+	config.Offer = &fleetv1.Offer{Name: name, Cpus: cpus, MemoryMb: workerMemoryMB, Runtimes: []*fleetv1.Runtime{{Name: "python", Digest: "digest"}}}
 	config.Logger = f.log
 	w, err := worker.Start(config)
 	require.NoError(f.t, err)
@@ -183,7 +187,7 @@ func (f *fleet) submit(maxAttempts int32, codes ...string) (ids []uuid.UUID) {
 	var jobs []*store.Submission
 	for _, code := range codes {
 		spec := &fleetv1.Spec{
-			Language: "python", Code: &fleetv1.Content{Inline: []byte(code), Size: int64(len(code))}, Limits: &sandqv1.Limits{Cpus: 1, MemoryMb: 1},
+			Language: "python", Code: &fleetv1.Content{Inline: []byte(code), Size: int64(len(code))}, Limits: &sandqv1.Limits{Cpus: 1, MemoryMb: f.memoryMB},
 		}
 		jobs = append(jobs, &store.Submission{ID: store.NewID(), By: submitter, Language: "python", Spec: spec, MaxAttempts: maxAttempts})
 		ids = append(ids, jobs[len(jobs)-1].ID)

@@ -81,9 +81,9 @@ func TestOneJobsFaultDoesNotTakeAWorkerOut(t *testing.T) {
 	require.NoError(t, w.Err())
 }
 
-func TestABrokenSandboxCostsOnlyTheAttemptsThatFoundItOut(t *testing.T) {
+func TestABrokenSandboxCostsOnlyTheAttemptThatFoundItOut(t *testing.T) {
 	t.Parallel()
-	require.Contains(t, []int{1, 2}, len(lossesToABrokenSandbox(t, errSandbox)), "one on its processor, and one in the spare slot")
+	require.Len(t, lossesToABrokenSandbox(t, errSandbox), 1)
 }
 
 func TestAnAttemptThatABrokenSandboxCouldNotStartCostsNothing(t *testing.T) {
@@ -94,6 +94,7 @@ func TestAnAttemptThatABrokenSandboxCouldNotStartCostsNothing(t *testing.T) {
 func lossesToABrokenSandbox(t *testing.T, fault error) []string {
 	t.Helper()
 	f := newFleet(t)
+	f.memoryMB = workerMemoryMB // So that no second job runs in the spare slot.
 	check := f.runMany(500)
 	f.startScheduler(f.bus, f.database)
 	// By the time that it breaks, it has earned a line of waiting jobs.

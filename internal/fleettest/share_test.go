@@ -94,7 +94,7 @@ func TestAWorkerThatIsNotHeardIsListedAsSilent(t *testing.T) {
 func TestUsageFollowsAJobThroughItsSetbacks(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	id := f.submit(3, "job")[0]
+	id := f.submit(1, "job")[0]
 	lease, err := f.store.AcquireLease(t.Context(), "leader", time.Hour)
 	require.NoError(t, err)
 	first, second := handout(id), handout(id)

@@ -3,11 +3,13 @@
 package fleettest
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sandq-dev/sandq/internal/store"
@@ -31,7 +33,7 @@ func TestADeposedSchedulerCommitsNothing(t *testing.T) {
 	require.NoError(t, err)
 
 	require.ErrorIs(t, old.Commit(t.Context(), handout(id)), store.ErrDeposed)
-	_, err = old.Renew(t.Context(), nil)
+	_, err = old.Renew(t.Context(), nil, nil)
 	require.ErrorIs(t, err, store.ErrDeposed)
 	require.NoError(t, old.Release(t.Context()))
 	_, err = f.store.AcquireLease(t.Context(), "old", time.Hour)
@@ -74,6 +76,73 @@ func TestALateResultIsAuditedOnceAndOnlyIfItsAttemptWasLost(t *testing.T) {
 	require.Equal(t, "accepted, assigned 1 w, lost 1 w, stale 1 w STATE_UNSPECIFIED", f.story(id))
 }
 
+func TestAJobDoesNotEndLostOnLossesThatACheckpointHasReset(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	ctx, id := t.Context(), f.submit(2, "job")[0]
+	lease, err := f.store.AcquireLease(ctx, "leader", time.Hour)
+	require.NoError(t, err)
+	assigned := handout(id)
+	require.NoError(t, lease.Commit(ctx, assigned))
+	f.query(`UPDATE queue SET losses = 1`)
+	survey, err := lease.Renew(ctx, nil, []uuid.UUID{id})
+	require.NoError(t, err)
+	require.Empty(t, survey.Cleared)
+	f.query(`UPDATE queue SET losses = 0`)
+	survey, err = lease.Renew(ctx, nil, []uuid.UUID{id})
+	require.NoError(t, err)
+	require.Len(t, survey.Cleared, 1)
+	f.query(`UPDATE queue SET losses = 1`)
+
+	// The reset commits only once the scheduler has begun to give the attempt up.
+	saver, err := pgconn.Connect(ctx, f.database)
+	require.NoError(t, err)
+	defer saver.Close(ctx)
+	require.NoError(t, saver.Exec(ctx, `BEGIN; UPDATE queue SET losses = 0`).Close())
+	step := &store.Step{
+		Setbacks: []store.Setback{{Job: assigned.Handouts[0].Assignments[0].Job, Worker: "w", Cause: "silence", Final: true}},
+		Endings:  []*store.Ending{{ID: id, Tenant: tenant, Attempt: 1, Worker: "w", Outcome: store.Unrun(sandqv1.State_LOST, "")}},
+	}
+	committed := make(chan error, 1)
+	go func() { committed <- lease.Commit(ctx, step) }()
+	f.awaitLockWait()
+	require.NoError(t, saver.Exec(ctx, `COMMIT`).Close())
+	require.NoError(t, <-committed)
+
+	require.False(t, step.Setbacks[0].Final)
+	require.Equal(t, "accepted, assigned 1 w, lost 1 w", f.story(id))
+	require.Equal(t, []string{"1"}, f.query(`SELECT losses::text FROM queue WHERE worker = ''`))
+}
+
+func (f *fleet) awaitLockWait() {
+	f.await("a backend waits for a lock", func() bool {
+		return len(f.query(`SELECT state FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)) > 0
+	})
+}
+
+func TestASurveyFindsEachClassOfALineUpToItsBound(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.query(`
+		INSERT INTO queue (id, class, cpus, memory_mb, max_attempts, lane, tenant, language)
+		SELECT lpad(to_hex(n), 32, '0')::uuid, (n - 1) / 3, 1, 1, 3, 1, 'acme', 'python' FROM generate_series(1, 600) n`)
+	call := f.submit(3, "job")[0]
+	lease, err := f.store.AcquireLease(t.Context(), "leader", time.Hour)
+	require.NoError(t, err)
+	survey, err := lease.Renew(t.Context(), nil, nil)
+	require.NoError(t, err)
+
+	want := []store.Front{{Line: store.Line{Tenant: tenant}, Class: store.Need{Language: "python", CPUs: 1, MemoryMB: 1}.Class(), From: call}}
+	for class := range store.Class(store.MaxClasses) {
+		first := uuid.MustParse(fmt.Sprintf("%032x", 3*class+1))
+		want = append(want, store.Front{Line: store.Line{Tenant: tenant, Lane: store.BatchLane}, Class: class, From: first})
+	}
+	require.ElementsMatch(t, want, survey.Fronts)
+	jobs, err := lease.Waiting(t.Context(), []store.Read{{Front: want[5], Limit: 10}})
+	require.NoError(t, err)
+	require.Len(t, jobs[0], 3)
+}
+
 // A connection plans each statement once, from whatever the statistics said at the time.
 func TestNoPlanWalksTheBacklog(t *testing.T) {
 	t.Parallel()
@@ -114,10 +183,14 @@ func TestNoPlanWalksTheBacklog(t *testing.T) {
 
 func (f *fleet) useEveryStatement(lease *store.Lease) {
 	ctx, id := f.t.Context(), f.submit(3, "job")[0]
-	_, err := lease.Renew(ctx, nil)
+	_, err := lease.Renew(ctx, nil, []uuid.UUID{id})
 	require.NoError(f.t, err)
-	lines := []store.Front{{Line: store.Line{Tenant: tenant, Lane: store.InteractiveLane}}, {Line: store.Line{Tenant: tenant, Lane: store.BatchLane}}}
-	_, err = lease.Waiting(ctx, lines, nil, 10)
+	batch := store.Line{Tenant: tenant, Lane: store.BatchLane}
+	_, err = lease.Waiting(ctx, []store.Read{
+		{Front: store.Front{Line: store.Line{Tenant: tenant}}, Limit: 10},
+		{Front: store.Front{Line: batch}, Limit: 10},
+		{Front: store.Front{Line: batch, Class: 1}, Limit: 10},
+	})
 	require.NoError(f.t, err)
 	assigned := handout(id)
 	ending := &store.Ending{ID: id, Tenant: tenant, Attempt: 1, Outcome: store.Unrun(sandqv1.State_REJECTED, "")}

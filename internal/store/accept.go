@@ -154,10 +154,10 @@ func (j *Submission) addTo(u *usage) {
 }
 
 const enqueueSQL = `
-	INSERT INTO queue (id, batch_id, lane, tenant, language, cpus, memory_mb, max_attempts, labels, disk_mb)
-	SELECT id, batch_id, (batch_id IS NOT NULL)::integer, tenant, language, cpus, memory_mb, max_attempts, labels, disk_mb
-	FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::integer[], $6::integer[], $7::integer[], $8::text[], $9::integer[])
-		AS job (id, batch_id, tenant, language, cpus, memory_mb, max_attempts, labels, disk_mb)`
+	INSERT INTO queue (id, batch_id, tenant, max_attempts, class, language, cpus, memory_mb, disk_mb, labels, lane)
+	SELECT *, (batch_id IS NOT NULL)::integer
+	FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::integer[], $5::bigint[], $6::text[], $7::integer[], $8::integer[],
+	            $9::integer[], $10::text[]) AS job (id, batch_id)`
 
 // admit gives each new execution its entry, and either a place in the queue or its refusal.
 func (t *tx) admit(stored []*Submission) {
@@ -178,14 +178,16 @@ func (t *tx) admit(stored []*Submission) {
 		return
 	}
 	t.writeBlobs(queued)
+	needs := column(queued, (*Submission).Need)
 	t.queue(enqueueSQL,
 		column(queued, func(j *Submission) uuid.UUID { return j.ID }),
 		column(queued, func(j *Submission) uuid.UUID { return j.Position.Batch }),
 		column(queued, func(j *Submission) string { return j.By.Tenant }),
-		column(queued, func(j *Submission) string { return j.Language }),
-		column(queued, func(j *Submission) int32 { return j.Spec.GetLimits().GetCpus() }),
-		column(queued, func(j *Submission) int32 { return j.Spec.NeedMemoryMB() }),
 		column(queued, func(j *Submission) int32 { return j.MaxAttempts }),
-		column(queued, func(j *Submission) string { return j.Spec.GetWorkerLabels() }),
-		column(queued, func(j *Submission) int32 { return j.Spec.NeedDiskMB() }))
+		column(needs, func(n Need) int64 { return int64(n.Class()) }),
+		column(needs, func(n Need) string { return n.Language }),
+		column(needs, func(n Need) int32 { return n.CPUs }),
+		column(needs, func(n Need) int32 { return n.MemoryMB }),
+		column(needs, func(n Need) int32 { return n.DiskMB }),
+		column(needs, func(n Need) string { return n.Labels }))
 }

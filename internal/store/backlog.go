@@ -29,19 +29,18 @@ type Line struct {
 	Lane   Lane
 }
 
-// A Front is where to start reading a line. Jobs that have left a line stay in its index until
-// the next vacuum, so a read from the very start would pass over them all.
+// A Front is where to start reading one class of a line. Jobs that have left it stay in its index
+// until the next vacuum, so a read from the very start would pass over them all.
 type Front struct {
 	Line
-	From uuid.UUID
+	Class Class
+	From  uuid.UUID
 }
 
-// A Need is what a job asks of a worker.
-type Need struct {
-	Language               string
-	CPUs, MemoryMB, DiskMB int32
-	// Labels are as in a Spec.
-	Labels string
+// A Read asks for the first Limit jobs from a front on.
+type Read struct {
+	Front
+	Limit int
 }
 
 // A QueuedJob is an execution that has not ended, as the scheduler sees it.
@@ -55,6 +54,9 @@ type QueuedJob struct {
 	WorkerID   uuid.UUID
 	Assignment uint64
 }
+
+// Front is where a read finds the job, while it waits.
+func (j QueuedJob) Front() Front { return Front{Line: j.Line, Class: j.Class(), From: j.ID} }
 
 const selectQueuedSQL = `
 	SELECT id, batch_id, tenant, lane, language, cpus, memory_mb, disk_mb, labels, attempt, losses, max_attempts,
@@ -97,30 +99,36 @@ func (l *Lease) Fleet(ctx context.Context) (workers []Worker, held []QueuedJob, 
 
 // A Survey is what notices would have told the scheduler, had none been lost.
 type Survey struct {
-	// Fronts are those of the lines with a job waiting, and Quotas those of their tenants.
+	// Fronts are those of the classes with a job waiting, and Quotas those of their tenants.
 	Fronts []Front
 	Quotas map[string]*sandqv1.Quota
 	// Drains are the workers that an operator has told to drain.
 	Drains []uuid.UUID
 	// Cancelled are the jobs that a caller asked to stop while a worker held them.
 	Cancelled []QueuedJob
+	// Cleared are the jobs asked about whose losses a checkpoint has reset.
+	Cleared []QueuedJob
 }
 
 const (
-	linesSQL = `
-		SELECT line.tenant, line.lane, head.id, line.quota
-		FROM (SELECT name, quota, unnest('{0,1}'::smallint[]) FROM tenants) line (tenant, quota, lane),
-		LATERAL (
-			SELECT id FROM queue WHERE worker = '' AND tenant = line.tenant AND lane BETWEEN line.lane AND line.lane
-			ORDER BY lane, id LIMIT 1
-		) head`
-	// With "lane = $2" the primary key would give this order too, and the planner might walk it
-	// through every other line's jobs.
+	// This hops from each class to the next, so it costs a probe for each, however long they are.
+	frontsSQL = `
+		WITH RECURSIVE front (tenant, lane, class, id, quota, n) AS (
+			SELECT name, unnest('{0,1}'::smallint[]), -1::bigint, NULL::uuid, quota, 0 FROM tenants
+			UNION ALL
+			SELECT f.tenant, f.lane, head.class, head.id, f.quota, f.n + 1
+			FROM front f, LATERAL (
+				SELECT class, id FROM queue WHERE worker = '' AND tenant = f.tenant AND lane = f.lane AND class > f.class
+				ORDER BY class, id LIMIT 1
+			) head
+			WHERE f.n < $1
+		)
+		SELECT tenant, lane, class, id, quota FROM front WHERE n > 0`
+	// With "class = $3" the primary key would give this order too, and the planner might walk it
+	// through every other job.
 	waitingSQL = selectQueuedSQL + `
-		WHERE worker = '' AND tenant = $1 AND lane BETWEEN $2 AND $2 AND (lane, id) >= ($2, $3) AND NOT cancel
-			AND (language, cpus, memory_mb, labels, disk_mb) NOT IN (
-				SELECT unnest($4::text[]), unnest($5::integer[]), unnest($6::integer[]), unnest($7::text[]), unnest($9::integer[]))
-		ORDER BY lane, id LIMIT $8`
+		WHERE worker = '' AND tenant = $1 AND lane = $2 AND class BETWEEN $3 AND $3 AND (class, id) >= ($3, $4) AND NOT cancel
+		ORDER BY class, id LIMIT $5`
 )
 
 // readingFronts starts a batch that reads the fronts of lines. A plan made while the queue was
@@ -132,12 +140,13 @@ func readingFronts() *pgx.Batch {
 }
 
 // Renew extends the lease, and in the same round trip notes how the workers stand and surveys the queue.
-func (l *Lease) Renew(ctx context.Context, sightings []Sighting) (survey Survey, err error) {
+// It asks about the charged jobs, which workers hold.
+func (l *Lease) Renew(ctx context.Context, sightings []Sighting, charged []uuid.UUID) (survey Survey, err error) {
 	var front Front
 	var quota []byte
 	survey.Quotas = map[string]*sandqv1.Quota{}
 	batch := readingFronts()
-	batch.Queue(linesSQL).Query(eachRow([]any{&front.Tenant, (*int16)(&front.Lane), &front.From, &quota}, func() error {
+	batch.Queue(frontsSQL, MaxClasses).Query(eachRow([]any{&front.Tenant, (*int16)(&front.Lane), (*int64)(&front.Class), &front.From, &quota}, func() error {
 		survey.Fronts, survey.Quotas[front.Tenant] = append(survey.Fronts, front), &sandqv1.Quota{}
 		return proto.Unmarshal(quota, survey.Quotas[front.Tenant])
 	}))
@@ -146,6 +155,9 @@ func (l *Lease) Renew(ctx context.Context, sightings []Sighting) (survey Survey,
 		return err
 	})
 	batch.Queue(selectQueuedSQL + `WHERE cancel`).Query(collectQueued(&survey.Cancelled))
+	if len(charged) > 0 {
+		batch.Queue(selectQueuedSQL+`WHERE id = ANY($1) AND losses = 0`, charged).Query(collectQueued(&survey.Cleared))
+	}
 	l.renew(batch)
 	l.note(batch, sightings)
 	if err := l.store.pool.SendBatch(ctx, batch).Close(); err != nil {
@@ -154,19 +166,13 @@ func (l *Lease) Renew(ctx context.Context, sightings []Sighting) (survey Survey,
 	return survey, nil
 }
 
-// Waiting reads the first jobs of each line, at most limit of them, passing over those with a need
-// that except lists for it.
-func (l *Lease) Waiting(ctx context.Context, lines []Front, except map[Line][]Need, limit int) ([][]QueuedJob, error) {
-	jobs := make([][]QueuedJob, len(lines))
+// Waiting makes reads in one round trip.
+func (l *Lease) Waiting(ctx context.Context, reads []Read) ([][]QueuedJob, error) {
+	jobs := make([][]QueuedJob, len(reads))
 	batch := readingFronts()
-	for i, line := range lines {
-		needs := except[line.Line]
-		languages := column(needs, func(n Need) string { return n.Language })
-		cpus := column(needs, func(n Need) int32 { return n.CPUs })
-		memory := column(needs, func(n Need) int32 { return n.MemoryMB })
-		labels := column(needs, func(n Need) string { return n.Labels })
-		from := cmp.Or(line.From, firstID(time.Time{})) // uuid.Nil would be NULL.
-		batch.Queue(waitingSQL, line.Tenant, int16(line.Lane), from, languages, cpus, memory, labels, limit, column(needs, func(n Need) int32 { return n.DiskMB })).Query(collectQueued(&jobs[i]))
+	for i, r := range reads {
+		from := cmp.Or(r.From, firstID(time.Time{})) // uuid.Nil would be NULL.
+		batch.Queue(waitingSQL, r.Tenant, int16(r.Lane), int64(r.Class), from, r.Limit).Query(collectQueued(&jobs[i]))
 	}
 	if err := l.store.pool.SendBatch(ctx, batch).Close(); err != nil {
 		return nil, fmt.Errorf("reading the queue: %w", err)

@@ -89,7 +89,7 @@ func (p *Plan) close(a *attempt) {
 // setBack closes an attempt that has no result, and ends its job if there is to be no other.
 func (p *Plan) setBack(a *attempt, cause, detail string) {
 	p.close(a)
-	uncharged := cause == causeDrain && a.job.MaxAttempts > 1
+	uncharged := (cause == causeDrain || cause != handedBack && a.spared) && a.job.MaxAttempts > 1
 	// The store checks this against its own count, which a checkpoint may have reset.
 	spent := cause != handedBack && !uncharged && a.job.Losses+1 >= a.job.MaxAttempts
 	p.step.Setbacks = append(p.step.Setbacks,

@@ -54,6 +54,17 @@ func TestHandingBackCostsNoAttempt(t *testing.T) {
 	require.Zero(t, job.Losses)
 }
 
+func TestADrainCostsALastAttemptNothingUnlessItIsTheOnlyOne(t *testing.T) {
+	w, _, last := running(t, losses(2))
+	w.join(1, 100)
+	once := w.submit(1, attempts(1))
+	w.settle()
+	w.report(drained, *last, *once)
+	w.settle()
+	require.Equal(t, [2]int32{4, 2}, [2]int32{last.Attempt, last.Losses})
+	require.Equal(t, sandqv1.State_LOST, w.results[once.ID].GetState())
+}
+
 func TestAWorkerKeepsAResultUntilItIsCommitted(t *testing.T) {
 	w, worker, job := running(t)
 	w.report(success, *job)
@@ -147,7 +158,7 @@ func TestEveryJobGetsOneResultWhateverHappens(t *testing.T) {
 			"die": func(*rapid.T) { alive = slices.Delete(alive, 0, min(1, len(alive))) },
 			"report on any attempt ever made": func(t *rapid.T) {
 				if len(w.assigned) > 0 {
-					w.report(rapid.SampledFrom([]*fleetv1.Report{success, fault, returned}).Draw(t, "report"), rapid.SampledFrom(w.assigned).Draw(t, "attempt"))
+					w.report(rapid.SampledFrom([]*fleetv1.Report{success, fault, returned, drained}).Draw(t, "report"), rapid.SampledFrom(w.assigned).Draw(t, "attempt"))
 				}
 			},
 			"report on all": func(t *rapid.T) {

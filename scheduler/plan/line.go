@@ -2,7 +2,6 @@ package plan
 
 import (
 	"bytes"
-	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -11,111 +10,138 @@ import (
 )
 
 const (
-	// LineLength is the most of a line's jobs that a plan keeps.
-	LineLength     = 1024
-	refillAt       = LineLength / 4
-	restingSurveys = 10
+	// LineLength is how many of a line's jobs a plan reads. Its classes share that equally, down to minShare.
+	LineLength = 1024
+	minShare   = 16
 )
 
-// A line is the front of a store.Line. It may name jobs that no longer wait; the store refuses those.
+// A line is the front of a store.Line.
 type line struct {
+	store.Line
+	account *account
+	classes []*class
+	turn    uint64
+}
+
+// A class is the front of one store.Class in a line. It may name jobs that no longer wait; the
+// store refuses those.
+type class struct {
 	// Every waiting job that the plan has heard of is at From or after it.
 	store.Front
-	account *account
-	jobs    []*store.QueuedJob
+	jobs []*store.QueuedJob
 	// more says that Postgres may hold others, and stale that its front may differ from this one.
 	more, stale bool
-	// sifted says that a usable worker suits each of jobs.
-	sifted bool
-	turn   uint64
+	// sifted says that none of jobs is due to be rejected. unsuited of them wait for a worker to come.
+	sifted   bool
+	unsuited int
 	// claim is its first job, if that has begun to empty a worker for itself.
 	claim       uuid.UUID
 	reservation reservation
-	// idling says that one of jobs has kept processors idle since the line was last read.
+	// idling says that one of jobs has kept processors idle since the class was last read.
 	idling bool
 }
 
-// line finds or makes a line, and sees that it is read from no later than front.
-func (p *Plan) line(front store.Front) *line {
+func (l *line) share() int { return max(minShare, LineLength/len(l.classes)) }
+
+func older(a, b uuid.UUID) bool { return bytes.Compare(a[:], b[:]) < 0 }
+
+// class finds or makes a class, and sees that it is read from no later than front. It is nil if the
+// line has all the classes that it may, and is then left to a later survey.
+func (p *Plan) class(front store.Front) *class {
 	l := p.lines[front.Line]
 	if l == nil {
 		p.clock++
-		l = &line{Front: front, account: p.account(front.Tenant), turn: p.clock}
+		l = &line{Line: front.Line, account: p.account(front.Tenant), turn: p.clock}
 		l.account.lines++
 		p.lines[front.Line], p.turns = l, append(p.turns, l)
 	}
-	if bytes.Compare(front.From[:], l.From[:]) < 0 {
-		l.From = front.From
+	if k := l.find(front.Class); k != nil {
+		if older(front.From, k.From) {
+			k.From = front.From
+		}
+		return k
 	}
-	return l
+	if len(l.classes) == store.MaxClasses {
+		return nil
+	}
+	l.classes = append(l.classes, &class{Front: front})
+	return l.classes[len(l.classes)-1]
 }
 
-// Waiting notes that Postgres has jobs waiting in a line.
-func (p *Plan) Waiting(front store.Front) { p.line(front).more = true }
+func (l *line) find(id store.Class) *class {
+	for _, k := range l.classes {
+		if k.Class == id {
+			return k
+		}
+	}
+	return nil
+}
 
-// Surveyed takes in the fronts of all the lines that have a job waiting. It is the only way that
+// Waiting notes that Postgres has jobs waiting from a front on.
+func (p *Plan) Waiting(front store.Front) {
+	if k := p.class(front); k != nil {
+		k.more = true
+		k.stale = k.stale || len(k.jobs) > 0 && older(front.From, k.jobs[len(k.jobs)-1].ID)
+	}
+}
+
+// Surveyed takes in the fronts of all the classes that have a job waiting. It is the only way that
 // the plan hears of a waiting job's cancellation, which must not leave a worker reserved.
 func (p *Plan) Surveyed(fronts ...store.Front) {
-	found := make(map[store.Line]bool, len(fronts))
+	found := make(map[store.Front]bool, len(fronts))
 	for _, front := range fronts {
-		found[front.Line] = true
-		// A survey names a line's very first job, and reading from there may mean passing over a
-		// million that are parked, so that is done only now and then.
-		if p.resting[front.Line] > 0 {
-			p.resting[front.Line]--
-			continue
-		}
-		if len(p.parked[front.Line]) > 0 {
-			p.resting[front.Line] = restingSurveys
-		}
-		l := p.line(front)
-		l.more, l.stale = true, l.stale || l.idling
+		found[store.Front{Line: front.Line, Class: front.Class}] = true
 	}
 	for _, l := range p.turns {
-		if !found[l.Line] {
-			l.jobs, l.more, l.stale = nil, false, false
+		l.classes = slices.DeleteFunc(l.classes, func(k *class) bool { return !found[store.Front{Line: k.Line, Class: k.Class}] })
+	}
+	for _, front := range fronts {
+		if k := p.class(front); k != nil {
+			k.more = true
+			k.stale = k.stale || k.idling || len(k.jobs) > 0 && k.jobs[0].ID != front.From
 		}
 	}
-	maps.DeleteFunc(p.parked, func(l store.Line, _ []store.Need) bool { return !found[l] })
-	maps.DeleteFunc(p.resting, func(l store.Line, _ int) bool { return !found[l] })
 }
 
 // Submitted adds a job that has just been committed, which spares reading it.
 func (p *Plan) Submitted(job store.QueuedJob) {
-	l := p.line(store.Front{Line: job.Line, From: job.ID})
-	switch {
-	case l.more || len(l.jobs) == LineLength:
-		l.more = true
-	case !slices.ContainsFunc(l.jobs, func(known *store.QueuedJob) bool { return known.ID == job.ID }):
-		l.jobs, l.sifted = append(l.jobs, &job), false
+	k := p.class(job.Front())
+	if k == nil {
+		return
+	}
+	i, known := slices.BinarySearchFunc(k.jobs, job.ID, func(j *store.QueuedJob, id uuid.UUID) int { return bytes.Compare(j.ID[:], id[:]) })
+	if k.more = k.more || len(k.jobs) >= p.lines[job.Line].share(); !k.more && !known {
+		k.jobs, k.sifted = slices.Insert(k.jobs, i, &job), false
 	}
 }
 
-// Wanted lists the lines to Refill, and the needs to pass over when reading each.
-func (p *Plan) Wanted() (lines []store.Front, except map[store.Line][]store.Need) {
+// Wanted lists what to read for Refill.
+func (p *Plan) Wanted() (reads []store.Read) {
 	if !p.staffed() {
-		return nil, nil
+		return nil
 	}
 	for _, l := range p.turns {
-		if l.stale || l.more && len(l.jobs) < refillAt {
-			lines = append(lines, l.Front)
+		for _, k := range l.classes {
+			if k.stale || k.more && len(k.jobs) < l.share()/4 {
+				reads = append(reads, store.Read{Front: k.Front, Limit: l.share()})
+			}
 		}
 	}
-	return lines, p.parked
+	return reads
 }
 
-// Refill replaces a line's jobs with the first LineLength that Postgres has from its front on.
-// A job that is committed late, with a lower id, moves the front back by its notice or the next survey.
-func (p *Plan) Refill(key store.Line, jobs []store.QueuedJob) {
-	l := p.lines[key]
+// Refill replaces a class's jobs with those that a read has found. A job that is committed late,
+// with a lower id, moves the front back by its notice or the next survey.
+func (p *Plan) Refill(read store.Read, jobs []store.QueuedJob) {
+	k := p.lines[read.Line].find(read.Class)
 	if len(jobs) > 0 {
-		l.From = jobs[0].ID
+		k.From = jobs[0].ID
 	}
-	l.jobs = make([]*store.QueuedJob, len(jobs))
+	k.jobs = make([]*store.QueuedJob, len(jobs))
 	for i := range jobs {
-		l.jobs[i] = &jobs[i]
+		k.jobs[i] = &jobs[i]
 	}
-	l.more, l.stale, l.sifted, l.idling = len(jobs) == LineLength, false, false, false
+	k.more, k.stale, k.sifted, k.idling = len(jobs) == read.Limit, false, false, false
 }
 
 // Backlogged tells whether any job may be waiting.

@@ -39,8 +39,8 @@ func (p *Plan) Heartbeat(id uuid.UUID, beat *fleetv1.Heartbeat, now time.Time) (
 		w.absence = 0
 		p.reconsider()
 	}
+	survived := w.silence
 	w.present, w.silence = beat.GetPhase() != fleetv1.Phase_GONE, 0
-
 	w.heard, w.phase = now, beat.GetPhase()
 
 	held := slices.Sorted(slices.Values(beat.GetHeld()))
@@ -50,7 +50,9 @@ func (p *Plan) Heartbeat(id uuid.UUID, beat *fleetv1.Heartbeat, now time.Time) (
 			p.setBack(a, causeStopped, "")
 		case !w.present:
 			p.setBack(a, handedBack, "")
-		case !arrived && now.Sub(a.sent) >= resendAfter:
+		case arrived:
+			a.outlive(survived)
+		case now.Sub(a.sent) >= resendAfter:
 			a.sent = now
 			missing = append(missing, a.job)
 		}
@@ -123,6 +125,7 @@ func (p *Plan) Elapse(d time.Duration) (dead []string) {
 			continue
 		}
 		lost := w.unsettled()
+		spareBystanders(lost)
 		for _, a := range lost {
 			p.setBack(a, causeSilence, "")
 		}

@@ -11,8 +11,6 @@ import (
 // maxPlaced bounds a step, and so how long an interactive job can wait behind its commit.
 const maxPlaced = 512
 
-const maxRefused = 16
-
 // A round is one pass over the lines, from the most deserving job down.
 //
 // The first job of a line that finds no room reserves a worker that suits it, and nothing after it is
@@ -49,8 +47,11 @@ func (p *Plan) place(now time.Time) {
 	}
 	slices.SortFunc(p.turns, func(a, b *line) int { return cmp.Compare(a.turn, b.turn) })
 	p.turns = slices.DeleteFunc(p.turns, func(l *line) bool {
-		if len(l.jobs) > 0 || l.more {
+		l.classes = slices.DeleteFunc(l.classes, func(k *class) bool { return len(k.jobs) == 0 && !k.more })
+		if slices.ContainsFunc(l.classes, func(k *class) bool { return k.unsuited == 0 || k.unsuited < len(k.jobs) }) {
 			l.account.wanting = !l.account.full()
+		}
+		if len(l.classes) > 0 {
 			return false
 		}
 		l.account.lines--
@@ -59,37 +60,14 @@ func (p *Plan) place(now time.Time) {
 	})
 }
 
-// A cursor is a line, and how many jobs at its front have found no room in this round.
-type cursor struct {
-	*line
-	blocked int
-	// reserving says that one of those has reserved a worker, which is all that a line may.
-	reserving bool
-	// refused has one of each kind among them, up to maxRefused.
-	refused []*store.QueuedJob
-}
-
-// pass goes by a job that found no room, and those behind it that are like one that found none.
-func (c *cursor) pass() {
-	if len(c.refused) < maxRefused {
-		c.refused = append(c.refused, c.jobs[c.blocked])
-	}
-	c.blocked++
-	like := func(refused *store.QueuedJob) bool {
-		next := c.jobs[c.blocked]
-		return next.Need == refused.Need && next.Losses == refused.Losses && next.MaxAttempts == refused.MaxAttempts
-	}
-	for c.blocked < len(c.jobs) && slices.ContainsFunc(c.refused, like) {
-		c.blocked++
-	}
-}
-
 // serve places a job at a time from the most deserving line, until none can place another.
 func (r *round) serve() {
 	cursors := make([]*cursor, len(r.turns))
 	for i, l := range r.turns {
-		r.sift(l)
-		cursors[i] = &cursor{line: l}
+		for _, k := range l.classes {
+			r.sift(k)
+		}
+		cursors[i] = newCursor(l)
 	}
 	var begun [store.BatchLane + 1]bool
 	for len(cursors) > 0 && r.placed < maxPlaced {
@@ -99,11 +77,11 @@ func (r *round) serve() {
 		if !begun[next.Lane] {
 			begun[next.Lane] = true
 			for _, c := range cursors {
-				if c.Lane == next.Lane && len(c.jobs) > 0 && c.jobs[0].ID == c.claim {
-					r.tryNext(c)
+				if c.Lane == next.Lane {
+					r.tryClaims(c)
 				}
 			}
-		} else if !r.tryNext(next) {
+		} else if m := next.oldest(); m == nil || !r.try(next, m) {
 			cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return c == next })
 		}
 	}
@@ -118,45 +96,47 @@ func (r *round) served(l *line) float64 {
 	return l.account.lead + promised/l.account.weight
 }
 
-// tryNext places a line's next job or passes over it, and returns false if there was no use in trying.
-func (r *round) tryNext(c *cursor) bool {
-	if c.blocked == len(c.jobs) || c.account.full() || !r.anyRoom(c.Lane) {
+func (r *round) tryClaims(c *cursor) {
+	for i := range c.marks {
+		if m := &c.marks[i]; len(m.jobs) > 0 && m.job().ID == m.claim {
+			r.try(c, m)
+		}
+	}
+}
+
+// try places the job at a mark or passes over it, and tells whether to go on with its line.
+func (r *round) try(c *cursor, m *mark) bool {
+	if c.account.full() || !r.anyRoom(c.Lane) {
 		return false
 	}
-	job := c.jobs[c.blocked]
-	w, room := r.run.worker, waitingLine
-	// No worker gets more in a row than its part of the line.
-	if backlog := c.more || r.run.jobs < len(c.jobs)/len(r.usable); !backlog || !r.run.takes(job, c.account) {
+	job := m.job()
+	w := r.run.worker
+	// No worker gets more in a row than its part of the class.
+	if backlog := m.more || r.run.jobs < len(m.jobs)/len(r.usable); !backlog || !r.run.takes(job, c.account) {
+		var room room
 		w, room = r.choose(job)
 		r.run = run{worker: w, need: job.Need, free: room == freeSlot}
 	}
-	if room == noRoom {
-		if w != nil && !c.reserving {
-			r.reserve(c, job, w)
-		}
+	if w == nil {
+		r.reserve(c, m)
+		m.pass()
 		// A full fleet is the usual case, and must not cost a walk through every line.
-		if c.reserving && !slices.ContainsFunc(r.usable, func(w *worker) bool { return w.mayTake(c.Lane) }) {
-			return false
-		}
-		c.pass()
-		return true
+		return slices.ContainsFunc(r.usable, func(w *worker) bool { return w.mayTake(c.Lane) })
 	}
 	r.assign(*job, w)
 	r.run.add(c.account)
-	// Closing the gap from the front moves only the blocked jobs.
-	copy(c.jobs[1:], c.jobs[:c.blocked])
-	c.jobs = c.jobs[1:]
+	m.take()
 	r.clock++
 	c.turn = r.clock
-	return true
+	// What Postgres has of a class that has run dry may be older than the rest of the line.
+	return len(m.jobs) > 0 || !m.more
 }
 
 func (r *round) anyRoom(lane store.Lane) bool {
 	return r.reserved < len(r.usable) || lane == store.InteractiveLane && slices.ContainsFunc(r.usable, (*worker).hasSpare)
 }
 
-// choose finds the least loaded of the workers with the best room. With noRoom it is one that
-// could be reserved, if any is left.
+// choose finds the least loaded of the workers with the best room. It is nil if none has any.
 func (r *round) choose(job *store.QueuedJob) (best *worker, bestRoom room) {
 	bestRoom = noRoom
 	for _, w := range r.usable {
@@ -172,7 +152,7 @@ func (r *round) choose(job *store.QueuedJob) (best *worker, bestRoom room) {
 			}
 			room = spareSlot
 		}
-		if best == nil || room < bestRoom || room == bestRoom && w.before(best, job.Lane) {
+		if room < bestRoom || room == bestRoom && best != nil && w.before(best, job.Lane) {
 			best, bestRoom = w, room
 		}
 	}

@@ -138,6 +138,7 @@ func TestAJobThatFitsNoWorkerIsRejectedWithTheCause(t *testing.T) {
 	for cause, change := range map[string]option{
 		"limits.cpus is 3, but no worker with python has more than 2":                                          cpus(3),
 		"limits.memory_mb is 101 with the job's input, but no worker that could run the job has more than 100": memory(101),
+		"need 300 MiB on disk, but no worker that could run the job offers disk":                               disk(300),
 		"no worker has bash, only [python]":                                                                    func(j *store.QueuedJob) { j.Language = "bash" },
 	} {
 		job := w.submit(1, change)
@@ -176,43 +177,6 @@ func TestAJobWaitsForALargerWorkerThatStartsALittleLater(t *testing.T) {
 	require.Equal(t, big, large.WorkerID)
 }
 
-func TestNotEverySurveyReadsThroughParkedJobs(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.join(1, 100)
-	parked := w.submit(1, cpus(8))
-	w.settle()
-	reads := func(surveys int) (n int) {
-		for range surveys {
-			w.plan.Surveyed(store.Front{Line: parked.Line, From: parked.ID})
-			if lines, _ := w.plan.Wanted(); len(lines) > 0 {
-				w.plan.Refill(parked.Line, nil)
-				n++
-			}
-		}
-		return n
-	}
-	require.Equal(t, 2, reads(15))
-	w.join(8, 100)
-	require.Equal(t, 1, reads(1), "a worker that may suit them has come")
-}
-
-func TestALineIsReadFromWhereItsLastReadBeganUnlessAJobComesLate(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.join(1, 100)
-	late, first := w.newID(), w.submit(1)
-	from := func(id uuid.UUID) uuid.UUID {
-		w.plan.Waiting(store.Front{Line: first.Line, From: id})
-		lines, _ := w.plan.Wanted()
-		return lines[0].From
-	}
-	require.Zero(t, from(uuid.Nil))
-	w.plan.Refill(first.Line, []store.QueuedJob{*first})
-	require.Equal(t, first.ID, from(w.newID()))
-	require.Equal(t, late, from(late))
-}
-
 func TestLongJobsThatWereSentSinglyLeaveTheSpareSlotFree(t *testing.T) {
 	t.Parallel()
 	for name, before := range map[string]func(*world){
@@ -234,29 +198,15 @@ func TestLongJobsThatWereSentSinglyLeaveTheSpareSlotFree(t *testing.T) {
 	}
 }
 
-func TestParkedNeedsAreBoundedAndCostOtherTenantsNothing(t *testing.T) {
+func TestDiskIsNeverOvercommitted(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.join(1, 100)
-	var last *store.QueuedJob
-	for i := range int32(2 * plan.MaxParked) {
-		last = w.submit(1, memory(101+i))
-	}
-	behind := w.submit(1)
-	w.settle()
-	require.NotZero(t, behind.Attempt)
-
-	other := store.Front{Line: store.Line{Tenant: "b"}}
-	for range 2 {
-		w.plan.Surveyed(store.Front{Line: last.Line}, other)
-		lines, except := w.plan.Wanted()
-		require.Contains(t, lines, other)
-		require.Empty(t, except[other.Line])
-		require.Len(t, except[last.Line], plan.MaxParked)
-		w.plan.Refill(other.Line, nil)
-	}
-
-	w.join(2*plan.MaxParked, 1<<20)
-	w.settle()
-	require.Len(t, w.held(uuid.Nil), len(w.queue))
+	diskless, roomy := w.join(4, 100), w.join(4, 100)
+	w.offers[roomy].DiskMb = 1000
+	first, second, tooLarge := w.submit(1, disk(600)), w.submit(1, interactive, disk(600)), w.submit(1, disk(1001))
+	w.elapse(patience.Muster, diskless, roomy)
+	require.Equal(t, []uuid.UUID{uuid.Nil, roomy}, []uuid.UUID{first.WorkerID, second.WorkerID})
+	require.Contains(t, w.results[tooLarge.ID].GetMessage(), "offers more than 1000")
+	w.finishOldest()
+	require.Equal(t, roomy, first.WorkerID)
 }

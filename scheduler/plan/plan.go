@@ -45,10 +45,6 @@ type Plan struct {
 	turns    []*line
 	clock    uint64 // counts turns
 	accounts map[string]*account
-	// parked are each line's needs that only an absent worker meets. Their jobs are left in Postgres.
-	parked map[store.Line][]store.Need
-	// resting is how many surveys a line still ignores, while it has needs parked.
-	resting map[store.Line]int
 
 	// step gathers what is to be committed next, and closing the attempts that it ends.
 	step    *store.Step
@@ -63,8 +59,6 @@ func New(epoch int64, patience Patience, workers []store.Worker, held []store.Qu
 		workers:  map[uuid.UUID]*worker{},
 		lines:    map[store.Line]*line{},
 		accounts: map[string]*account{},
-		resting:  map[store.Line]int{},
-		parked:   map[store.Line][]store.Need{},
 		step:     &store.Step{},
 	}
 	for _, w := range workers {
@@ -97,8 +91,7 @@ func (p *Plan) Committed() {
 	}
 	for _, setback := range p.step.Setbacks {
 		if !setback.Final {
-			p.Waiting(store.Front{Line: setback.Job.Line, From: setback.Job.ID})
-			p.lines[setback.Job.Line].stale = true
+			p.Waiting(setback.Job.Front())
 		}
 	}
 	for _, handout := range p.step.Handouts {

@@ -2,12 +2,16 @@ package plan
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/sandq-dev/sandq/internal/store"
 )
+
+// maxReserved is how many workers one line may hold back.
+const maxReserved = 4
 
 // A reservation is the worker that a job is waiting to see emptied.
 type reservation struct {
@@ -22,40 +26,56 @@ type reservation struct {
 	since, settled time.Time
 }
 
-// reserve sets a worker aside for the rest of the round, for a job that found no room.
-func (r *round) reserve(c *cursor, job *store.QueuedJob, leastLoaded *worker) {
-	w := leastLoaded
+// reserve sets a worker aside for the rest of the round, for the job at a mark. It takes none that
+// would do for an earlier job of the line that has reserved one: there it waits its turn.
+func (r *round) reserve(c *cursor, m *mark) {
+	if m.reserving || len(c.reservers) == maxReserved {
+		return
+	}
+	job := m.job()
+	open := func(w *worker) bool {
+		return !w.reserved && w.suits(job.Need) && !slices.ContainsFunc(c.reservers, w.suits)
+	}
+	var w *worker
+	for _, other := range r.usable {
+		if open(other) && (w == nil || other.before(w, job.Lane)) {
+			w = other
+		}
+	}
+	if w == nil {
+		return
+	}
 	// A job that any one ending makes room for has no need to choose.
 	if job.CPUs > 1 || suspect(*job) || w.load() < 1 {
-		w = r.soonestEmpty(&c.reservation, job)
+		w = r.soonestEmpty(&m.reservation, job, open)
 	}
-	w.reserved, c.reserving = true, true
+	w.reserved, m.reserving, c.reservers = true, true, append(c.reservers, job.Need)
 	r.reserved++
 	if w.load() < 1 {
-		c.idling = true
-		if c.blocked == 0 {
-			c.claim = job.ID
+		m.idling = true
+		if m.blocked == 0 {
+			m.claim = job.ID
 		}
 	}
 }
 
 // soonestEmpty chooses the worker whose oldest attempt is youngest, since a job that has run long
 // is likely to go on. The choice stands until another worker has twice ended all that it held.
-func (r *round) soonestEmpty(held *reservation, job *store.QueuedJob) *worker {
+func (r *round) soonestEmpty(held *reservation, job *store.QueuedJob, open func(*worker) bool) *worker {
 	if held.job != job.ID {
 		*held = reservation{job: job.ID, since: r.now}
 	}
-	stands := held.worker != nil && held.worker.usable() && !held.worker.reserved
+	stands := held.worker != nil && held.worker.usable() && open(held.worker)
 	if stands && r.now.Before(held.settled) {
 		return held.worker
 	}
 	var best *worker
 	var youngest uint64
 	for _, w := range r.usable {
-		if w.reserved || !w.suits(job.Need) {
+		if !open(w) {
 			continue
 		}
-		if oldest := w.oldest(); oldest > youngest {
+		if oldest := w.oldest(job); oldest > youngest {
 			best, youngest = w, oldest
 		}
 	}
@@ -69,11 +89,12 @@ func (r *round) soonestEmpty(held *reservation, job *store.QueuedJob) *worker {
 	return held.worker
 }
 
-// oldest is the lowest number among the attempts that are not closing.
-func (w *worker) oldest() uint64 {
+// oldest is the lowest number among the attempts that are in a job's way.
+func (w *worker) oldest(job *store.QueuedJob) uint64 {
+	onlyBarred := suspect(*job) && w.barring > 0 && w.load() < 1
 	oldest := uint64(math.MaxUint64)
 	for number, a := range w.open {
-		if !a.closing {
+		if !a.closing && (!onlyBarred || a.barsSuspects()) {
 			oldest = min(oldest, number)
 		}
 	}

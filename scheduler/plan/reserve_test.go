@@ -27,11 +27,6 @@ func TestACancelledJobGivesUpTheWorkerThatItReserved(t *testing.T) {
 		require.Len(t, w.assigned, 1)
 
 		w.queue = slices.DeleteFunc(w.queue, func(job *store.QueuedJob) bool { return job == large })
-		var fronts []store.Front
-		for _, job := range slices.CompactFunc(slices.Clone(w.queue[1:]), func(a, b *store.QueuedJob) bool { return a.Line == b.Line }) {
-			fronts = append(fronts, store.Front{Line: job.Line, From: job.ID})
-		}
-		w.plan.Surveyed(fronts...)
 		w.settle()
 		require.Len(t, w.assigned, 2, "with %d behind it", behind)
 	}
@@ -111,24 +106,16 @@ func TestAReservationMovesOnFromAYoungJobThatTurnsOutEndless(t *testing.T) {
 	require.Equal(t, busy, large.WorkerID)
 }
 
-func TestASuspectJobDoesNotWaitOnTheWorkerWithAnEndlessJob(t *testing.T) {
+func TestJobsForABusyLabelledWorkerDoNotStarveALargeJobBehindThem(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.join(1, 100)
-	w.submit(1, tenant("long"))
+	gpu, plain := w.join(4, 100), w.join(4, 100)
+	w.offers[gpu].Labels = map[string]string{"gpu": "a"}
+	w.submit(50, labels("gpu=a"))
+	w.submit(4)
+	large := w.submit(1, cpus(4))
+	w.submit(50)
 	w.settle()
-	busy := w.join(2, 100)
-	w.submit(100, tenant("small"))
-	// Its jobs are quick, so it always has more than it has processors for.
-	for range 3 {
-		w.settle()
-		w.report(success, w.held(busy)...)
-	}
-	w.settle()
-	suspect := w.submit(1, func(j *store.QueuedJob) { j.Attempt, j.Losses = 2, 2 })
-	for range len(w.held(busy)) {
-		w.report(success, w.held(busy)[0])
-		w.settle()
-	}
-	require.Equal(t, busy, suspect.WorkerID)
+	w.churn(4, store.QueuedJob{}, plain)
+	require.Equal(t, plain, large.WorkerID)
 }

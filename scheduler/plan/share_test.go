@@ -139,7 +139,6 @@ func TestAJobGoesOnlyToAWorkerWithAllItsLabels(t *testing.T) {
 	w := newWorld(t)
 	plain, gpu := w.join(8, 100), w.join(1, 100)
 	w.offers[plain].Labels, w.offers[gpu].Labels = map[string]string{"zone": "a"}, map[string]string{"gpu": "h100", "zone": "a"}
-	labels := func(text string) option { return func(j *store.QueuedJob) { j.Labels = text } }
 	first, second, behind := w.submit(1, labels("gpu=h100,zone=a")), w.submit(1, labels("gpu=h100")), w.submit(1)
 	w.elapse(patience.Muster, plain, gpu)
 	require.Equal(t, []uuid.UUID{gpu, uuid.Nil, plain}, []uuid.UUID{first.WorkerID, second.WorkerID, behind.WorkerID})

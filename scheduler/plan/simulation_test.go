@@ -66,8 +66,12 @@ func (s *simulation) add(c customer) *customer {
 	c.weight, c.cpus = max(c.weight, 1), max(c.cpus, 1)
 	s.customers[c.name] = &c
 	s.plan.Allow(c.name, &sandqv1.Quota{Weight: c.weight, RunningJobs: 1 << 20})
-	s.plan.Waiting(store.Front{Line: store.Line{Tenant: c.name, Lane: c.lane}})
+	s.plan.Waiting(store.Front{Line: store.Line{Tenant: c.name, Lane: c.lane}, Class: c.need().Class()})
 	return &c
+}
+
+func (c *customer) need() store.Need {
+	return store.Need{Language: "python", CPUs: c.cpus, MemoryMB: 1}
 }
 
 // run lets time pass, and starts the count of slot time anew.
@@ -139,16 +143,15 @@ func (s *simulation) work(m *machine) (reported bool) {
 }
 
 func (s *simulation) step() {
-	fronts, _ := s.plan.Wanted()
-	for _, front := range fronts {
+	for _, front := range s.plan.Wanted() {
 		c := s.customers[front.Tenant]
 		slices.SortFunc(c.waiting, func(a, b store.QueuedJob) int { return bytes.Compare(a.ID[:], b.ID[:]) })
 		for len(c.waiting) < plan.LineLength {
 			c.waiting = append(c.waiting, store.QueuedJob{
-				ID: s.newID(), Line: front.Line, Need: store.Need{Language: "python", CPUs: c.cpus, MemoryMB: 1}, MaxAttempts: 3,
+				ID: s.newID(), Line: front.Line, Need: c.need(), MaxAttempts: 3,
 			})
 		}
-		s.plan.Refill(front.Line, slices.Clone(c.waiting[:plan.LineLength]))
+		s.plan.Refill(front, slices.Clone(c.waiting[:plan.LineLength]))
 	}
 	for _, handout := range s.plan.Next(s.now).Handouts {
 		m := s.machines[slices.IndexFunc(s.machines, func(m *machine) bool { return m.id == handout.Worker.ID })]

@@ -10,53 +10,36 @@ import (
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
-// MaxParked is the most needs that a line has parked, since every read of it carries them.
-const MaxParked = 64
-
-// sift takes out of a line the jobs that no usable worker suits, so that they hold up no others.
-// They are parked while such a worker may yet come, and otherwise rejected.
-func (r *round) sift(l *line) {
-	if l.sifted {
+// sift rejects the jobs of a class that no worker suits, unless such a worker may yet come.
+func (r *round) sift(k *class) {
+	if k.sifted {
 		return
 	}
-	l.sifted = true
-	l.jobs = slices.DeleteFunc(l.jobs, func(job *store.QueuedJob) bool {
+	k.sifted, k.unsuited = true, 0
+	k.jobs = slices.DeleteFunc(k.jobs, func(job *store.QueuedJob) bool {
 		suits := func(w *worker) bool { return w.suits(job.Need) }
 		if slices.ContainsFunc(r.usable, suits) {
 			return false
 		}
 		if r.mustered < r.patience.Muster || slices.ContainsFunc(r.roster, func(w *worker) bool { return r.expects(w) && suits(w) }) {
-			return r.park(job)
+			k.unsuited++
+			return false
 		}
 		r.endWaiting(*job, store.Unrun(sandqv1.State_REJECTED, r.whyUnfit(job.Need)))
 		return true
 	})
 }
 
-// park tells whether reads of a job's line will pass over it. If not, it keeps its place in the line.
-func (p *Plan) park(job *store.QueuedJob) bool {
-	needs := p.parked[job.Line]
-	if slices.Contains(needs, job.Need) {
-		return true
-	}
-	if len(needs) == MaxParked {
-		return false
-	}
-	p.parked[job.Line] = append(needs, job.Need)
-	return true
-}
-
 func (p *Plan) expects(w *worker) bool { return w.absence < p.patience.Return }
 
 func (p *Plan) staffed() bool { return slices.ContainsFunc(p.roster, (*worker).usable) }
 
-// reconsider is for when the answer to "which workers suit this job" may have changed. Parked jobs
-// come back with the next survey.
+// reconsider is for when the answer to "which workers suit this job" may have changed.
 func (p *Plan) reconsider() {
-	clear(p.parked)
-	clear(p.resting)
 	for _, l := range p.lines {
-		l.sifted = false
+		for _, k := range l.classes {
+			k.sifted = false
+		}
 	}
 }
 

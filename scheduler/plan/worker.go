@@ -13,16 +13,9 @@ import (
 const (
 	// A worker is given about this much work ahead, going by how fast it has been finishing jobs.
 	// That is enough to run on while its results linger, and with long jobs it comes to none.
-	horizon       = 250 * time.Millisecond
-	maxWindow     = 1024
-	suspectLosses = 2
+	horizon   = 250 * time.Millisecond
+	maxWindow = 1024
 )
-
-// suspect tells whether a job must run alone: it may be what kills workers, or it could not afford
-// to meet that job again.
-func suspect(job store.QueuedJob) bool {
-	return job.Losses > 0 && job.Losses >= min(suspectLosses, job.MaxAttempts-1)
-}
 
 // An attempt is one that a worker holds, or should.
 type attempt struct {
@@ -32,6 +25,10 @@ type attempt struct {
 	cancelled bool
 	// closing is set once its end is in the step. Until that commits, the worker must go on holding it.
 	closing bool
+	// trial is how much of its trial is left. spared says that it has had a suspect beside it, so
+	// that its loss is not charged.
+	trial  time.Duration
+	spared bool
 
 	account *account
 	// started says that it is thought to be running. The rest are seconds: how long it was expected to
@@ -54,7 +51,8 @@ type worker struct {
 	// What its open attempts add up to, but for those that are closing.
 	cpus, memoryMB, diskMB int64
 	jobs                   [store.BatchLane + 1]int
-	suspects               int
+	// suspects are those on trial, and barring the attempts that no suspect may join.
+	suspects, barring int
 	// beyond are the numbers of the interactive ones that may have no processor of their own, and
 	// passer is that of the one that was let past a reservation, if any.
 	beyond map[uint64]bool
@@ -82,13 +80,16 @@ func (w *worker) usable() bool { return w.present && !w.draining }
 
 func (p *Plan) hold(w *worker, job store.QueuedJob, sent time.Time) {
 	a := &attempt{job: job, worker: w, sent: sent, account: p.account(job.Tenant)}
+	a.beginTrial()
 	w.open[job.Assignment] = a
 	w.count(job, 1)
+	a.countTrial(1)
 	a.open()
 }
 
 func (a *attempt) unload() {
 	a.worker.count(a.job, -1)
+	a.countTrial(-1)
 	a.settle()
 }
 
@@ -121,9 +122,6 @@ func (w *worker) count(job store.QueuedJob, sign int) {
 	w.memoryMB += int64(sign) * int64(job.MemoryMB)
 	w.diskMB += int64(sign) * int64(job.DiskMB)
 	w.jobs[job.Lane] += sign
-	if suspect(job) {
-		w.suspects += sign
-	}
 	switch {
 	case w.cpus <= int64(w.Offer.GetCpus()):
 		clear(w.beyond)
@@ -196,7 +194,7 @@ func (w *worker) mayTake(lane store.Lane) bool {
 func (w *worker) roomFor(job *store.QueuedJob) room {
 	fits := w.memoryMB+int64(job.MemoryMB) <= int64(w.Offer.GetMemoryMb()) && w.diskMB+int64(job.DiskMB) <= int64(w.Offer.GetDiskMb())
 	switch {
-	case w.suspects > 0, suspect(*job) && w.cpus > 0:
+	case w.suspects > 0, suspect(*job) && w.barring > 0:
 		return noRoom
 	case fits && w.cpus+int64(job.CPUs) <= int64(w.Offer.GetCpus()):
 		return freeSlot

@@ -34,6 +34,8 @@ type world struct {
 	// assigned is every attempt made, in order.
 	assigned []store.QueuedJob
 	late     []store.LateResult
+	// read counts the jobs that the plan has had read.
+	read int
 }
 
 func newWorld(t require.TestingT) *world {
@@ -89,6 +91,9 @@ func interactive(j *store.QueuedJob) { j.Lane = store.InteractiveLane }
 func tenant(name string) option      { return func(j *store.QueuedJob) { j.Tenant = name } }
 func cpus(n int32) option            { return func(j *store.QueuedJob) { j.CPUs = n } }
 func memory(mb int32) option         { return func(j *store.QueuedJob) { j.MemoryMB = mb } }
+func disk(mb int32) option           { return func(j *store.QueuedJob) { j.DiskMB = mb } }
+func labels(text string) option      { return func(j *store.QueuedJob) { j.Labels = text } }
+func losses(n int32) option          { return func(j *store.QueuedJob) { j.Attempt, j.Losses = n, n } }
 func attempts(n int32) option        { return func(j *store.QueuedJob) { j.MaxAttempts = n } }
 
 // submit commits n jobs, and returns the last.
@@ -123,6 +128,7 @@ var (
 	success  = &fleetv1.Report{Ending: &fleetv1.Report_Outcome{Outcome: &fleetv1.Outcome{State: sandqv1.State_SUCCEEDED}}}
 	stopped  = &fleetv1.Report{Ending: &fleetv1.Report_Outcome{Outcome: &fleetv1.Outcome{State: sandqv1.State_CANCELLED}}}
 	fault    = &fleetv1.Report{Ending: &fleetv1.Report_Fault{Fault: "the disk is on fire"}}
+	drained  = &fleetv1.Report{Ending: &fleetv1.Report_Interrupted{Interrupted: "shutting down"}}
 	returned = &fleetv1.Report{Ending: &fleetv1.Report_Returned{Returned: "busy"}}
 )
 
@@ -139,30 +145,45 @@ func (w *world) warmUp() {
 	}
 }
 
+// fronts are what a survey finds.
+func (w *world) fronts() (fronts []store.Front) {
+	byLine := map[store.Line][]store.Class{}
+	for _, job := range w.queue {
+		if job.Assignment == 0 && !slices.Contains(byLine[job.Line], job.Class()) {
+			byLine[job.Line], fronts = append(byLine[job.Line], job.Class()), append(fronts, job.Front())
+		}
+	}
+	for _, classes := range byLine {
+		slices.Sort(classes)
+	}
+	return slices.DeleteFunc(fronts, func(f store.Front) bool { return slices.Index(byLine[f.Line], f.Class) >= store.MaxClasses })
+}
+
 // settle surveys the queue, and commits steps until there are none.
 func (w *world) settle() {
 	for _, job := range w.queue {
 		if job.Assignment == 0 {
 			w.plan.Allow(job.Tenant, w.quotas[job.Tenant])
-			w.plan.Waiting(store.Front{Line: job.Line, From: job.ID})
 		}
 	}
+	w.plan.Surveyed(w.fronts()...)
 	for {
-		lines, except := w.plan.Wanted()
-		for _, line := range lines {
+		reads := w.plan.Wanted()
+		for _, read := range reads {
 			var jobs []store.QueuedJob
-			for _, job := range w.queue {
-				if job.Assignment == 0 && job.Line == line.Line && bytes.Compare(job.ID[:], line.From[:]) >= 0 &&
-					!slices.Contains(except[line.Line], job.Need) && len(jobs) < plan.LineLength {
+			from, _ := w.find(read.From)
+			for _, job := range w.queue[from:] {
+				if len(jobs) < read.Limit && job.Assignment == 0 && job.Line == read.Line && job.Class() == read.Class {
 					jobs = append(jobs, *job)
 				}
 			}
-			w.plan.Refill(line.Line, jobs)
+			w.plan.Refill(read, jobs)
+			w.read += len(jobs)
 		}
 		if step := w.plan.Next(w.now); !step.Empty() {
 			w.commit(step)
 			w.plan.Committed()
-		} else if len(lines) == 0 {
+		} else if len(reads) == 0 {
 			return
 		}
 	}
@@ -181,7 +202,7 @@ func (w *world) commit(step *store.Step) {
 		job := w.queue[i]
 		require.Equal(w.t, *job, setback.Job)
 		job.WorkerID, job.Assignment = uuid.Nil, 0
-		if setback.Cause != "" {
+		if setback.Cause != "" && !setback.Uncharged {
 			job.Losses++
 		}
 	}
@@ -206,11 +227,11 @@ func (w *world) commit(step *store.Step) {
 func (w *world) checkPlacement(job store.QueuedJob) {
 	offer, held := w.offers[job.WorkerID], w.held(job.WorkerID)
 	require.Less(w.t, job.Losses, job.MaxAttempts)
-	require.True(w.t, job.CPUs <= offer.GetCpus() && job.MemoryMB <= offer.GetMemoryMb(), "the job can never start there")
+	require.True(w.t, job.CPUs <= offer.GetCpus() && job.MemoryMB <= offer.GetMemoryMb() && job.DiskMB <= offer.GetDiskMb(), "the job can never start there")
 	var cpus, memoryMB int32
 	for _, other := range held {
 		require.LessOrEqual(w.t, other.Assignment, job.Assignment, "numbers must rise")
-		require.False(w.t, other.Losses >= 2 && len(held) > 1, "a job that has lost two workers must run alone")
+		require.False(w.t, job.Losses >= 2 && other.MaxAttempts == 1, "a suspect must not join a job that runs once")
 		cpus, memoryMB = cpus+other.CPUs, memoryMB+other.MemoryMB
 	}
 	if job.MaxAttempts-job.Losses == 1 {

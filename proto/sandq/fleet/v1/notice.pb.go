@@ -31,10 +31,12 @@ type Submitted struct {
 	// The job, if it is an interactive one, so that the scheduler need read nothing. Without it,
 	// the notice says that the tenant has new batch jobs.
 	Job *SubmittedJob `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
-	// The lowest id among the new batch jobs, from which the scheduler reads.
-	FirstId []byte `protobuf:"bytes,3,opt,name=first_id,json=firstId,proto3" json:"first_id,omitempty"`
+	// Where the scheduler finds those.
+	Fronts []*Front `protobuf:"bytes,3,rep,name=fronts,proto3" json:"fronts,omitempty"`
 	// The tenant's, which the scheduler may not have read yet.
-	Quota         *v1.Quota `protobuf:"bytes,4,opt,name=quota,proto3" json:"quota,omitempty"`
+	Quota *v1.Quota `protobuf:"bytes,4,opt,name=quota,proto3" json:"quota,omitempty"`
+	// Superseded by fronts.
+	FirstId       []byte `protobuf:"bytes,5,opt,name=first_id,json=firstId,proto3" json:"first_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -83,9 +85,9 @@ func (x *Submitted) GetJob() *SubmittedJob {
 	return nil
 }
 
-func (x *Submitted) GetFirstId() []byte {
+func (x *Submitted) GetFronts() []*Front {
 	if x != nil {
-		return x.FirstId
+		return x.Fronts
 	}
 	return nil
 }
@@ -93,6 +95,68 @@ func (x *Submitted) GetFirstId() []byte {
 func (x *Submitted) GetQuota() *v1.Quota {
 	if x != nil {
 		return x.Quota
+	}
+	return nil
+}
+
+func (x *Submitted) GetFirstId() []byte {
+	if x != nil {
+		return x.FirstId
+	}
+	return nil
+}
+
+// The new batch jobs of one class of need.
+type Front struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As the queue has it.
+	Class int64 `protobuf:"varint,1,opt,name=class,proto3" json:"class,omitempty"`
+	// The lowest id among them.
+	FirstId       []byte `protobuf:"bytes,2,opt,name=first_id,json=firstId,proto3" json:"first_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Front) Reset() {
+	*x = Front{}
+	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Front) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Front) ProtoMessage() {}
+
+func (x *Front) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Front.ProtoReflect.Descriptor instead.
+func (*Front) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_notice_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Front) GetClass() int64 {
+	if x != nil {
+		return x.Class
+	}
+	return 0
+}
+
+func (x *Front) GetFirstId() []byte {
+	if x != nil {
+		return x.FirstId
 	}
 	return nil
 }
@@ -113,7 +177,7 @@ type SubmittedJob struct {
 
 func (x *SubmittedJob) Reset() {
 	*x = SubmittedJob{}
-	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[1]
+	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -125,7 +189,7 @@ func (x *SubmittedJob) String() string {
 func (*SubmittedJob) ProtoMessage() {}
 
 func (x *SubmittedJob) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[1]
+	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -138,7 +202,7 @@ func (x *SubmittedJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmittedJob.ProtoReflect.Descriptor instead.
 func (*SubmittedJob) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_notice_proto_rawDescGZIP(), []int{1}
+	return file_sandq_fleet_v1_notice_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SubmittedJob) GetExecutionId() []byte {
@@ -203,7 +267,7 @@ type Finished struct {
 
 func (x *Finished) Reset() {
 	*x = Finished{}
-	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[2]
+	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -215,7 +279,7 @@ func (x *Finished) String() string {
 func (*Finished) ProtoMessage() {}
 
 func (x *Finished) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[2]
+	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -228,7 +292,7 @@ func (x *Finished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finished.ProtoReflect.Descriptor instead.
 func (*Finished) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_notice_proto_rawDescGZIP(), []int{2}
+	return file_sandq_fleet_v1_notice_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Finished) GetExecutions() []*FinishedExecution {
@@ -261,7 +325,7 @@ type FinishedExecution struct {
 
 func (x *FinishedExecution) Reset() {
 	*x = FinishedExecution{}
-	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[3]
+	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -273,7 +337,7 @@ func (x *FinishedExecution) String() string {
 func (*FinishedExecution) ProtoMessage() {}
 
 func (x *FinishedExecution) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[3]
+	mi := &file_sandq_fleet_v1_notice_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -286,7 +350,7 @@ func (x *FinishedExecution) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishedExecution.ProtoReflect.Descriptor instead.
 func (*FinishedExecution) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_notice_proto_rawDescGZIP(), []int{3}
+	return file_sandq_fleet_v1_notice_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FinishedExecution) GetExecutionId() []byte {
@@ -328,12 +392,16 @@ var File_sandq_fleet_v1_notice_proto protoreflect.FileDescriptor
 
 const file_sandq_fleet_v1_notice_proto_rawDesc = "" +
 	"\n" +
-	"\x1bsandq/fleet/v1/notice.proto\x12\x0esandq.fleet.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19sandq/fleet/v1/spec.proto\x1a\x15sandq/v1/access.proto\"\x95\x01\n" +
+	"\x1bsandq/fleet/v1/notice.proto\x12\x0esandq.fleet.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19sandq/fleet/v1/spec.proto\x1a\x15sandq/v1/access.proto\"\xc4\x01\n" +
 	"\tSubmitted\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12.\n" +
-	"\x03job\x18\x02 \x01(\v2\x1c.sandq.fleet.v1.SubmittedJobR\x03job\x12\x19\n" +
-	"\bfirst_id\x18\x03 \x01(\fR\afirstId\x12%\n" +
-	"\x05quota\x18\x04 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\"\xdf\x01\n" +
+	"\x03job\x18\x02 \x01(\v2\x1c.sandq.fleet.v1.SubmittedJobR\x03job\x12-\n" +
+	"\x06fronts\x18\x03 \x03(\v2\x15.sandq.fleet.v1.FrontR\x06fronts\x12%\n" +
+	"\x05quota\x18\x04 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\x12\x19\n" +
+	"\bfirst_id\x18\x05 \x01(\fR\afirstId\"8\n" +
+	"\x05Front\x12\x14\n" +
+	"\x05class\x18\x01 \x01(\x03R\x05class\x12\x19\n" +
+	"\bfirst_id\x18\x02 \x01(\fR\afirstId\"\xdf\x01\n" +
 	"\fSubmittedJob\x12!\n" +
 	"\fexecution_id\x18\x01 \x01(\fR\vexecutionId\x12\x1a\n" +
 	"\blanguage\x18\x02 \x01(\tR\blanguage\x12\x12\n" +
@@ -367,27 +435,29 @@ func file_sandq_fleet_v1_notice_proto_rawDescGZIP() []byte {
 	return file_sandq_fleet_v1_notice_proto_rawDescData
 }
 
-var file_sandq_fleet_v1_notice_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_sandq_fleet_v1_notice_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_sandq_fleet_v1_notice_proto_goTypes = []any{
 	(*Submitted)(nil),             // 0: sandq.fleet.v1.Submitted
-	(*SubmittedJob)(nil),          // 1: sandq.fleet.v1.SubmittedJob
-	(*Finished)(nil),              // 2: sandq.fleet.v1.Finished
-	(*FinishedExecution)(nil),     // 3: sandq.fleet.v1.FinishedExecution
-	(*v1.Quota)(nil),              // 4: sandq.v1.Quota
-	(*Outcome)(nil),               // 5: sandq.fleet.v1.Outcome
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*Front)(nil),                 // 1: sandq.fleet.v1.Front
+	(*SubmittedJob)(nil),          // 2: sandq.fleet.v1.SubmittedJob
+	(*Finished)(nil),              // 3: sandq.fleet.v1.Finished
+	(*FinishedExecution)(nil),     // 4: sandq.fleet.v1.FinishedExecution
+	(*v1.Quota)(nil),              // 5: sandq.v1.Quota
+	(*Outcome)(nil),               // 6: sandq.fleet.v1.Outcome
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
 }
 var file_sandq_fleet_v1_notice_proto_depIdxs = []int32{
-	1, // 0: sandq.fleet.v1.Submitted.job:type_name -> sandq.fleet.v1.SubmittedJob
-	4, // 1: sandq.fleet.v1.Submitted.quota:type_name -> sandq.v1.Quota
-	3, // 2: sandq.fleet.v1.Finished.executions:type_name -> sandq.fleet.v1.FinishedExecution
-	5, // 3: sandq.fleet.v1.FinishedExecution.outcome:type_name -> sandq.fleet.v1.Outcome
-	6, // 4: sandq.fleet.v1.FinishedExecution.finish_time:type_name -> google.protobuf.Timestamp
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	2, // 0: sandq.fleet.v1.Submitted.job:type_name -> sandq.fleet.v1.SubmittedJob
+	1, // 1: sandq.fleet.v1.Submitted.fronts:type_name -> sandq.fleet.v1.Front
+	5, // 2: sandq.fleet.v1.Submitted.quota:type_name -> sandq.v1.Quota
+	4, // 3: sandq.fleet.v1.Finished.executions:type_name -> sandq.fleet.v1.FinishedExecution
+	6, // 4: sandq.fleet.v1.FinishedExecution.outcome:type_name -> sandq.fleet.v1.Outcome
+	7, // 5: sandq.fleet.v1.FinishedExecution.finish_time:type_name -> google.protobuf.Timestamp
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_sandq_fleet_v1_notice_proto_init() }
@@ -402,7 +472,7 @@ func file_sandq_fleet_v1_notice_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_fleet_v1_notice_proto_rawDesc), len(file_sandq_fleet_v1_notice_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,61 @@
+package store
+
+import (
+	"hash/crc32"
+	"math/bits"
+
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+)
+
+// A Need is what a job asks of a worker.
+type Need struct {
+	Language               string
+	CPUs, MemoryMB, DiskMB int32
+	// Labels are as in a Spec.
+	Labels string
+}
+
+// Need is for a job that has a Spec.
+func (j *Submission) Need() Need {
+	return Need{
+		Language: j.Language, CPUs: j.Spec.GetLimits().GetCpus(), MemoryMB: j.Spec.NeedMemoryMB(), DiskMB: j.Spec.NeedDiskMB(),
+		Labels: j.Spec.GetWorkerLabels(),
+	}
+}
+
+// A Class is needs that much the same workers meet: one language, count of processors and set of
+// labels, with memory and disk each within a factor of two. Each class of a line is read apart, so
+// jobs that wait for scarce workers hide no others. Placement never rests on it.
+type Class int64
+
+// MaxClasses is how many of a line's classes the scheduler knows at once: the lowest.
+const MaxClasses = 128
+
+// Class numbers needs without labels lowest, and among equal labels the large before the small, so
+// that neither invented labels nor small jobs keep others out of sight. Labels get only 12 bits, so
+// that a batch with a different one on each job is not as many classes.
+func (n Need) Class() Class {
+	var class uint64
+	if n.Labels != "" {
+		class = 1 + uint64(crc32.ChecksumIEEE([]byte(n.Labels))%(1<<12-1))
+	}
+	class = class<<12 | uint64(max(0, 1<<12-1-n.CPUs))
+	class = class<<6 | uint64(bits.LeadingZeros32(uint32(n.MemoryMB)))
+	class = class<<6 | uint64(bits.LeadingZeros32(uint32(n.DiskMB)))
+	return Class(class<<24 | uint64(crc32.ChecksumIEEE([]byte(n.Language))>>8))
+}
+
+// BatchFronts tells the scheduler where to read a batch's new jobs from. They are in order of id.
+func BatchFronts(jobs []*Submission) (fronts []*fleetv1.Front) {
+	seen := map[Class]bool{}
+	for _, job := range jobs {
+		if job.Spec == nil {
+			continue
+		}
+		if class := job.Need().Class(); !seen[class] {
+			seen[class] = true
+			fronts = append(fronts, &fleetv1.Front{Class: int64(class), FirstId: job.ID[:]})
+		}
+	}
+	return fronts
+}
