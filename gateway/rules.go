@@ -52,6 +52,7 @@ var rules = map[string]rule{
 
 	sandqv1.SandqService_UploadFile_FullMethodName:       submitters,
 	sandqv1.SandqService_DownloadFile_FullMethodName:     readers,
+	sandqv1.SandqService_DeleteFile_FullMethodName:       cancellers,
 	sandqv1.SandqService_DownloadSnapshot_FullMethodName: readers,
 
 	sandqv1.SandqService_GetVolume_FullMethodName:    readers,

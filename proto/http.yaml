@@ -25,6 +25,7 @@ http:
     - {selector: sandq.v1.SandqService.GetAuditKeys, get: "/v1/audit/keys"}
     - {selector: sandq.v1.SandqService.GetAuditSeal, get: "/v1/audit/seal"}
     - {selector: sandq.v1.SandqService.CheckAuditLog, post: "/v1/audit:check", body: "*"}
+    - {selector: sandq.v1.SandqService.DeleteFile, delete: "/v1/files/{id}"}
     - {selector: sandq.v1.SandqService.GetRetention, get: "/v1/retention"}
     - {selector: sandq.v1.SandqService.UpdateRetention, patch: "/v1/retention", body: "*"}
     - {selector: sandq.v1.SandqService.CreateHold, post: "/v1/holds", body: "*"}
