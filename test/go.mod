@@ -8,6 +8,8 @@ require (
 	github.com/nats-io/nats.go v1.56.0
 	github.com/sandq-dev/sandq v0.0.0
 	github.com/stretchr/testify v1.12.1
+	github.com/transparency-dev/merkle v0.0.2
+	golang.org/x/mod v0.44.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0
 	golang.org/x/text v0.44.0
