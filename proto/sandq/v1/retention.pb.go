@@ -9,6 +9,7 @@ package sandqv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -21,9 +22,21 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Retention.
+// How long a tenant's record is kept. What is past its period goes within about an hour, unless a
+// legal hold covers it.
 type Retention struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long what callers and jobs wrote is kept: from an execution's end, or from an upload. Zero,
+	// the default, is for ever.
+	ContentDays int32 `protobuf:"varint,1,opt,name=content_days,json=contentDays,proto3" json:"content_days,omitempty"`
+	// How long audit entries are kept, and with them what is left of executions and batches. Zero, the
+	// default, is for ever.
+	EntryDays int32 `protobuf:"varint,2,opt,name=entry_days,json=entryDays,proto3" json:"entry_days,omitempty"`
+	// Nothing expires before this time. It is a day after a period was last shortened, so that a
+	// mistake can be undone.
+	EffectiveTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=effective_time,json=effectiveTime,proto3" json:"effective_time,omitempty"`
+	// What is past these periods now, held or not.
+	Overdue       *Overdue `protobuf:"bytes,4,opt,name=overdue,proto3" json:"overdue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,7 +71,97 @@ func (*Retention) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{0}
 }
 
-// GetRetentionRequest.
+func (x *Retention) GetContentDays() int32 {
+	if x != nil {
+		return x.ContentDays
+	}
+	return 0
+}
+
+func (x *Retention) GetEntryDays() int32 {
+	if x != nil {
+		return x.EntryDays
+	}
+	return 0
+}
+
+func (x *Retention) GetEffectiveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EffectiveTime
+	}
+	return nil
+}
+
+func (x *Retention) GetOverdue() *Overdue {
+	if x != nil {
+		return x.Overdue
+	}
+	return nil
+}
+
+// What is older than a tenant's periods. Each count stops at 100,000.
+type Overdue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Executions that still have their content.
+	Executions    int32 `protobuf:"varint,1,opt,name=executions,proto3" json:"executions,omitempty"`
+	Files         int32 `protobuf:"varint,2,opt,name=files,proto3" json:"files,omitempty"`
+	Entries       int32 `protobuf:"varint,3,opt,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Overdue) Reset() {
+	*x = Overdue{}
+	mi := &file_sandq_v1_retention_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Overdue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Overdue) ProtoMessage() {}
+
+func (x *Overdue) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_retention_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Overdue.ProtoReflect.Descriptor instead.
+func (*Overdue) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Overdue) GetExecutions() int32 {
+	if x != nil {
+		return x.Executions
+	}
+	return 0
+}
+
+func (x *Overdue) GetFiles() int32 {
+	if x != nil {
+		return x.Files
+	}
+	return 0
+}
+
+func (x *Overdue) GetEntries() int32 {
+	if x != nil {
+		return x.Entries
+	}
+	return 0
+}
+
+// Asks for the caller's tenant's periods.
 type GetRetentionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -67,7 +170,7 @@ type GetRetentionRequest struct {
 
 func (x *GetRetentionRequest) Reset() {
 	*x = GetRetentionRequest{}
-	mi := &file_sandq_v1_retention_proto_msgTypes[1]
+	mi := &file_sandq_v1_retention_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -79,7 +182,7 @@ func (x *GetRetentionRequest) String() string {
 func (*GetRetentionRequest) ProtoMessage() {}
 
 func (x *GetRetentionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_retention_proto_msgTypes[1]
+	mi := &file_sandq_v1_retention_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -92,19 +195,24 @@ func (x *GetRetentionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRetentionRequest.ProtoReflect.Descriptor instead.
 func (*GetRetentionRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{1}
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{2}
 }
 
-// UpdateRetentionRequest.
+// Changes the periods that are given. Each is at most 36,500 days, and content is never kept
+// longer than entries.
 type UpdateRetentionRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ContentDays *int32                 `protobuf:"varint,1,opt,name=content_days,json=contentDays,proto3,oneof" json:"content_days,omitempty"`
+	EntryDays   *int32                 `protobuf:"varint,2,opt,name=entry_days,json=entryDays,proto3,oneof" json:"entry_days,omitempty"`
+	// Answer as if the change were made, and make none.
+	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpdateRetentionRequest) Reset() {
 	*x = UpdateRetentionRequest{}
-	mi := &file_sandq_v1_retention_proto_msgTypes[2]
+	mi := &file_sandq_v1_retention_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -116,7 +224,7 @@ func (x *UpdateRetentionRequest) String() string {
 func (*UpdateRetentionRequest) ProtoMessage() {}
 
 func (x *UpdateRetentionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_retention_proto_msgTypes[2]
+	mi := &file_sandq_v1_retention_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -129,19 +237,46 @@ func (x *UpdateRetentionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateRetentionRequest.ProtoReflect.Descriptor instead.
 func (*UpdateRetentionRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{2}
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{3}
 }
 
-// Hold.
+func (x *UpdateRetentionRequest) GetContentDays() int32 {
+	if x != nil && x.ContentDays != nil {
+		return *x.ContentDays
+	}
+	return 0
+}
+
+func (x *UpdateRetentionRequest) GetEntryDays() int32 {
+	if x != nil && x.EntryDays != nil {
+		return *x.EntryDays
+	}
+	return 0
+}
+
+func (x *UpdateRetentionRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// A legal hold. What it covers, now or later, neither expires nor can be erased.
 type Hold struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Scope  *HoldScope             `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitempty"`
+	Reason string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The principal that placed it.
+	Creator       string                 `protobuf:"bytes,4,opt,name=creator,proto3" json:"creator,omitempty"`
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_sandq_v1_retention_proto_msgTypes[3]
+	mi := &file_sandq_v1_retention_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -153,7 +288,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_retention_proto_msgTypes[3]
+	mi := &file_sandq_v1_retention_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -166,19 +301,158 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{3}
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{4}
 }
 
-// CreateHoldRequest.
+func (x *Hold) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Hold) GetScope() *HoldScope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *Hold) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Hold) GetCreator() string {
+	if x != nil {
+		return x.Creator
+	}
+	return ""
+}
+
+func (x *Hold) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+// Covers the content and entries of the executions that match every field that is set. Without
+// execution_ids, end_user and labels it also covers that principal's or period's uploads and other
+// entries.
+type HoldScope struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Any of these: at most 1,000.
+	ExecutionIds []string `protobuf:"bytes,1,rep,name=execution_ids,json=executionIds,proto3" json:"execution_ids,omitempty"`
+	EndUser      string   `protobuf:"bytes,2,opt,name=end_user,json=endUser,proto3" json:"end_user,omitempty"`
+	// All of these.
+	Labels    map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Principal string            `protobuf:"bytes,4,opt,name=principal,proto3" json:"principal,omitempty"`
+	// Not ended before this time.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// Created before this time.
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// Everything. It is set alone.
+	WholeTenant   bool `protobuf:"varint,7,opt,name=whole_tenant,json=wholeTenant,proto3" json:"whole_tenant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldScope) Reset() {
+	*x = HoldScope{}
+	mi := &file_sandq_v1_retention_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldScope) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldScope) ProtoMessage() {}
+
+func (x *HoldScope) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_retention_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldScope.ProtoReflect.Descriptor instead.
+func (*HoldScope) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *HoldScope) GetExecutionIds() []string {
+	if x != nil {
+		return x.ExecutionIds
+	}
+	return nil
+}
+
+func (x *HoldScope) GetEndUser() string {
+	if x != nil {
+		return x.EndUser
+	}
+	return ""
+}
+
+func (x *HoldScope) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *HoldScope) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *HoldScope) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *HoldScope) GetEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndTime
+	}
+	return nil
+}
+
+func (x *HoldScope) GetWholeTenant() bool {
+	if x != nil {
+		return x.WholeTenant
+	}
+	return false
+}
+
+// Places a hold. A tenant has at most 1,000 at a time.
 type CreateHoldRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An execution or principal that the tenant does not have is NOT_FOUND.
+	Scope *HoldScope `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	// Why, in at most 1,000 bytes. It is required, and kept for ever: give a case's number, not a name.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateHoldRequest) Reset() {
 	*x = CreateHoldRequest{}
-	mi := &file_sandq_v1_retention_proto_msgTypes[4]
+	mi := &file_sandq_v1_retention_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -190,7 +464,7 @@ func (x *CreateHoldRequest) String() string {
 func (*CreateHoldRequest) ProtoMessage() {}
 
 func (x *CreateHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_retention_proto_msgTypes[4]
+	mi := &file_sandq_v1_retention_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -203,10 +477,24 @@ func (x *CreateHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateHoldRequest.ProtoReflect.Descriptor instead.
 func (*CreateHoldRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{4}
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{6}
 }
 
-// ListHoldsRequest.
+func (x *CreateHoldRequest) GetScope() *HoldScope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *CreateHoldRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// Asks for the holds in force.
 type ListHoldsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -215,7 +503,7 @@ type ListHoldsRequest struct {
 
 func (x *ListHoldsRequest) Reset() {
 	*x = ListHoldsRequest{}
-	mi := &file_sandq_v1_retention_proto_msgTypes[5]
+	mi := &file_sandq_v1_retention_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -227,7 +515,7 @@ func (x *ListHoldsRequest) String() string {
 func (*ListHoldsRequest) ProtoMessage() {}
 
 func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_retention_proto_msgTypes[5]
+	mi := &file_sandq_v1_retention_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -240,19 +528,20 @@ func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHoldsRequest.ProtoReflect.Descriptor instead.
 func (*ListHoldsRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{5}
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{7}
 }
 
-// ListHoldsResponse.
+// The holds in force, oldest first. Released ones are in the audit trail.
 type ListHoldsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Holds         []*Hold                `protobuf:"bytes,1,rep,name=holds,proto3" json:"holds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListHoldsResponse) Reset() {
 	*x = ListHoldsResponse{}
-	mi := &file_sandq_v1_retention_proto_msgTypes[6]
+	mi := &file_sandq_v1_retention_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -264,7 +553,7 @@ func (x *ListHoldsResponse) String() string {
 func (*ListHoldsResponse) ProtoMessage() {}
 
 func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_retention_proto_msgTypes[6]
+	mi := &file_sandq_v1_retention_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -277,20 +566,29 @@ func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHoldsResponse.ProtoReflect.Descriptor instead.
 func (*ListHoldsResponse) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{6}
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{8}
 }
 
-// ReleaseHoldRequest.
+func (x *ListHoldsResponse) GetHolds() []*Hold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+// Names a hold to end. What only it kept expires from then on.
 type ReleaseHoldRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Why, as in CreateHoldRequest, but optional.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReleaseHoldRequest) Reset() {
 	*x = ReleaseHoldRequest{}
-	mi := &file_sandq_v1_retention_proto_msgTypes[7]
+	mi := &file_sandq_v1_retention_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -302,7 +600,7 @@ func (x *ReleaseHoldRequest) String() string {
 func (*ReleaseHoldRequest) ProtoMessage() {}
 
 func (x *ReleaseHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_retention_proto_msgTypes[7]
+	mi := &file_sandq_v1_retention_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -315,7 +613,7 @@ func (x *ReleaseHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseHoldRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseHoldRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{7}
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReleaseHoldRequest) GetId() string {
@@ -325,16 +623,33 @@ func (x *ReleaseHoldRequest) GetId() string {
 	return ""
 }
 
-// EraseContentRequest.
+func (x *ReleaseHoldRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// Chooses the executions that match every field that is set, of which one must be. They are erased
+// in groups, so a call that breaks off has done part of its work, and is to be repeated.
 type EraseContentRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Any of these: at most 1,000. One that the tenant does not have is NOT_FOUND.
+	ExecutionIds []string `protobuf:"bytes,1,rep,name=execution_ids,json=executionIds,proto3" json:"execution_ids,omitempty"`
+	EndUser      string   `protobuf:"bytes,2,opt,name=end_user,json=endUser,proto3" json:"end_user,omitempty"`
+	// All of these.
+	Labels map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why, as in CreateHoldRequest, but optional.
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Answer as if erasing, and erase nothing.
+	DryRun        bool `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EraseContentRequest) Reset() {
 	*x = EraseContentRequest{}
-	mi := &file_sandq_v1_retention_proto_msgTypes[8]
+	mi := &file_sandq_v1_retention_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -346,7 +661,7 @@ func (x *EraseContentRequest) String() string {
 func (*EraseContentRequest) ProtoMessage() {}
 
 func (x *EraseContentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_retention_proto_msgTypes[8]
+	mi := &file_sandq_v1_retention_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -359,19 +674,76 @@ func (x *EraseContentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseContentRequest.ProtoReflect.Descriptor instead.
 func (*EraseContentRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{8}
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{10}
 }
 
-// EraseContentResponse.
+func (x *EraseContentRequest) GetExecutionIds() []string {
+	if x != nil {
+		return x.ExecutionIds
+	}
+	return nil
+}
+
+func (x *EraseContentRequest) GetEndUser() string {
+	if x != nil {
+		return x.EndUser
+	}
+	return ""
+}
+
+func (x *EraseContentRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *EraseContentRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *EraseContentRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// What an erasure did, and what it left. Each list stops at 100.
 type EraseContentResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names it in the audit trail. Empty after a dry run.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// How many executions lost their content.
+	Erased int64 `protobuf:"varint,2,opt,name=erased,proto3" json:"erased,omitempty"`
+	// How many keep it under a legal hold.
+	Held int64 `protobuf:"varint,3,opt,name=held,proto3" json:"held,omitempty"`
+	// Those holds.
+	HoldIds []string `protobuf:"bytes,4,rep,name=hold_ids,json=holdIds,proto3" json:"hold_ids,omitempty"`
+	// How many keep it because they have not ended. Cancel them or wait, and erase again.
+	Unfinished    int64    `protobuf:"varint,5,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	UnfinishedIds []string `protobuf:"bytes,6,rep,name=unfinished_ids,json=unfinishedIds,proto3" json:"unfinished_ids,omitempty"`
+	// How many of the erased executions' files and outputs stay, because an execution that was not
+	// erased, an upload or a volume has the same bytes.
+	Shared int64 `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
+	// The uploads among those, which DeleteFile removes.
+	FileIds []string `protobuf:"bytes,8,rep,name=file_ids,json=fileIds,proto3" json:"file_ids,omitempty"`
+	// The volumes that erased executions wrote to, which DeleteVolume removes.
+	Volumes []string `protobuf:"bytes,9,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	// How many recorded searches and released holds named the end user or labels, and no longer do.
+	Mentions int64 `protobuf:"varint,10,opt,name=mentions,proto3" json:"mentions,omitempty"`
+	// How many still do, because of a legal hold.
+	HeldMentions  int64 `protobuf:"varint,11,opt,name=held_mentions,json=heldMentions,proto3" json:"held_mentions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EraseContentResponse) Reset() {
 	*x = EraseContentResponse{}
-	mi := &file_sandq_v1_retention_proto_msgTypes[9]
+	mi := &file_sandq_v1_retention_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +755,7 @@ func (x *EraseContentResponse) String() string {
 func (*EraseContentResponse) ProtoMessage() {}
 
 func (x *EraseContentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_retention_proto_msgTypes[9]
+	mi := &file_sandq_v1_retention_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,25 +768,210 @@ func (x *EraseContentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseContentResponse.ProtoReflect.Descriptor instead.
 func (*EraseContentResponse) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{9}
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *EraseContentResponse) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EraseContentResponse) GetErased() int64 {
+	if x != nil {
+		return x.Erased
+	}
+	return 0
+}
+
+func (x *EraseContentResponse) GetHeld() int64 {
+	if x != nil {
+		return x.Held
+	}
+	return 0
+}
+
+func (x *EraseContentResponse) GetHoldIds() []string {
+	if x != nil {
+		return x.HoldIds
+	}
+	return nil
+}
+
+func (x *EraseContentResponse) GetUnfinished() int64 {
+	if x != nil {
+		return x.Unfinished
+	}
+	return 0
+}
+
+func (x *EraseContentResponse) GetUnfinishedIds() []string {
+	if x != nil {
+		return x.UnfinishedIds
+	}
+	return nil
+}
+
+func (x *EraseContentResponse) GetShared() int64 {
+	if x != nil {
+		return x.Shared
+	}
+	return 0
+}
+
+func (x *EraseContentResponse) GetFileIds() []string {
+	if x != nil {
+		return x.FileIds
+	}
+	return nil
+}
+
+func (x *EraseContentResponse) GetVolumes() []string {
+	if x != nil {
+		return x.Volumes
+	}
+	return nil
+}
+
+func (x *EraseContentResponse) GetMentions() int64 {
+	if x != nil {
+		return x.Mentions
+	}
+	return 0
+}
+
+func (x *EraseContentResponse) GetHeldMentions() int64 {
+	if x != nil {
+		return x.HeldMentions
+	}
+	return 0
+}
+
+// Names an upload to delete. Executions that took it as input keep its content.
+type DeleteFileRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteFileRequest) Reset() {
+	*x = DeleteFileRequest{}
+	mi := &file_sandq_v1_retention_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteFileRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteFileRequest) ProtoMessage() {}
+
+func (x *DeleteFileRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_retention_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteFileRequest.ProtoReflect.Descriptor instead.
+func (*DeleteFileRequest) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *DeleteFileRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
 }
 
 var File_sandq_v1_retention_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_retention_proto_rawDesc = "" +
 	"\n" +
-	"\x18sandq/v1/retention.proto\x12\bsandq.v1\"\v\n" +
-	"\tRetention\"\x15\n" +
-	"\x13GetRetentionRequest\"\x18\n" +
-	"\x16UpdateRetentionRequest\"\x06\n" +
-	"\x04Hold\"\x13\n" +
-	"\x11CreateHoldRequest\"\x12\n" +
-	"\x10ListHoldsRequest\"\x13\n" +
-	"\x11ListHoldsResponse\"$\n" +
+	"\x18sandq/v1/retention.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x01\n" +
+	"\tRetention\x12!\n" +
+	"\fcontent_days\x18\x01 \x01(\x05R\vcontentDays\x12\x1d\n" +
+	"\n" +
+	"entry_days\x18\x02 \x01(\x05R\tentryDays\x12A\n" +
+	"\x0eeffective_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\x12+\n" +
+	"\aoverdue\x18\x04 \x01(\v2\x11.sandq.v1.OverdueR\aoverdue\"Y\n" +
+	"\aOverdue\x12\x1e\n" +
+	"\n" +
+	"executions\x18\x01 \x01(\x05R\n" +
+	"executions\x12\x14\n" +
+	"\x05files\x18\x02 \x01(\x05R\x05files\x12\x18\n" +
+	"\aentries\x18\x03 \x01(\x05R\aentries\"\x15\n" +
+	"\x13GetRetentionRequest\"\x9d\x01\n" +
+	"\x16UpdateRetentionRequest\x12&\n" +
+	"\fcontent_days\x18\x01 \x01(\x05H\x00R\vcontentDays\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"entry_days\x18\x02 \x01(\x05H\x01R\tentryDays\x88\x01\x01\x12\x17\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRunB\x0f\n" +
+	"\r_content_daysB\r\n" +
+	"\v_entry_days\"\xb0\x01\n" +
+	"\x04Hold\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12)\n" +
+	"\x05scope\x18\x02 \x01(\v2\x13.sandq.v1.HoldScopeR\x05scope\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
+	"\acreator\x18\x04 \x01(\tR\acreator\x12;\n" +
+	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\"\xf2\x02\n" +
+	"\tHoldScope\x12#\n" +
+	"\rexecution_ids\x18\x01 \x03(\tR\fexecutionIds\x12\x19\n" +
+	"\bend_user\x18\x02 \x01(\tR\aendUser\x127\n" +
+	"\x06labels\x18\x03 \x03(\v2\x1f.sandq.v1.HoldScope.LabelsEntryR\x06labels\x12\x1c\n" +
+	"\tprincipal\x18\x04 \x01(\tR\tprincipal\x129\n" +
+	"\n" +
+	"start_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
+	"\bend_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12!\n" +
+	"\fwhole_tenant\x18\a \x01(\bR\vwholeTenant\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"V\n" +
+	"\x11CreateHoldRequest\x12)\n" +
+	"\x05scope\x18\x01 \x01(\v2\x13.sandq.v1.HoldScopeR\x05scope\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x12\n" +
+	"\x10ListHoldsRequest\"9\n" +
+	"\x11ListHoldsResponse\x12$\n" +
+	"\x05holds\x18\x01 \x03(\v2\x0e.sandq.v1.HoldR\x05holds\"<\n" +
 	"\x12ReleaseHoldRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x15\n" +
-	"\x13EraseContentRequest\"\x16\n" +
-	"\x14EraseContentResponseB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x84\x02\n" +
+	"\x13EraseContentRequest\x12#\n" +
+	"\rexecution_ids\x18\x01 \x03(\tR\fexecutionIds\x12\x19\n" +
+	"\bend_user\x18\x02 \x01(\tR\aendUser\x12A\n" +
+	"\x06labels\x18\x03 \x03(\v2).sandq.v1.EraseContentRequest.LabelsEntryR\x06labels\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x05 \x01(\bR\x06dryRun\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc2\x02\n" +
+	"\x14EraseContentResponse\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06erased\x18\x02 \x01(\x03R\x06erased\x12\x12\n" +
+	"\x04held\x18\x03 \x01(\x03R\x04held\x12\x19\n" +
+	"\bhold_ids\x18\x04 \x03(\tR\aholdIds\x12\x1e\n" +
+	"\n" +
+	"unfinished\x18\x05 \x01(\x03R\n" +
+	"unfinished\x12%\n" +
+	"\x0eunfinished_ids\x18\x06 \x03(\tR\runfinishedIds\x12\x16\n" +
+	"\x06shared\x18\a \x01(\x03R\x06shared\x12\x19\n" +
+	"\bfile_ids\x18\b \x03(\tR\afileIds\x12\x18\n" +
+	"\avolumes\x18\t \x03(\tR\avolumes\x12\x1a\n" +
+	"\bmentions\x18\n" +
+	" \x01(\x03R\bmentions\x12#\n" +
+	"\rheld_mentions\x18\v \x01(\x03R\fheldMentions\"#\n" +
+	"\x11DeleteFileRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02idB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
 
 var (
 	file_sandq_v1_retention_proto_rawDescOnce sync.Once
@@ -428,25 +985,41 @@ func file_sandq_v1_retention_proto_rawDescGZIP() []byte {
 	return file_sandq_v1_retention_proto_rawDescData
 }
 
-var file_sandq_v1_retention_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_sandq_v1_retention_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_sandq_v1_retention_proto_goTypes = []any{
 	(*Retention)(nil),              // 0: sandq.v1.Retention
-	(*GetRetentionRequest)(nil),    // 1: sandq.v1.GetRetentionRequest
-	(*UpdateRetentionRequest)(nil), // 2: sandq.v1.UpdateRetentionRequest
-	(*Hold)(nil),                   // 3: sandq.v1.Hold
-	(*CreateHoldRequest)(nil),      // 4: sandq.v1.CreateHoldRequest
-	(*ListHoldsRequest)(nil),       // 5: sandq.v1.ListHoldsRequest
-	(*ListHoldsResponse)(nil),      // 6: sandq.v1.ListHoldsResponse
-	(*ReleaseHoldRequest)(nil),     // 7: sandq.v1.ReleaseHoldRequest
-	(*EraseContentRequest)(nil),    // 8: sandq.v1.EraseContentRequest
-	(*EraseContentResponse)(nil),   // 9: sandq.v1.EraseContentResponse
+	(*Overdue)(nil),                // 1: sandq.v1.Overdue
+	(*GetRetentionRequest)(nil),    // 2: sandq.v1.GetRetentionRequest
+	(*UpdateRetentionRequest)(nil), // 3: sandq.v1.UpdateRetentionRequest
+	(*Hold)(nil),                   // 4: sandq.v1.Hold
+	(*HoldScope)(nil),              // 5: sandq.v1.HoldScope
+	(*CreateHoldRequest)(nil),      // 6: sandq.v1.CreateHoldRequest
+	(*ListHoldsRequest)(nil),       // 7: sandq.v1.ListHoldsRequest
+	(*ListHoldsResponse)(nil),      // 8: sandq.v1.ListHoldsResponse
+	(*ReleaseHoldRequest)(nil),     // 9: sandq.v1.ReleaseHoldRequest
+	(*EraseContentRequest)(nil),    // 10: sandq.v1.EraseContentRequest
+	(*EraseContentResponse)(nil),   // 11: sandq.v1.EraseContentResponse
+	(*DeleteFileRequest)(nil),      // 12: sandq.v1.DeleteFileRequest
+	nil,                            // 13: sandq.v1.HoldScope.LabelsEntry
+	nil,                            // 14: sandq.v1.EraseContentRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil),  // 15: google.protobuf.Timestamp
 }
 var file_sandq_v1_retention_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	15, // 0: sandq.v1.Retention.effective_time:type_name -> google.protobuf.Timestamp
+	1,  // 1: sandq.v1.Retention.overdue:type_name -> sandq.v1.Overdue
+	5,  // 2: sandq.v1.Hold.scope:type_name -> sandq.v1.HoldScope
+	15, // 3: sandq.v1.Hold.create_time:type_name -> google.protobuf.Timestamp
+	13, // 4: sandq.v1.HoldScope.labels:type_name -> sandq.v1.HoldScope.LabelsEntry
+	15, // 5: sandq.v1.HoldScope.start_time:type_name -> google.protobuf.Timestamp
+	15, // 6: sandq.v1.HoldScope.end_time:type_name -> google.protobuf.Timestamp
+	5,  // 7: sandq.v1.CreateHoldRequest.scope:type_name -> sandq.v1.HoldScope
+	4,  // 8: sandq.v1.ListHoldsResponse.holds:type_name -> sandq.v1.Hold
+	14, // 9: sandq.v1.EraseContentRequest.labels:type_name -> sandq.v1.EraseContentRequest.LabelsEntry
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_retention_proto_init() }
@@ -454,13 +1027,14 @@ func file_sandq_v1_retention_proto_init() {
 	if File_sandq_v1_retention_proto != nil {
 		return
 	}
+	file_sandq_v1_retention_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_retention_proto_rawDesc), len(file_sandq_v1_retention_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

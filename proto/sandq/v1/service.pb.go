@@ -24,7 +24,7 @@ var File_sandq_v1_service_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x16sandq/v1/service.proto\x12\bsandq.v1\x1a\x15sandq/v1/access.proto\x1a\x14sandq/v1/audit.proto\x1a\x14sandq/v1/batch.proto\x1a\x18sandq/v1/execution.proto\x1a\x15sandq/v1/export.proto\x1a\x13sandq/v1/file.proto\x1a\x12sandq/v1/job.proto\x1a\x15sandq/v1/output.proto\x1a\x15sandq/v1/report.proto\x1a\x18sandq/v1/retention.proto\x1a\x13sandq/v1/seal.proto\x1a\x17sandq/v1/snapshot.proto\x1a\x15sandq/v1/volume.proto\x1a\x15sandq/v1/worker.proto2\x81\x19\n" +
+	"\x16sandq/v1/service.proto\x12\bsandq.v1\x1a\x15sandq/v1/access.proto\x1a\x14sandq/v1/audit.proto\x1a\x14sandq/v1/batch.proto\x1a\x18sandq/v1/execution.proto\x1a\x15sandq/v1/export.proto\x1a\x13sandq/v1/file.proto\x1a\x12sandq/v1/job.proto\x1a\x15sandq/v1/output.proto\x1a\x15sandq/v1/report.proto\x1a\x18sandq/v1/retention.proto\x1a\x13sandq/v1/seal.proto\x1a\x17sandq/v1/snapshot.proto\x1a\x15sandq/v1/volume.proto\x1a\x15sandq/v1/worker.proto2\xbc\x19\n" +
 	"\fSandqService\x122\n" +
 	"\fRunExecution\x12\r.sandq.v1.Job\x1a\x13.sandq.v1.Execution\x125\n" +
 	"\x0fSubmitExecution\x12\r.sandq.v1.Job\x1a\x13.sandq.v1.Execution\x12B\n" +
@@ -40,7 +40,9 @@ const file_sandq_v1_service_proto_rawDesc = "" +
 	"\vCancelBatch\x12\x1c.sandq.v1.CancelBatchRequest\x1a\x0f.sandq.v1.Batch\x123\n" +
 	"\n" +
 	"UploadFile\x12\x13.sandq.v1.FileChunk\x1a\x0e.sandq.v1.File(\x01\x12D\n" +
-	"\fDownloadFile\x12\x1d.sandq.v1.DownloadFileRequest\x1a\x13.sandq.v1.FileChunk0\x01\x12L\n" +
+	"\fDownloadFile\x12\x1d.sandq.v1.DownloadFileRequest\x1a\x13.sandq.v1.FileChunk0\x01\x129\n" +
+	"\n" +
+	"DeleteFile\x12\x1b.sandq.v1.DeleteFileRequest\x1a\x0e.sandq.v1.File\x12L\n" +
 	"\x10DownloadSnapshot\x12!.sandq.v1.DownloadSnapshotRequest\x1a\x13.sandq.v1.FileChunk0\x01\x129\n" +
 	"\tGetVolume\x12\x1a.sandq.v1.GetVolumeRequest\x1a\x10.sandq.v1.Volume\x12J\n" +
 	"\vListVolumes\x12\x1c.sandq.v1.ListVolumesRequest\x1a\x1d.sandq.v1.ListVolumesResponse\x12?\n" +
@@ -88,66 +90,67 @@ var file_sandq_v1_service_proto_goTypes = []any{
 	(*CancelBatchRequest)(nil),         // 10: sandq.v1.CancelBatchRequest
 	(*FileChunk)(nil),                  // 11: sandq.v1.FileChunk
 	(*DownloadFileRequest)(nil),        // 12: sandq.v1.DownloadFileRequest
-	(*DownloadSnapshotRequest)(nil),    // 13: sandq.v1.DownloadSnapshotRequest
-	(*GetVolumeRequest)(nil),           // 14: sandq.v1.GetVolumeRequest
-	(*ListVolumesRequest)(nil),         // 15: sandq.v1.ListVolumesRequest
-	(*DeleteVolumeRequest)(nil),        // 16: sandq.v1.DeleteVolumeRequest
-	(*ListAuditEntriesRequest)(nil),    // 17: sandq.v1.ListAuditEntriesRequest
-	(*GetAuditStoryRequest)(nil),       // 18: sandq.v1.GetAuditStoryRequest
-	(*GetAuditReportRequest)(nil),      // 19: sandq.v1.GetAuditReportRequest
-	(*ExportAuditEntriesRequest)(nil),  // 20: sandq.v1.ExportAuditEntriesRequest
-	(*GetAuditKeysRequest)(nil),        // 21: sandq.v1.GetAuditKeysRequest
-	(*GetAuditSealRequest)(nil),        // 22: sandq.v1.GetAuditSealRequest
-	(*ExportAuditBundleRequest)(nil),   // 23: sandq.v1.ExportAuditBundleRequest
-	(*GetAuditReceiptRequest)(nil),     // 24: sandq.v1.GetAuditReceiptRequest
-	(*CheckAuditLogRequest)(nil),       // 25: sandq.v1.CheckAuditLogRequest
-	(*GetRetentionRequest)(nil),        // 26: sandq.v1.GetRetentionRequest
-	(*UpdateRetentionRequest)(nil),     // 27: sandq.v1.UpdateRetentionRequest
-	(*CreateHoldRequest)(nil),          // 28: sandq.v1.CreateHoldRequest
-	(*ListHoldsRequest)(nil),           // 29: sandq.v1.ListHoldsRequest
-	(*ReleaseHoldRequest)(nil),         // 30: sandq.v1.ReleaseHoldRequest
-	(*EraseContentRequest)(nil),        // 31: sandq.v1.EraseContentRequest
-	(*GetCallerRequest)(nil),           // 32: sandq.v1.GetCallerRequest
-	(*CreateTenantRequest)(nil),        // 33: sandq.v1.CreateTenantRequest
-	(*UpdateTenantRequest)(nil),        // 34: sandq.v1.UpdateTenantRequest
-	(*ListTenantsRequest)(nil),         // 35: sandq.v1.ListTenantsRequest
-	(*CreatePrincipalRequest)(nil),     // 36: sandq.v1.CreatePrincipalRequest
-	(*UpdatePrincipalRequest)(nil),     // 37: sandq.v1.UpdatePrincipalRequest
-	(*ListPrincipalsRequest)(nil),      // 38: sandq.v1.ListPrincipalsRequest
-	(*CreateKeyRequest)(nil),           // 39: sandq.v1.CreateKeyRequest
-	(*ListKeysRequest)(nil),            // 40: sandq.v1.ListKeysRequest
-	(*RevokeKeyRequest)(nil),           // 41: sandq.v1.RevokeKeyRequest
-	(*ListWorkersRequest)(nil),         // 42: sandq.v1.ListWorkersRequest
-	(*DrainWorkerRequest)(nil),         // 43: sandq.v1.DrainWorkerRequest
-	(*Execution)(nil),                  // 44: sandq.v1.Execution
-	(*ListExecutionsResponse)(nil),     // 45: sandq.v1.ListExecutionsResponse
-	(*OutputPiece)(nil),                // 46: sandq.v1.OutputPiece
-	(*Batch)(nil),                      // 47: sandq.v1.Batch
-	(*StreamBatchResultsResponse)(nil), // 48: sandq.v1.StreamBatchResultsResponse
-	(*File)(nil),                       // 49: sandq.v1.File
-	(*Volume)(nil),                     // 50: sandq.v1.Volume
-	(*ListVolumesResponse)(nil),        // 51: sandq.v1.ListVolumesResponse
-	(*ListAuditEntriesResponse)(nil),   // 52: sandq.v1.ListAuditEntriesResponse
-	(*AuditStory)(nil),                 // 53: sandq.v1.AuditStory
-	(*AuditReport)(nil),                // 54: sandq.v1.AuditReport
-	(*ExportAuditEntriesResponse)(nil), // 55: sandq.v1.ExportAuditEntriesResponse
-	(*AuditKeys)(nil),                  // 56: sandq.v1.AuditKeys
-	(*AuditSeal)(nil),                  // 57: sandq.v1.AuditSeal
-	(*CheckAuditLogResponse)(nil),      // 58: sandq.v1.CheckAuditLogResponse
-	(*Retention)(nil),                  // 59: sandq.v1.Retention
-	(*Hold)(nil),                       // 60: sandq.v1.Hold
-	(*ListHoldsResponse)(nil),          // 61: sandq.v1.ListHoldsResponse
-	(*EraseContentResponse)(nil),       // 62: sandq.v1.EraseContentResponse
-	(*Caller)(nil),                     // 63: sandq.v1.Caller
-	(*CreateTenantResponse)(nil),       // 64: sandq.v1.CreateTenantResponse
-	(*Tenant)(nil),                     // 65: sandq.v1.Tenant
-	(*ListTenantsResponse)(nil),        // 66: sandq.v1.ListTenantsResponse
-	(*Principal)(nil),                  // 67: sandq.v1.Principal
-	(*ListPrincipalsResponse)(nil),     // 68: sandq.v1.ListPrincipalsResponse
-	(*Key)(nil),                        // 69: sandq.v1.Key
-	(*ListKeysResponse)(nil),           // 70: sandq.v1.ListKeysResponse
-	(*ListWorkersResponse)(nil),        // 71: sandq.v1.ListWorkersResponse
-	(*DrainWorkerResponse)(nil),        // 72: sandq.v1.DrainWorkerResponse
+	(*DeleteFileRequest)(nil),          // 13: sandq.v1.DeleteFileRequest
+	(*DownloadSnapshotRequest)(nil),    // 14: sandq.v1.DownloadSnapshotRequest
+	(*GetVolumeRequest)(nil),           // 15: sandq.v1.GetVolumeRequest
+	(*ListVolumesRequest)(nil),         // 16: sandq.v1.ListVolumesRequest
+	(*DeleteVolumeRequest)(nil),        // 17: sandq.v1.DeleteVolumeRequest
+	(*ListAuditEntriesRequest)(nil),    // 18: sandq.v1.ListAuditEntriesRequest
+	(*GetAuditStoryRequest)(nil),       // 19: sandq.v1.GetAuditStoryRequest
+	(*GetAuditReportRequest)(nil),      // 20: sandq.v1.GetAuditReportRequest
+	(*ExportAuditEntriesRequest)(nil),  // 21: sandq.v1.ExportAuditEntriesRequest
+	(*GetAuditKeysRequest)(nil),        // 22: sandq.v1.GetAuditKeysRequest
+	(*GetAuditSealRequest)(nil),        // 23: sandq.v1.GetAuditSealRequest
+	(*ExportAuditBundleRequest)(nil),   // 24: sandq.v1.ExportAuditBundleRequest
+	(*GetAuditReceiptRequest)(nil),     // 25: sandq.v1.GetAuditReceiptRequest
+	(*CheckAuditLogRequest)(nil),       // 26: sandq.v1.CheckAuditLogRequest
+	(*GetRetentionRequest)(nil),        // 27: sandq.v1.GetRetentionRequest
+	(*UpdateRetentionRequest)(nil),     // 28: sandq.v1.UpdateRetentionRequest
+	(*CreateHoldRequest)(nil),          // 29: sandq.v1.CreateHoldRequest
+	(*ListHoldsRequest)(nil),           // 30: sandq.v1.ListHoldsRequest
+	(*ReleaseHoldRequest)(nil),         // 31: sandq.v1.ReleaseHoldRequest
+	(*EraseContentRequest)(nil),        // 32: sandq.v1.EraseContentRequest
+	(*GetCallerRequest)(nil),           // 33: sandq.v1.GetCallerRequest
+	(*CreateTenantRequest)(nil),        // 34: sandq.v1.CreateTenantRequest
+	(*UpdateTenantRequest)(nil),        // 35: sandq.v1.UpdateTenantRequest
+	(*ListTenantsRequest)(nil),         // 36: sandq.v1.ListTenantsRequest
+	(*CreatePrincipalRequest)(nil),     // 37: sandq.v1.CreatePrincipalRequest
+	(*UpdatePrincipalRequest)(nil),     // 38: sandq.v1.UpdatePrincipalRequest
+	(*ListPrincipalsRequest)(nil),      // 39: sandq.v1.ListPrincipalsRequest
+	(*CreateKeyRequest)(nil),           // 40: sandq.v1.CreateKeyRequest
+	(*ListKeysRequest)(nil),            // 41: sandq.v1.ListKeysRequest
+	(*RevokeKeyRequest)(nil),           // 42: sandq.v1.RevokeKeyRequest
+	(*ListWorkersRequest)(nil),         // 43: sandq.v1.ListWorkersRequest
+	(*DrainWorkerRequest)(nil),         // 44: sandq.v1.DrainWorkerRequest
+	(*Execution)(nil),                  // 45: sandq.v1.Execution
+	(*ListExecutionsResponse)(nil),     // 46: sandq.v1.ListExecutionsResponse
+	(*OutputPiece)(nil),                // 47: sandq.v1.OutputPiece
+	(*Batch)(nil),                      // 48: sandq.v1.Batch
+	(*StreamBatchResultsResponse)(nil), // 49: sandq.v1.StreamBatchResultsResponse
+	(*File)(nil),                       // 50: sandq.v1.File
+	(*Volume)(nil),                     // 51: sandq.v1.Volume
+	(*ListVolumesResponse)(nil),        // 52: sandq.v1.ListVolumesResponse
+	(*ListAuditEntriesResponse)(nil),   // 53: sandq.v1.ListAuditEntriesResponse
+	(*AuditStory)(nil),                 // 54: sandq.v1.AuditStory
+	(*AuditReport)(nil),                // 55: sandq.v1.AuditReport
+	(*ExportAuditEntriesResponse)(nil), // 56: sandq.v1.ExportAuditEntriesResponse
+	(*AuditKeys)(nil),                  // 57: sandq.v1.AuditKeys
+	(*AuditSeal)(nil),                  // 58: sandq.v1.AuditSeal
+	(*CheckAuditLogResponse)(nil),      // 59: sandq.v1.CheckAuditLogResponse
+	(*Retention)(nil),                  // 60: sandq.v1.Retention
+	(*Hold)(nil),                       // 61: sandq.v1.Hold
+	(*ListHoldsResponse)(nil),          // 62: sandq.v1.ListHoldsResponse
+	(*EraseContentResponse)(nil),       // 63: sandq.v1.EraseContentResponse
+	(*Caller)(nil),                     // 64: sandq.v1.Caller
+	(*CreateTenantResponse)(nil),       // 65: sandq.v1.CreateTenantResponse
+	(*Tenant)(nil),                     // 66: sandq.v1.Tenant
+	(*ListTenantsResponse)(nil),        // 67: sandq.v1.ListTenantsResponse
+	(*Principal)(nil),                  // 68: sandq.v1.Principal
+	(*ListPrincipalsResponse)(nil),     // 69: sandq.v1.ListPrincipalsResponse
+	(*Key)(nil),                        // 70: sandq.v1.Key
+	(*ListKeysResponse)(nil),           // 71: sandq.v1.ListKeysResponse
+	(*ListWorkersResponse)(nil),        // 72: sandq.v1.ListWorkersResponse
+	(*DrainWorkerResponse)(nil),        // 73: sandq.v1.DrainWorkerResponse
 }
 var file_sandq_v1_service_proto_depIdxs = []int32{
 	0,  // 0: sandq.v1.SandqService.RunExecution:input_type -> sandq.v1.Job
@@ -164,84 +167,86 @@ var file_sandq_v1_service_proto_depIdxs = []int32{
 	10, // 11: sandq.v1.SandqService.CancelBatch:input_type -> sandq.v1.CancelBatchRequest
 	11, // 12: sandq.v1.SandqService.UploadFile:input_type -> sandq.v1.FileChunk
 	12, // 13: sandq.v1.SandqService.DownloadFile:input_type -> sandq.v1.DownloadFileRequest
-	13, // 14: sandq.v1.SandqService.DownloadSnapshot:input_type -> sandq.v1.DownloadSnapshotRequest
-	14, // 15: sandq.v1.SandqService.GetVolume:input_type -> sandq.v1.GetVolumeRequest
-	15, // 16: sandq.v1.SandqService.ListVolumes:input_type -> sandq.v1.ListVolumesRequest
-	16, // 17: sandq.v1.SandqService.DeleteVolume:input_type -> sandq.v1.DeleteVolumeRequest
-	17, // 18: sandq.v1.SandqService.ListAuditEntries:input_type -> sandq.v1.ListAuditEntriesRequest
-	18, // 19: sandq.v1.SandqService.GetAuditStory:input_type -> sandq.v1.GetAuditStoryRequest
-	19, // 20: sandq.v1.SandqService.GetAuditReport:input_type -> sandq.v1.GetAuditReportRequest
-	20, // 21: sandq.v1.SandqService.ExportAuditEntries:input_type -> sandq.v1.ExportAuditEntriesRequest
-	21, // 22: sandq.v1.SandqService.GetAuditKeys:input_type -> sandq.v1.GetAuditKeysRequest
-	22, // 23: sandq.v1.SandqService.GetAuditSeal:input_type -> sandq.v1.GetAuditSealRequest
-	23, // 24: sandq.v1.SandqService.ExportAuditBundle:input_type -> sandq.v1.ExportAuditBundleRequest
-	24, // 25: sandq.v1.SandqService.GetAuditReceipt:input_type -> sandq.v1.GetAuditReceiptRequest
-	25, // 26: sandq.v1.SandqService.CheckAuditLog:input_type -> sandq.v1.CheckAuditLogRequest
-	26, // 27: sandq.v1.SandqService.GetRetention:input_type -> sandq.v1.GetRetentionRequest
-	27, // 28: sandq.v1.SandqService.UpdateRetention:input_type -> sandq.v1.UpdateRetentionRequest
-	28, // 29: sandq.v1.SandqService.CreateHold:input_type -> sandq.v1.CreateHoldRequest
-	29, // 30: sandq.v1.SandqService.ListHolds:input_type -> sandq.v1.ListHoldsRequest
-	30, // 31: sandq.v1.SandqService.ReleaseHold:input_type -> sandq.v1.ReleaseHoldRequest
-	31, // 32: sandq.v1.SandqService.EraseContent:input_type -> sandq.v1.EraseContentRequest
-	32, // 33: sandq.v1.SandqService.GetCaller:input_type -> sandq.v1.GetCallerRequest
-	33, // 34: sandq.v1.SandqService.CreateTenant:input_type -> sandq.v1.CreateTenantRequest
-	34, // 35: sandq.v1.SandqService.UpdateTenant:input_type -> sandq.v1.UpdateTenantRequest
-	35, // 36: sandq.v1.SandqService.ListTenants:input_type -> sandq.v1.ListTenantsRequest
-	36, // 37: sandq.v1.SandqService.CreatePrincipal:input_type -> sandq.v1.CreatePrincipalRequest
-	37, // 38: sandq.v1.SandqService.UpdatePrincipal:input_type -> sandq.v1.UpdatePrincipalRequest
-	38, // 39: sandq.v1.SandqService.ListPrincipals:input_type -> sandq.v1.ListPrincipalsRequest
-	39, // 40: sandq.v1.SandqService.CreateKey:input_type -> sandq.v1.CreateKeyRequest
-	40, // 41: sandq.v1.SandqService.ListKeys:input_type -> sandq.v1.ListKeysRequest
-	41, // 42: sandq.v1.SandqService.RevokeKey:input_type -> sandq.v1.RevokeKeyRequest
-	42, // 43: sandq.v1.SandqService.ListWorkers:input_type -> sandq.v1.ListWorkersRequest
-	43, // 44: sandq.v1.SandqService.DrainWorker:input_type -> sandq.v1.DrainWorkerRequest
-	44, // 45: sandq.v1.SandqService.RunExecution:output_type -> sandq.v1.Execution
-	44, // 46: sandq.v1.SandqService.SubmitExecution:output_type -> sandq.v1.Execution
-	44, // 47: sandq.v1.SandqService.GetExecution:output_type -> sandq.v1.Execution
-	44, // 48: sandq.v1.SandqService.WaitExecution:output_type -> sandq.v1.Execution
-	45, // 49: sandq.v1.SandqService.ListExecutions:output_type -> sandq.v1.ListExecutionsResponse
-	44, // 50: sandq.v1.SandqService.CancelExecution:output_type -> sandq.v1.Execution
-	46, // 51: sandq.v1.SandqService.StreamOutput:output_type -> sandq.v1.OutputPiece
-	47, // 52: sandq.v1.SandqService.CreateBatch:output_type -> sandq.v1.Batch
-	47, // 53: sandq.v1.SandqService.AddBatchJobs:output_type -> sandq.v1.Batch
-	47, // 54: sandq.v1.SandqService.GetBatch:output_type -> sandq.v1.Batch
-	48, // 55: sandq.v1.SandqService.StreamBatchResults:output_type -> sandq.v1.StreamBatchResultsResponse
-	47, // 56: sandq.v1.SandqService.CancelBatch:output_type -> sandq.v1.Batch
-	49, // 57: sandq.v1.SandqService.UploadFile:output_type -> sandq.v1.File
-	11, // 58: sandq.v1.SandqService.DownloadFile:output_type -> sandq.v1.FileChunk
-	11, // 59: sandq.v1.SandqService.DownloadSnapshot:output_type -> sandq.v1.FileChunk
-	50, // 60: sandq.v1.SandqService.GetVolume:output_type -> sandq.v1.Volume
-	51, // 61: sandq.v1.SandqService.ListVolumes:output_type -> sandq.v1.ListVolumesResponse
-	50, // 62: sandq.v1.SandqService.DeleteVolume:output_type -> sandq.v1.Volume
-	52, // 63: sandq.v1.SandqService.ListAuditEntries:output_type -> sandq.v1.ListAuditEntriesResponse
-	53, // 64: sandq.v1.SandqService.GetAuditStory:output_type -> sandq.v1.AuditStory
-	54, // 65: sandq.v1.SandqService.GetAuditReport:output_type -> sandq.v1.AuditReport
-	55, // 66: sandq.v1.SandqService.ExportAuditEntries:output_type -> sandq.v1.ExportAuditEntriesResponse
-	56, // 67: sandq.v1.SandqService.GetAuditKeys:output_type -> sandq.v1.AuditKeys
-	57, // 68: sandq.v1.SandqService.GetAuditSeal:output_type -> sandq.v1.AuditSeal
-	11, // 69: sandq.v1.SandqService.ExportAuditBundle:output_type -> sandq.v1.FileChunk
-	11, // 70: sandq.v1.SandqService.GetAuditReceipt:output_type -> sandq.v1.FileChunk
-	58, // 71: sandq.v1.SandqService.CheckAuditLog:output_type -> sandq.v1.CheckAuditLogResponse
-	59, // 72: sandq.v1.SandqService.GetRetention:output_type -> sandq.v1.Retention
-	59, // 73: sandq.v1.SandqService.UpdateRetention:output_type -> sandq.v1.Retention
-	60, // 74: sandq.v1.SandqService.CreateHold:output_type -> sandq.v1.Hold
-	61, // 75: sandq.v1.SandqService.ListHolds:output_type -> sandq.v1.ListHoldsResponse
-	60, // 76: sandq.v1.SandqService.ReleaseHold:output_type -> sandq.v1.Hold
-	62, // 77: sandq.v1.SandqService.EraseContent:output_type -> sandq.v1.EraseContentResponse
-	63, // 78: sandq.v1.SandqService.GetCaller:output_type -> sandq.v1.Caller
-	64, // 79: sandq.v1.SandqService.CreateTenant:output_type -> sandq.v1.CreateTenantResponse
-	65, // 80: sandq.v1.SandqService.UpdateTenant:output_type -> sandq.v1.Tenant
-	66, // 81: sandq.v1.SandqService.ListTenants:output_type -> sandq.v1.ListTenantsResponse
-	67, // 82: sandq.v1.SandqService.CreatePrincipal:output_type -> sandq.v1.Principal
-	67, // 83: sandq.v1.SandqService.UpdatePrincipal:output_type -> sandq.v1.Principal
-	68, // 84: sandq.v1.SandqService.ListPrincipals:output_type -> sandq.v1.ListPrincipalsResponse
-	69, // 85: sandq.v1.SandqService.CreateKey:output_type -> sandq.v1.Key
-	70, // 86: sandq.v1.SandqService.ListKeys:output_type -> sandq.v1.ListKeysResponse
-	69, // 87: sandq.v1.SandqService.RevokeKey:output_type -> sandq.v1.Key
-	71, // 88: sandq.v1.SandqService.ListWorkers:output_type -> sandq.v1.ListWorkersResponse
-	72, // 89: sandq.v1.SandqService.DrainWorker:output_type -> sandq.v1.DrainWorkerResponse
-	45, // [45:90] is the sub-list for method output_type
-	0,  // [0:45] is the sub-list for method input_type
+	13, // 14: sandq.v1.SandqService.DeleteFile:input_type -> sandq.v1.DeleteFileRequest
+	14, // 15: sandq.v1.SandqService.DownloadSnapshot:input_type -> sandq.v1.DownloadSnapshotRequest
+	15, // 16: sandq.v1.SandqService.GetVolume:input_type -> sandq.v1.GetVolumeRequest
+	16, // 17: sandq.v1.SandqService.ListVolumes:input_type -> sandq.v1.ListVolumesRequest
+	17, // 18: sandq.v1.SandqService.DeleteVolume:input_type -> sandq.v1.DeleteVolumeRequest
+	18, // 19: sandq.v1.SandqService.ListAuditEntries:input_type -> sandq.v1.ListAuditEntriesRequest
+	19, // 20: sandq.v1.SandqService.GetAuditStory:input_type -> sandq.v1.GetAuditStoryRequest
+	20, // 21: sandq.v1.SandqService.GetAuditReport:input_type -> sandq.v1.GetAuditReportRequest
+	21, // 22: sandq.v1.SandqService.ExportAuditEntries:input_type -> sandq.v1.ExportAuditEntriesRequest
+	22, // 23: sandq.v1.SandqService.GetAuditKeys:input_type -> sandq.v1.GetAuditKeysRequest
+	23, // 24: sandq.v1.SandqService.GetAuditSeal:input_type -> sandq.v1.GetAuditSealRequest
+	24, // 25: sandq.v1.SandqService.ExportAuditBundle:input_type -> sandq.v1.ExportAuditBundleRequest
+	25, // 26: sandq.v1.SandqService.GetAuditReceipt:input_type -> sandq.v1.GetAuditReceiptRequest
+	26, // 27: sandq.v1.SandqService.CheckAuditLog:input_type -> sandq.v1.CheckAuditLogRequest
+	27, // 28: sandq.v1.SandqService.GetRetention:input_type -> sandq.v1.GetRetentionRequest
+	28, // 29: sandq.v1.SandqService.UpdateRetention:input_type -> sandq.v1.UpdateRetentionRequest
+	29, // 30: sandq.v1.SandqService.CreateHold:input_type -> sandq.v1.CreateHoldRequest
+	30, // 31: sandq.v1.SandqService.ListHolds:input_type -> sandq.v1.ListHoldsRequest
+	31, // 32: sandq.v1.SandqService.ReleaseHold:input_type -> sandq.v1.ReleaseHoldRequest
+	32, // 33: sandq.v1.SandqService.EraseContent:input_type -> sandq.v1.EraseContentRequest
+	33, // 34: sandq.v1.SandqService.GetCaller:input_type -> sandq.v1.GetCallerRequest
+	34, // 35: sandq.v1.SandqService.CreateTenant:input_type -> sandq.v1.CreateTenantRequest
+	35, // 36: sandq.v1.SandqService.UpdateTenant:input_type -> sandq.v1.UpdateTenantRequest
+	36, // 37: sandq.v1.SandqService.ListTenants:input_type -> sandq.v1.ListTenantsRequest
+	37, // 38: sandq.v1.SandqService.CreatePrincipal:input_type -> sandq.v1.CreatePrincipalRequest
+	38, // 39: sandq.v1.SandqService.UpdatePrincipal:input_type -> sandq.v1.UpdatePrincipalRequest
+	39, // 40: sandq.v1.SandqService.ListPrincipals:input_type -> sandq.v1.ListPrincipalsRequest
+	40, // 41: sandq.v1.SandqService.CreateKey:input_type -> sandq.v1.CreateKeyRequest
+	41, // 42: sandq.v1.SandqService.ListKeys:input_type -> sandq.v1.ListKeysRequest
+	42, // 43: sandq.v1.SandqService.RevokeKey:input_type -> sandq.v1.RevokeKeyRequest
+	43, // 44: sandq.v1.SandqService.ListWorkers:input_type -> sandq.v1.ListWorkersRequest
+	44, // 45: sandq.v1.SandqService.DrainWorker:input_type -> sandq.v1.DrainWorkerRequest
+	45, // 46: sandq.v1.SandqService.RunExecution:output_type -> sandq.v1.Execution
+	45, // 47: sandq.v1.SandqService.SubmitExecution:output_type -> sandq.v1.Execution
+	45, // 48: sandq.v1.SandqService.GetExecution:output_type -> sandq.v1.Execution
+	45, // 49: sandq.v1.SandqService.WaitExecution:output_type -> sandq.v1.Execution
+	46, // 50: sandq.v1.SandqService.ListExecutions:output_type -> sandq.v1.ListExecutionsResponse
+	45, // 51: sandq.v1.SandqService.CancelExecution:output_type -> sandq.v1.Execution
+	47, // 52: sandq.v1.SandqService.StreamOutput:output_type -> sandq.v1.OutputPiece
+	48, // 53: sandq.v1.SandqService.CreateBatch:output_type -> sandq.v1.Batch
+	48, // 54: sandq.v1.SandqService.AddBatchJobs:output_type -> sandq.v1.Batch
+	48, // 55: sandq.v1.SandqService.GetBatch:output_type -> sandq.v1.Batch
+	49, // 56: sandq.v1.SandqService.StreamBatchResults:output_type -> sandq.v1.StreamBatchResultsResponse
+	48, // 57: sandq.v1.SandqService.CancelBatch:output_type -> sandq.v1.Batch
+	50, // 58: sandq.v1.SandqService.UploadFile:output_type -> sandq.v1.File
+	11, // 59: sandq.v1.SandqService.DownloadFile:output_type -> sandq.v1.FileChunk
+	50, // 60: sandq.v1.SandqService.DeleteFile:output_type -> sandq.v1.File
+	11, // 61: sandq.v1.SandqService.DownloadSnapshot:output_type -> sandq.v1.FileChunk
+	51, // 62: sandq.v1.SandqService.GetVolume:output_type -> sandq.v1.Volume
+	52, // 63: sandq.v1.SandqService.ListVolumes:output_type -> sandq.v1.ListVolumesResponse
+	51, // 64: sandq.v1.SandqService.DeleteVolume:output_type -> sandq.v1.Volume
+	53, // 65: sandq.v1.SandqService.ListAuditEntries:output_type -> sandq.v1.ListAuditEntriesResponse
+	54, // 66: sandq.v1.SandqService.GetAuditStory:output_type -> sandq.v1.AuditStory
+	55, // 67: sandq.v1.SandqService.GetAuditReport:output_type -> sandq.v1.AuditReport
+	56, // 68: sandq.v1.SandqService.ExportAuditEntries:output_type -> sandq.v1.ExportAuditEntriesResponse
+	57, // 69: sandq.v1.SandqService.GetAuditKeys:output_type -> sandq.v1.AuditKeys
+	58, // 70: sandq.v1.SandqService.GetAuditSeal:output_type -> sandq.v1.AuditSeal
+	11, // 71: sandq.v1.SandqService.ExportAuditBundle:output_type -> sandq.v1.FileChunk
+	11, // 72: sandq.v1.SandqService.GetAuditReceipt:output_type -> sandq.v1.FileChunk
+	59, // 73: sandq.v1.SandqService.CheckAuditLog:output_type -> sandq.v1.CheckAuditLogResponse
+	60, // 74: sandq.v1.SandqService.GetRetention:output_type -> sandq.v1.Retention
+	60, // 75: sandq.v1.SandqService.UpdateRetention:output_type -> sandq.v1.Retention
+	61, // 76: sandq.v1.SandqService.CreateHold:output_type -> sandq.v1.Hold
+	62, // 77: sandq.v1.SandqService.ListHolds:output_type -> sandq.v1.ListHoldsResponse
+	61, // 78: sandq.v1.SandqService.ReleaseHold:output_type -> sandq.v1.Hold
+	63, // 79: sandq.v1.SandqService.EraseContent:output_type -> sandq.v1.EraseContentResponse
+	64, // 80: sandq.v1.SandqService.GetCaller:output_type -> sandq.v1.Caller
+	65, // 81: sandq.v1.SandqService.CreateTenant:output_type -> sandq.v1.CreateTenantResponse
+	66, // 82: sandq.v1.SandqService.UpdateTenant:output_type -> sandq.v1.Tenant
+	67, // 83: sandq.v1.SandqService.ListTenants:output_type -> sandq.v1.ListTenantsResponse
+	68, // 84: sandq.v1.SandqService.CreatePrincipal:output_type -> sandq.v1.Principal
+	68, // 85: sandq.v1.SandqService.UpdatePrincipal:output_type -> sandq.v1.Principal
+	69, // 86: sandq.v1.SandqService.ListPrincipals:output_type -> sandq.v1.ListPrincipalsResponse
+	70, // 87: sandq.v1.SandqService.CreateKey:output_type -> sandq.v1.Key
+	71, // 88: sandq.v1.SandqService.ListKeys:output_type -> sandq.v1.ListKeysResponse
+	70, // 89: sandq.v1.SandqService.RevokeKey:output_type -> sandq.v1.Key
+	72, // 90: sandq.v1.SandqService.ListWorkers:output_type -> sandq.v1.ListWorkersResponse
+	73, // 91: sandq.v1.SandqService.DrainWorker:output_type -> sandq.v1.DrainWorkerResponse
+	46, // [46:92] is the sub-list for method output_type
+	0,  // [0:46] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

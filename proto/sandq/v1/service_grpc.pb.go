@@ -33,6 +33,7 @@ const (
 	SandqService_CancelBatch_FullMethodName        = "/sandq.v1.SandqService/CancelBatch"
 	SandqService_UploadFile_FullMethodName         = "/sandq.v1.SandqService/UploadFile"
 	SandqService_DownloadFile_FullMethodName       = "/sandq.v1.SandqService/DownloadFile"
+	SandqService_DeleteFile_FullMethodName         = "/sandq.v1.SandqService/DeleteFile"
 	SandqService_DownloadSnapshot_FullMethodName   = "/sandq.v1.SandqService/DownloadSnapshot"
 	SandqService_GetVolume_FullMethodName          = "/sandq.v1.SandqService/GetVolume"
 	SandqService_ListVolumes_FullMethodName        = "/sandq.v1.SandqService/ListVolumes"
@@ -113,6 +114,9 @@ type SandqServiceClient interface {
 	UploadFile(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[FileChunk, File], error)
 	// Sends a file's content. Over HTTP: GET /v1/files/ID, with the content as the body.
 	DownloadFile(ctx context.Context, in *DownloadFileRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error)
+	// Deletes an upload, and answers with it as it was. For its owner and admins. It is
+	// FAILED_PRECONDITION under a legal hold.
+	DeleteFile(ctx context.Context, in *DeleteFileRequest, opts ...grpc.CallOption) (*File, error)
 	// Sends a checkpoint or a volume as a tar archive. Over HTTP: GET /v1/snapshots/ID.
 	DownloadSnapshot(ctx context.Context, in *DownloadSnapshotRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error)
 	// Reads how a volume stands.
@@ -362,6 +366,16 @@ func (c *sandqServiceClient) DownloadFile(ctx context.Context, in *DownloadFileR
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SandqService_DownloadFileClient = grpc.ServerStreamingClient[FileChunk]
+
+func (c *sandqServiceClient) DeleteFile(ctx context.Context, in *DeleteFileRequest, opts ...grpc.CallOption) (*File, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(File)
+	err := c.cc.Invoke(ctx, SandqService_DeleteFile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *sandqServiceClient) DownloadSnapshot(ctx context.Context, in *DownloadSnapshotRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileChunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -765,6 +779,9 @@ type SandqServiceServer interface {
 	UploadFile(grpc.ClientStreamingServer[FileChunk, File]) error
 	// Sends a file's content. Over HTTP: GET /v1/files/ID, with the content as the body.
 	DownloadFile(*DownloadFileRequest, grpc.ServerStreamingServer[FileChunk]) error
+	// Deletes an upload, and answers with it as it was. For its owner and admins. It is
+	// FAILED_PRECONDITION under a legal hold.
+	DeleteFile(context.Context, *DeleteFileRequest) (*File, error)
 	// Sends a checkpoint or a volume as a tar archive. Over HTTP: GET /v1/snapshots/ID.
 	DownloadSnapshot(*DownloadSnapshotRequest, grpc.ServerStreamingServer[FileChunk]) error
 	// Reads how a volume stands.
@@ -883,6 +900,9 @@ func (UnimplementedSandqServiceServer) UploadFile(grpc.ClientStreamingServer[Fil
 }
 func (UnimplementedSandqServiceServer) DownloadFile(*DownloadFileRequest, grpc.ServerStreamingServer[FileChunk]) error {
 	return status.Error(codes.Unimplemented, "method DownloadFile not implemented")
+}
+func (UnimplementedSandqServiceServer) DeleteFile(context.Context, *DeleteFileRequest) (*File, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteFile not implemented")
 }
 func (UnimplementedSandqServiceServer) DownloadSnapshot(*DownloadSnapshotRequest, grpc.ServerStreamingServer[FileChunk]) error {
 	return status.Error(codes.Unimplemented, "method DownloadSnapshot not implemented")
@@ -1206,6 +1226,24 @@ func _SandqService_DownloadFile_Handler(srv interface{}, stream grpc.ServerStrea
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SandqService_DownloadFileServer = grpc.ServerStreamingServer[FileChunk]
+
+func _SandqService_DeleteFile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteFileRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).DeleteFile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_DeleteFile_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).DeleteFile(ctx, req.(*DeleteFileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _SandqService_DownloadSnapshot_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(DownloadSnapshotRequest)
@@ -1772,6 +1810,10 @@ var SandqService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CancelBatch",
 			Handler:    _SandqService_CancelBatch_Handler,
+		},
+		{
+			MethodName: "DeleteFile",
+			Handler:    _SandqService_DeleteFile_Handler,
 		},
 		{
 			MethodName: "GetVolume",
