@@ -55,6 +55,7 @@ type Refused struct {
 	By       Actor      `json:"by"`
 	Position Position   `json:"batch,omitzero"`
 	Language string     `json:"language,omitempty"`
+	Code     Commitment `json:"code,omitzero"`
 	Labels   Commitment `json:"labels,omitzero"`
 	EndUser  Commitment `json:"end_user,omitzero"`
 }

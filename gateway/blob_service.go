@@ -3,20 +3,24 @@ package gateway
 import (
 	"bytes"
 	"context"
-	"errors"
+	"math"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/sandq-dev/sandq/gateway/internal/check"
 	"github.com/sandq-dev/sandq/internal/keyring"
 	"github.com/sandq-dev/sandq/internal/store"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
+const maxAppendBytes = 1 << 20
+
 // blobService lets a worker move the content of an attempt that it holds, and nothing else.
 type blobService struct {
-	fleetv1.UnimplementedBlobServiceServer
+	fleetv1.UnsafeBlobServiceServer
 
 	store *store.Store
 	keys  *keyring.Keyring
@@ -24,17 +28,17 @@ type blobService struct {
 
 func (b *blobService) ReadBlob(request *fleetv1.ReadBlobRequest, stream fleetv1.BlobService_ReadBlobServer) error {
 	ctx := stream.Context()
-	tenant, spec, err := b.attempt(ctx)
+	attempt, err := b.attempt(ctx)
 	if err != nil {
 		return err
 	}
-	contents := []*fleetv1.Content{spec.GetCode(), spec.GetStdin()}
-	for _, file := range spec.GetFiles() {
+	contents := []*fleetv1.Content{attempt.Spec.GetCode(), attempt.Spec.GetStdin()}
+	for _, file := range attempt.Spec.GetFiles() {
 		contents = append(contents, file.GetContent())
 	}
 	for _, content := range contents {
 		if len(content.GetDigest()) > 0 && bytes.Equal(content.GetDigest(), request.GetDigest()) {
-			return b.store.ReadContent(ctx, tenant, content, chunkWriter(stream.Send))
+			return b.store.ReadContent(ctx, attempt.Tenant, content, chunkWriter(stream.Send))
 		}
 	}
 	return status.Error(codes.NotFound, "the attempt's job names no such blob")
@@ -42,27 +46,38 @@ func (b *blobService) ReadBlob(request *fleetv1.ReadBlobRequest, stream fleetv1.
 
 func (b *blobService) WriteBlob(stream fleetv1.BlobService_WriteBlobServer) error {
 	ctx := stream.Context()
-	tenant, spec, err := b.attempt(ctx)
+	attempt, err := b.attempt(ctx)
 	if err != nil {
 		return err
 	}
-	limit := max(sandqv1.MaxFileBytes, int64(spec.GetLimits().GetDiskMb())<<20)
-	content, err := b.store.WriteBlob(ctx, tenant, &chunkReader{receive: stream.Recv, limit: limit})
+	limit := max(sandqv1.MaxFileBytes, int64(attempt.Spec.GetLimits().GetDiskMb())<<20)
+	content, err := b.store.AddBlob(ctx, attempt.Tenant, attempt.Execution, &chunkReader{receive: stream.Recv, limit: limit})
 	if err != nil {
 		return err
 	}
 	return stream.SendAndClose(content)
 }
 
+func (b *blobService) AppendOutput(ctx context.Context, request *fleetv1.AppendOutputRequest) (*emptypb.Empty, error) {
+	attempt, err := b.attempt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	total := 0
+	for _, p := range request.GetPieces() {
+		known := p.GetStream() == sandqv1.Stream_STDOUT || p.GetStream() == sandqv1.Stream_STDERR
+		if total += len(p.GetData()); !known || total > maxAppendBytes || p.GetOffset() < 0 || p.GetOffset() > math.MaxInt64/2 {
+			return nil, check.Faultf("pieces", "each needs a stream and an offset, and together they hold at most %d bytes", maxAppendBytes)
+		}
+	}
+	return &emptypb.Empty{}, b.store.AppendOutput(ctx, attempt, request.GetPieces())
+}
+
 // attempt finds what the call's token is good for.
-func (b *blobService) attempt(ctx context.Context) (tenant string, spec *fleetv1.Spec, err error) {
-	id, attempt, ok := b.keys.OpenToken(bearer(ctx))
+func (b *blobService) attempt(ctx context.Context) (*store.Attempt, error) {
+	id, number, ok := b.keys.OpenToken(bearer(ctx))
 	if !ok {
-		return "", nil, status.Error(codes.Unauthenticated, "send the token of an assignment")
+		return nil, status.Error(codes.Unauthenticated, "send the token of an assignment")
 	}
-	tenant, spec, err = b.store.CurrentAttempt(ctx, id, attempt)
-	if errors.Is(err, store.ErrNotFound) {
-		return "", nil, status.Errorf(codes.PermissionDenied, "attempt %d of %s is over", attempt, id)
-	}
-	return tenant, spec, err
+	return b.store.CurrentAttempt(ctx, id, number)
 }

@@ -6,13 +6,20 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/google/uuid"
+
 	"github.com/sandq-dev/sandq/internal/store"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
 // present turns a stored execution into what a caller sees, fetching the blobs that this takes.
-func (s *service) present(ctx context.Context, e store.Execution) (*sandqv1.Execution, error) {
+func (s *service) present(ctx context.Context, e store.Execution) (_ *sandqv1.Execution, err error) {
+	if e.Saves {
+		if e.Head.Checkpoints, err = s.store.Checkpoints(ctx, uuid.MustParse(e.Head.GetId())); err != nil {
+			return nil, err
+		}
+	}
 	o := e.Outcome
 	if o == nil {
 		return e.Head, nil
@@ -31,7 +38,6 @@ func (s *service) present(ctx context.Context, e store.Execution) (*sandqv1.Exec
 		WarmProfile:        o.GetWarmProfile(),
 		Message:            o.GetMessage(),
 	}
-	var err error
 	if r.Stdout, r.StdoutBytes, err = s.stream(ctx, o.GetStdout()); err != nil {
 		return nil, err
 	}

@@ -16,8 +16,8 @@ CREATE TABLE output_pieces (
 );
 ALTER TABLE output_pieces ALTER data SET STORAGE EXTERNAL;
 
--- What a job's folders held at each save, which is what its audit entry commits to. A job with a
--- checkpoint also has a number 0, for what it starts with.
+-- What a job's folders held at each save: what its audit entry commits to, and what the next
+-- attempt starts with.
 CREATE TABLE saves (
     execution_id uuid NOT NULL,
     number       integer NOT NULL,
@@ -26,34 +26,36 @@ CREATE TABLE saves (
     PRIMARY KEY (execution_id, number)
 );
 
--- One folder of a save. Its id holds the tree and the chunks that this names.
+-- One folder of a save, for as long as it is a checkpoint, a volume, or may yet become a volume.
+-- Its id holds its tree, and that blob holds the chunks of the files.
 CREATE TABLE snapshots (
     id           uuid PRIMARY KEY,
     execution_id uuid NOT NULL,
-    save_time    timestamptz NOT NULL DEFAULT now(),
-    read_until   timestamptz NOT NULL DEFAULT '-infinity', -- a download needs it so long
-    size         bigint NOT NULL DEFAULT 0,
-    room         bigint NOT NULL DEFAULT 0,
-    tree_size    bigint NOT NULL DEFAULT 0,
-    files        integer NOT NULL DEFAULT 0,
+    save_time    timestamptz NOT NULL,
+    size         bigint NOT NULL,
+    room         bigint NOT NULL,
+    tree_size    bigint NOT NULL,
+    files        integer NOT NULL,
     attempt      integer NOT NULL,
     save         integer NOT NULL,          -- saves.number
-    state        text COLLATE "C" NOT NULL CHECK (state IN ('arriving', 'kept', 'retired')),
+    resumed      boolean NOT NULL,          -- whether a later attempt goes on from it
     tenant       text COLLATE "C" NOT NULL,
     principal    text COLLATE "C" NOT NULL,
     volume       text COLLATE "C" NOT NULL, -- empty for a checkpoint
     tree         bytea                      -- a blob's digest; null for an empty folder
 );
 CREATE INDEX snapshots_by_execution ON snapshots (execution_id, volume, save);
-CREATE INDEX snapshots_passing ON snapshots (id) WHERE state <> 'kept';
 
--- The snapshots that jobs start with. A pin counts while its execution has a queue row.
+-- A pin holds trees while they are in use, though their snapshots may go: those that a job starts
+-- with while it has a queue row, or one that is being downloaded.
 CREATE TABLE pins (
-    snapshot_id  uuid NOT NULL REFERENCES snapshots ON DELETE CASCADE,
-    execution_id uuid NOT NULL,
-    PRIMARY KEY (snapshot_id, execution_id)
+    id           uuid PRIMARY KEY,
+    execution_id uuid,
+    create_time  timestamptz NOT NULL DEFAULT now(),
+    due_time     timestamptz NOT NULL DEFAULT now() -- when to see whether it is still needed
 );
 CREATE INDEX pins_by_execution ON pins (execution_id);
+CREATE INDEX pins_due ON pins (due_time);
 
 CREATE TABLE volumes (
     id     uuid NOT NULL,

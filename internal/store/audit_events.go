@@ -39,6 +39,7 @@ func refusedEvent(job *Submission) audit.Refused {
 		By:       job.By.salted(job.salt),
 		Position: job.Position,
 		Language: job.Language,
+		Code:     job.salt.Opening("code").Commit(contentDigest(job.Spec.GetCode())),
 		Labels:   job.salt.Opening("labels").Commit(labelsDigest(job.Labels)),
 		EndUser:  job.salt.Opening("end_user").Commit(audit.Text(job.EndUser)),
 	}

@@ -21,6 +21,8 @@ type Execution struct {
 	Head *sandqv1.Execution
 	// Outcome is nil until it has ended.
 	Outcome *fleetv1.Outcome
+	// Saves tells whether it has checkpoints, or may yet have. Only Store.Execution sets it.
+	Saves bool
 }
 
 // What scanExecution reads, but for the outcome, which each query adds as it needs it.
@@ -31,13 +33,15 @@ const (
 	executionTables = ` executions e LEFT JOIN results r ON r.id = e.id LEFT JOIN queue q ON q.id = e.id `
 )
 
-func scanExecution(row pgx.CollectableRow) (Execution, error) {
+func scanExecution(row pgx.CollectableRow) (Execution, error) { return scanExecutionAnd(row) }
+
+func scanExecutionAnd(row pgx.CollectableRow, more ...any) (Execution, error) {
 	head := &sandqv1.Execution{State: sandqv1.State_QUEUED}
 	var id, batch uuid.UUID
 	var limits, outcome []byte
 	var finishTime *time.Time
-	err := row.Scan(&id, &head.Language, &head.Labels, &head.Principal, &head.EndUser, &limits, &batch, &head.BatchIndex,
-		&head.Attempt, &head.Worker, &finishTime, &outcome)
+	err := row.Scan(append([]any{&id, &head.Language, &head.Labels, &head.Principal, &head.EndUser, &limits, &batch, &head.BatchIndex,
+		&head.Attempt, &head.Worker, &finishTime, &outcome}, more...)...)
 	if err != nil {
 		return Execution{}, err
 	}
@@ -61,11 +65,18 @@ func scanExecution(row pgx.CollectableRow) (Execution, error) {
 // while the table is small.
 const executionInScope = ` e.id = $1 AND e.tenant || '' = $2 AND $3 IN ('', e.principal) `
 
+const executionSQL = `
+	SELECT` + executionColumns + `, r.summary || r.output,
+		CASE WHEN q.id IS NULL THEN EXISTS (SELECT FROM snapshots WHERE execution_id = $1)
+		ELSE EXISTS (SELECT FROM pins WHERE execution_id = $1) END
+	FROM` + executionTables + `WHERE` + executionInScope
+
 // Execution reads one execution.
 func (s *Store) Execution(ctx context.Context, scope Scope, id uuid.UUID) (Execution, error) {
-	rows, _ := s.pool.Query(ctx, `SELECT`+executionColumns+`, r.summary || r.output FROM`+executionTables+`WHERE`+executionInScope,
-		id, scope.Tenant, scope.Principal)
-	e, err := pgx.CollectOneRow(rows, scanExecution)
+	var saves bool
+	rows, _ := s.pool.Query(ctx, executionSQL, id, scope.Tenant, scope.Principal)
+	e, err := pgx.CollectOneRow(rows, func(row pgx.CollectableRow) (Execution, error) { return scanExecutionAnd(row, &saves) })
+	e.Saves = saves
 	if err != nil {
 		return Execution{}, fmt.Errorf("execution %s: %w", id, noRows(err, ErrNotFound))
 	}
@@ -80,20 +91,4 @@ func (s *Store) Ended(ctx context.Context, ids []uuid.UUID) ([]uuid.UUID, error)
 		return nil, fmt.Errorf("looking for results: %w", err)
 	}
 	return ended, nil
-}
-
-// CurrentAttempt reads what an attempt runs, if a worker holds it. Otherwise it is ErrNotFound.
-func (s *Store) CurrentAttempt(ctx context.Context, id uuid.UUID, attempt int32) (tenant string, spec *fleetv1.Spec, err error) {
-	var encoded []byte
-	spec = &fleetv1.Spec{}
-	err = s.pool.QueryRow(ctx, `
-		SELECT tenant, (SELECT spec FROM executions WHERE id = $1)
-		FROM queue WHERE id = $1 AND attempt = $2 AND worker <> ''`, id, attempt).Scan(&tenant, &encoded)
-	if err == nil {
-		err = proto.Unmarshal(encoded, spec)
-	}
-	if err != nil {
-		return "", nil, fmt.Errorf("attempt %d of %s: %w", attempt, id, noRows(err, ErrNotFound))
-	}
-	return tenant, spec, nil
 }
