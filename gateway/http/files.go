@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -50,15 +51,28 @@ func (h *handler) sendFile(r *http.Request) (*sandqv1.File, error) {
 }
 
 func (h *handler) download(w http.ResponseWriter, r *http.Request, path map[string]string) {
+	attach(w, r, "application/octet-stream", h.api.DownloadFile, &sandqv1.DownloadFileRequest{Id: path["id"]})
+}
+
+func (h *handler) downloadSnapshot(w http.ResponseWriter, r *http.Request, path map[string]string) {
+	attach(w, r, "application/x-tar", h.api.DownloadSnapshot, &sandqv1.DownloadSnapshotRequest{Id: path["id"]})
+}
+
+type chunkStream = grpc.ServerStreamingClient[sandqv1.FileChunk]
+
+// attach answers with the bytes that a method sends.
+func attach[R any](w http.ResponseWriter, r *http.Request, contentType string,
+	method func(context.Context, R, ...grpc.CallOption) (chunkStream, error), request R,
+) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	stream, err := h.api.DownloadFile(ctx, &sandqv1.DownloadFileRequest{Id: path["id"]})
+	stream, err := method(ctx, request)
 	if err != nil {
 		fail(w, err)
 		return
 	}
 	// A job may have written this, so no browser is to render it.
-	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Content-Disposition", "attachment")
 	for {
 		chunk, err := stream.Recv()
