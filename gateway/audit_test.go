@@ -50,7 +50,7 @@ func (r *rig) entries(request *sandqv1.ListAuditEntriesRequest) []*sandqv1.Audit
 }
 
 func (r *rig) story(id string) (types []string) {
-	for _, entry := range r.entries(&sandqv1.ListAuditEntriesRequest{ExecutionId: id}) {
+	for _, entry := range r.entries(&sandqv1.ListAuditEntriesRequest{Filter: &sandqv1.AuditFilter{ExecutionId: id}}) {
 		types = append(types, entry.Type)
 	}
 	return types
@@ -88,7 +88,7 @@ func TestCommitmentsOpenWithTheStoredSaltAndEntriesDiscloseNothing(t *testing.T)
 	require.NoError(t, r.sql.QueryRow(t.Context(), "SELECT salt, address FROM executions").Scan(&salt, &address))
 	require.Equal(t, "127.0.0.1", address)
 
-	entries := r.entries(&sandqv1.ListAuditEntriesRequest{ExecutionId: id})
+	entries := r.entries(&sandqv1.ListAuditEntriesRequest{Filter: &sandqv1.AuditFilter{ExecutionId: id}})
 	finished, accepted := decode(t, entries[0].Body), decode(t, entries[2].Body)
 	file := fmt.Sprintf("64:%x,", sha256.Sum256([]byte("secret")))
 	for field, value := range map[string]string{
@@ -136,7 +136,7 @@ func TestTimeInALogDoesNotFollowAClockBackwards(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.exec("UPDATE audit_logs SET last_time = '2100-01-01Z'")
-	entry := r.entries(&sandqv1.ListAuditEntriesRequest{ExecutionId: r.submit(python("1"))})[0]
+	entry := r.entries(&sandqv1.ListAuditEntriesRequest{Filter: &sandqv1.AuditFilter{ExecutionId: r.submit(python("1"))}})[0]
 	require.Equal(t, "2100-01-01T00:00:00.000000Z", decode(t, entry.Body)["time"])
 }
 
@@ -145,7 +145,7 @@ func TestPagingTheLogSkipsAndRepeatsNothing(t *testing.T) {
 	r := newRig(t)
 	r.batch(true, many(5)...)
 	var indexes []int64
-	request := &sandqv1.ListAuditEntriesRequest{PageSize: 2, Types: []string{"execution.accepted", "tenant.created"}}
+	request := &sandqv1.ListAuditEntriesRequest{PageSize: 2, Filter: &sandqv1.AuditFilter{Types: []string{"execution.accepted", "tenant.created"}}}
 	for more := true; more; more = request.PageToken != "" {
 		page := must(r.api.ListAuditEntries(r.admin, request))(t)
 		for _, entry := range page.Entries {
@@ -154,6 +154,6 @@ func TestPagingTheLogSkipsAndRepeatsNothing(t *testing.T) {
 		request.PageToken = page.NextPageToken
 	}
 	require.Equal(t, []int64{7, 6, 5, 4, 3, 0}, indexes)
-	request.Types = []string{"accepted"}
+	request.Filter.Types = []string{"accepted"}
 	requireStatus(t, errorOf(r.api.ListAuditEntries(r.admin, request)), codes.InvalidArgument, "types", "execution.accepted")
 }

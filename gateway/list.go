@@ -3,15 +3,11 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/sandq-dev/sandq/audit"
 	"github.com/sandq-dev/sandq/gateway/internal/check"
 	"github.com/sandq-dev/sandq/internal/store"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
@@ -77,27 +73,4 @@ func optionalTime(field string, given *timestamppb.Timestamp) (*time.Time, error
 		return nil, check.Faultf(field, "is not a time; give one between the years 1 and 9999")
 	}
 	return new(given.AsTime()), nil
-}
-
-func (s *service) ListAuditEntries(ctx context.Context, request *sandqv1.ListAuditEntriesRequest) (*sandqv1.ListAuditEntriesResponse, error) {
-	known := audit.Types()
-	for _, name := range request.GetTypes() {
-		if !slices.Contains(known, name) {
-			return nil, check.Faultf("types", "%s is unknown; give any of %s", check.Quote(name), strings.Join(known, ", "))
-		}
-	}
-	p, err := readPage(request, binary.Size(int64(0)))
-	if err != nil {
-		return nil, err
-	}
-	filter := store.EntryFilter{Execution: filterID(request.GetExecutionId()), Types: request.GetTypes()}
-	if p.after != nil {
-		filter.Before = new(int64(binary.BigEndian.Uint64(p.after)))
-	}
-	entries, err := s.store.Entries(ctx, callerOf(ctx).scope.Tenant, filter, p.size+1)
-	if err != nil {
-		return nil, err
-	}
-	entries, next := cutPage(p, entries, func(e *sandqv1.AuditEntry) []byte { return binary.BigEndian.AppendUint64(nil, uint64(e.GetIndex())) })
-	return &sandqv1.ListAuditEntriesResponse{Entries: entries, NextPageToken: next}, nil
 }

@@ -30,7 +30,23 @@ type query struct {
 	expected bool
 }
 
+// filterFields are the parameters that an AuditFilter has, without their prefix.
+var filterFields = queryFields((&sandqv1.AuditFilter{}).ProtoReflect().Descriptor().Fields())
+
+const filterPrefix = "filter."
+
+// withQuery also puts back the prefix that a filter's parameters may be given without.
 func withQuery(ctx context.Context, r *http.Request) context.Context {
+	if strings.HasPrefix(r.URL.Path, "/v1/audit/") {
+		parameters := strings.Split(r.URL.RawQuery, "&")
+		for i, parameter := range parameters {
+			escaped, _, _ := strings.Cut(parameter, "=")
+			if name, err := url.QueryUnescape(escaped); err == nil && slices.Contains(filterFields, unkeyed(name)) {
+				parameters[i] = filterPrefix + parameter
+			}
+		}
+		r.URL.RawQuery = strings.Join(parameters, "&")
+	}
 	return context.WithValue(ctx, queryKey{}, query{raw: r.URL.RawQuery, expected: r.Method == http.MethodGet})
 }
 
@@ -63,18 +79,22 @@ func checkQuery(ctx context.Context, method string) error {
 		known = queryFields(methods.ByName(protoreflect.Name(path.Base(method))).Input().Fields())
 	}
 	if len(known) > 0 {
-		remedy = "this route takes " + strings.Join(known, ", ")
+		remedy = "this route takes " + strings.ReplaceAll(strings.Join(known, ", "), filterPrefix, "")
 	}
 	for parameter := range values {
-		name := parameter
-		if field, _, keyed := strings.Cut(parameter, "["); keyed && strings.HasSuffix(parameter, "]") {
-			name = field + "[NAME]"
-		}
-		if !slices.Contains(known, name) {
+		if !slices.Contains(known, unkeyed(parameter)) {
 			return status.Errorf(codes.InvalidArgument, "unknown query parameter %q; %s", shorten(parameter), remedy)
 		}
 	}
 	return nil
+}
+
+// unkeyed writes a map's parameter as queryFields does.
+func unkeyed(parameter string) string {
+	if field, _, keyed := strings.Cut(parameter, "["); keyed && strings.HasSuffix(parameter, "]") {
+		return field + "[NAME]"
+	}
+	return parameter
 }
 
 func queryFields(fields protoreflect.FieldDescriptors) (names []string) {
@@ -82,6 +102,10 @@ func queryFields(fields protoreflect.FieldDescriptors) (names []string) {
 		switch field := fields.Get(i); {
 		case field.IsMap():
 			names = append(names, string(field.Name())+"[NAME]")
+		case field.Name() == "filter":
+			for _, name := range queryFields(field.Message().Fields()) {
+				names = append(names, filterPrefix+name)
+			}
 		case field.Name() != "id": // which is in the path
 			names = append(names, string(field.Name()))
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -10,25 +11,36 @@ import (
 )
 
 var auditTable = table[*sandqv1.AuditEntry]{
-	header: []string{"INDEX", "TIME", "TYPE", "EXECUTION"},
+	header: []string{"INDEX", "TIME", "TYPE", "PRINCIPAL", "EXECUTION", "LANGUAGE", "OUTCOME"},
 	row: func(e *sandqv1.AuditEntry) []string {
-		return []string{strconv.FormatInt(e.Index, 10), timeText(e.Time), e.Type, e.ExecutionId}
+		outcome := "-"
+		if e.State != sandqv1.State_STATE_UNSPECIFIED {
+			outcome = e.State.String()
+		}
+		return []string{
+			strconv.FormatInt(e.Index, 10), timeText(e.Time), e.Type, cmp.Or(e.Principal, "-"), cmp.Or(e.ExecutionId, "-"), cmp.Or(e.Language, "-"), outcome,
+		}
 	},
 }
 
 func auditCommand() *cobra.Command {
-	return group("audit", "Read the audit trail", auditListCommand())
+	return group("audit", "Read the audit trail",
+		auditListCommand(),
+	)
 }
 
 func auditListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List entries, newest first; --json gives each one whole", Args: arguments(0)}
+	cmd := &cobra.Command{
+		Use: "list", Short: "List entries, newest first; --json gives each one whole", Args: arguments(0),
+		Example: "  sandq audit list --since 2026-03-01 --until 2026-03-31 --end-user u-1042\n" +
+			"  sandq audit list --since 7d --code-contains subprocess --type execution.accepted",
+	}
 	var list listing
-	filter, flags := &sandqv1.ListAuditEntriesRequest{}, cmd.Flags()
-	list.flag(flags)
-	flags.StringVar(&filter.ExecutionId, "execution", "", "only those about the execution with this `ID`")
-	flags.StringSliceVar(&filter.Types, "type", nil, "only those of one of these types, such as execution.finished")
+	list.flag(cmd.Flags())
+	filter := auditFilterFlags(cmd)
 	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
-		filter.PageSize = list.pageSize()
-		return auditTable.stream(s, s.AuditEntries(ctx, filter), int(list.limit))
+		s.notePeriod(filter)
+		request := &sandqv1.ListAuditEntriesRequest{Filter: filter, PageSize: list.pageSize()}
+		return auditTable.stream(s, s.AuditEntries(ctx, request), int(list.limit))
 	})
 }

@@ -1,44 +1,51 @@
 package store
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"time"
 
 	"github.com/google/uuid"
-	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
-// An EntryFilter chooses the entries that match all its fields that are set.
-type EntryFilter struct {
-	Execution uuid.UUID
-	Types     []string
-	// Before is the last index of the previous page.
-	Before *int64
-}
-
-// Entries lists a tenant's log, newest first.
-func (s *Store) Entries(ctx context.Context, tenant string, f EntryFilter, limit int) ([]*sandqv1.AuditEntry, error) {
-	q := &search{}
-	q.where(true, "tenant = ?", tenant)
-	q.where(f.Execution != uuid.Nil, "execution_id = ?", f.Execution)
-	q.where(len(f.Types) > 0, "type = ANY(?)", f.Types)
-	q.where(f.Before != nil, "index < ?", f.Before)
-	entries, err := find(ctx, s, q, `SELECT index, time, type, coalesce(execution_id::text, ''), body FROM audit_entries`,
-		"index DESC", limit, scanEntry)
+// Entries lists up to limit entries that come before an index, newest first.
+func (s *Store) Entries(ctx context.Context, tenant string, filter *sandqv1.AuditFilter, before int64, limit int) ([]*sandqv1.AuditEntry, error) {
+	var found []*AuditRecord
+	err := s.eachPage(ctx, tenant, AuditQuery{Filter: filter, To: before, NewestFirst: true}, func(page []*AuditRecord) error {
+		if found = append(found, page[:min(len(page), limit-len(found))]...); len(found) == limit {
+			return errEnough
+		}
+		return nil
+	})
+	if err == nil || errors.Is(err, errEnough) {
+		err = s.describe(ctx, tenant, found, nil)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("listing audit entries: %w", err)
 	}
-	return entries, nil
+	return column(found, (*AuditRecord).entry), nil
 }
 
-func scanEntry(row pgx.CollectableRow) (*sandqv1.AuditEntry, error) {
-	entry := &sandqv1.AuditEntry{}
-	var at time.Time
-	err := row.Scan(&entry.Index, &at, &entry.Type, &entry.ExecutionId, &entry.Body)
-	entry.Time = timestamppb.New(at)
-	return entry, err
+func (r *AuditRecord) entry() *sandqv1.AuditEntry {
+	entry := &sandqv1.AuditEntry{Index: r.Index, Time: timestamppb.New(r.Time), Type: r.Type, Body: string(r.Body)}
+	if r.Execution != uuid.Nil {
+		entry.ExecutionId = r.Execution.String()
+	}
+	if u := r.subject; u != nil {
+		entry.Principal, entry.Language, entry.State = u.principal, u.language, u.state
+	}
+	if actor := r.actor(); actor != "" {
+		entry.Principal = actor
+	}
+	return entry
+}
+
+// actor is the principal who caused an entry, if any did.
+func (r *AuditRecord) actor() string {
+	_, by, _ := bytes.Cut(r.Body, []byte(`"by":{`))
+	return string(stated(by, "principal"))
 }

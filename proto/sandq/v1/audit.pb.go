@@ -33,7 +33,13 @@ type AuditEntry struct {
 	// The execution that it happened to, if any.
 	ExecutionId string `protobuf:"bytes,4,opt,name=execution_id,json=executionId,proto3" json:"execution_id,omitempty"`
 	// The entry itself: one line of JSON, exactly as it was stored.
-	Body          string `protobuf:"bytes,5,opt,name=body,proto3" json:"body,omitempty"`
+	Body string `protobuf:"bytes,5,opt,name=body,proto3" json:"body,omitempty"`
+	// Who acted, or else who submitted the execution.
+	Principal string `protobuf:"bytes,6,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The execution's language, if there is one.
+	Language string `protobuf:"bytes,7,opt,name=language,proto3" json:"language,omitempty"`
+	// How the execution has ended by now, if it has.
+	State         State `protobuf:"varint,8,opt,name=state,proto3,enum=sandq.v1.State" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,8 +109,32 @@ func (x *AuditEntry) GetBody() string {
 	return ""
 }
 
+func (x *AuditEntry) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetLanguage() string {
+	if x != nil {
+		return x.Language
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetState() State {
+	if x != nil {
+		return x.State
+	}
+	return State_STATE_UNSPECIFIED
+}
+
 // Chooses entries: those that match every field that is set. A field that describes an execution
-// matches all of that execution's entries.
+// matches all of that execution's entries. Once its content is erased, an execution is still found
+// by principal, language and state, but no longer by end user, labels or code.
+//
+// In a URL, "filter." may be left out: ?principal=ci&labels[task]=eval.
 type AuditFilter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Written at or after this time.
@@ -124,7 +154,8 @@ type AuditFilter struct {
 	States []State `protobuf:"varint,9,rep,packed,name=states,proto3,enum=sandq.v1.State" json:"states,omitempty"`
 	// The SHA-256 of the code, in hex.
 	CodeSha256 string `protobuf:"bytes,10,opt,name=code_sha256,json=codeSha256,proto3" json:"code_sha256,omitempty"`
-	// Text within the code.
+	// Text within the code, byte for byte: letter case counts, and no character is special. At most
+	// 1,024 bytes. The job's other files are not searched.
 	CodeContains  string `protobuf:"bytes,11,opt,name=code_contains,json=codeContains,proto3" json:"code_contains,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -237,16 +268,14 @@ func (x *AuditFilter) GetCodeContains() string {
 	return ""
 }
 
-// Chooses entries. One is listed if it matches every filter that is set.
+// Asks for a page of the trail.
 type ListAuditEntriesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Default 50, at most 1,000.
 	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// The next_page_token of the page before, asked for with the same filters.
-	PageToken   string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	ExecutionId string `protobuf:"bytes,3,opt,name=execution_id,json=executionId,proto3" json:"execution_id,omitempty"`
-	// Any of these types.
-	Types         []string `protobuf:"bytes,4,rep,name=types,proto3" json:"types,omitempty"`
+	// The next_page_token of the page before, asked for with the same filter.
+	PageToken     string       `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	Filter        *AuditFilter `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,16 +324,9 @@ func (x *ListAuditEntriesRequest) GetPageToken() string {
 	return ""
 }
 
-func (x *ListAuditEntriesRequest) GetExecutionId() string {
+func (x *ListAuditEntriesRequest) GetFilter() *AuditFilter {
 	if x != nil {
-		return x.ExecutionId
-	}
-	return ""
-}
-
-func (x *ListAuditEntriesRequest) GetTypes() []string {
-	if x != nil {
-		return x.Types
+		return x.Filter
 	}
 	return nil
 }
@@ -367,14 +389,17 @@ var File_sandq_v1_audit_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x14sandq/v1/audit.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sandq/v1/execution.proto\"\x9d\x01\n" +
+	"\x14sandq/v1/audit.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sandq/v1/execution.proto\"\xfe\x01\n" +
 	"\n" +
 	"AuditEntry\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x03R\x05index\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04type\x18\x03 \x01(\tR\x04type\x12!\n" +
 	"\fexecution_id\x18\x04 \x01(\tR\vexecutionId\x12\x12\n" +
-	"\x04body\x18\x05 \x01(\tR\x04body\"\xf2\x03\n" +
+	"\x04body\x18\x05 \x01(\tR\x04body\x12\x1c\n" +
+	"\tprincipal\x18\x06 \x01(\tR\tprincipal\x12\x1a\n" +
+	"\blanguage\x18\a \x01(\tR\blanguage\x12%\n" +
+	"\x05state\x18\b \x01(\x0e2\x0f.sandq.v1.StateR\x05state\"\xf2\x03\n" +
 	"\vAuditFilter\x129\n" +
 	"\n" +
 	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
@@ -392,13 +417,12 @@ const file_sandq_v1_audit_proto_rawDesc = "" +
 	"\rcode_contains\x18\v \x01(\tR\fcodeContains\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8e\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x01\n" +
 	"\x17ListAuditEntriesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\x12!\n" +
-	"\fexecution_id\x18\x03 \x01(\tR\vexecutionId\x12\x14\n" +
-	"\x05types\x18\x04 \x03(\tR\x05types\"r\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12-\n" +
+	"\x06filter\x18\x03 \x01(\v2\x15.sandq.v1.AuditFilterR\x06filter\"r\n" +
 	"\x18ListAuditEntriesResponse\x12.\n" +
 	"\aentries\x18\x01 \x03(\v2\x14.sandq.v1.AuditEntryR\aentries\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageTokenB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
@@ -427,16 +451,18 @@ var file_sandq_v1_audit_proto_goTypes = []any{
 }
 var file_sandq_v1_audit_proto_depIdxs = []int32{
 	5, // 0: sandq.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	5, // 1: sandq.v1.AuditFilter.start_time:type_name -> google.protobuf.Timestamp
-	5, // 2: sandq.v1.AuditFilter.end_time:type_name -> google.protobuf.Timestamp
-	4, // 3: sandq.v1.AuditFilter.labels:type_name -> sandq.v1.AuditFilter.LabelsEntry
-	6, // 4: sandq.v1.AuditFilter.states:type_name -> sandq.v1.State
-	0, // 5: sandq.v1.ListAuditEntriesResponse.entries:type_name -> sandq.v1.AuditEntry
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 1: sandq.v1.AuditEntry.state:type_name -> sandq.v1.State
+	5, // 2: sandq.v1.AuditFilter.start_time:type_name -> google.protobuf.Timestamp
+	5, // 3: sandq.v1.AuditFilter.end_time:type_name -> google.protobuf.Timestamp
+	4, // 4: sandq.v1.AuditFilter.labels:type_name -> sandq.v1.AuditFilter.LabelsEntry
+	6, // 5: sandq.v1.AuditFilter.states:type_name -> sandq.v1.State
+	1, // 6: sandq.v1.ListAuditEntriesRequest.filter:type_name -> sandq.v1.AuditFilter
+	0, // 7: sandq.v1.ListAuditEntriesResponse.entries:type_name -> sandq.v1.AuditEntry
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_audit_proto_init() }
