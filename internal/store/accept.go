@@ -29,7 +29,7 @@ type Submission struct {
 	RequestID   string
 	RequestHash []byte
 
-	// Spec is nil for a batch's job that cannot be accepted, and Refusal then says why.
+	// Refusal says why a job cannot be accepted. Its Spec then holds its code at most.
 	Spec        *fleetv1.Spec
 	Refusal     string
 	MaxAttempts int32
@@ -148,7 +148,7 @@ func (j *Submission) encode() (err error) {
 // addTo counts all of the job but its blobs, which may be stored already.
 func (j *Submission) addTo(u *usage) {
 	u.stored += int64(len(j.encoded.labels) + len(j.encoded.spec))
-	if j.Spec != nil {
+	if j.Refusal == "" {
 		u.queued++
 	}
 }
@@ -165,7 +165,7 @@ func (t *tx) admit(stored []*Submission) {
 	for _, job := range stored {
 		job.Stored = true
 		job.addTo(t.use(job.By.Tenant))
-		if job.Spec != nil {
+		if job.Refusal == "" {
 			t.append(job.By.Tenant, job.ID, acceptedEvent(job))
 			queued = append(queued, job)
 			continue

@@ -15,7 +15,7 @@ type Need struct {
 	Labels string
 }
 
-// Need is for a job that has a Spec.
+// Need is for a job that was not refused.
 func (j *Submission) Need() Need {
 	return Need{
 		Language: j.Language, CPUs: j.Spec.GetLimits().GetCpus(), MemoryMB: j.Spec.NeedMemoryMB(), DiskMB: j.Spec.NeedDiskMB(),
@@ -49,7 +49,7 @@ func (n Need) Class() Class {
 func BatchFronts(jobs []*Submission) (fronts []*fleetv1.Front) {
 	seen := map[Class]bool{}
 	for _, job := range jobs {
-		if job.Spec == nil {
+		if job.Refusal != "" {
 			continue
 		}
 		if class := job.Need().Class(); !seen[class] {
