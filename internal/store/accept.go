@@ -124,7 +124,7 @@ func (t *tx) accept(ctx context.Context, jobs []*Submission) error {
 		return err
 	})
 	// Blobs are slow to write, so they get a round trip of their own before any hot row is taken.
-	if slices.ContainsFunc(jobs, func(j *Submission) bool { return len(j.Blobs) > 0 }) {
+	if slices.ContainsFunc(jobs, (*Submission).HasBlobs) {
 		return t.flush(ctx)
 	}
 	return nil
