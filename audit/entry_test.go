@@ -4,6 +4,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +18,7 @@ import (
 	"github.com/sandq-dev/sandq/audit"
 )
 
-// examples has every type, with every member set, and then the sparest forms.
+// examples has every type and every member, and some of the sparest forms. New ones go at the end.
 func examples() []audit.Event {
 	commit := func(field string) audit.Commitment { return audit.Salt{1}.Opening(field).Commit(audit.Text("value")) }
 	key := uuid.MustParse("0199aaaa-0000-7000-8000-000000000001")
@@ -23,6 +26,7 @@ func examples() []audit.Event {
 	place := audit.Position{Batch: uuid.MustParse("0199aaaa-0000-7000-8000-000000000002")}
 	limits := audit.Limits{WallSeconds: 1.5, CPUSeconds: 3, MemoryMB: 1024, CPUs: 2, Processes: 256, DiskMB: 128, OutputMB: 16}
 	quota := audit.Quota{Weight: 2, RunningJobs: 10, QueuedJobs: 1000, RequestsPerSecond: 50, StoredBytes: 1 << 40}
+	ids, when := []uuid.UUID{uuid.MustParse("0199aaaa-0000-7000-8000-000000000003")}, time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)
 	return []audit.Event{
 		audit.Accepted{
 			By: by, Position: place, Language: "python", Limits: limits, MaxAttempts: 3, ColdStart: true,
@@ -43,7 +47,7 @@ func examples() []audit.Event {
 		audit.TenantCreated{By: audit.Actor{Tenant: "operator", Principal: "ann", Key: key}, Tenant: "acme", Ceiling: limits, Quota: quota},
 		audit.PrincipalCreated{By: by, Principal: "bob", Roles: []string{"SUBMITTER", "AUDITOR"}},
 		audit.PrincipalUpdated{By: by, Principal: "bob", Roles: []string{}},
-		audit.KeyCreated{By: by, Key: key, Principal: "bob", ExpireTime: time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)},
+		audit.KeyCreated{By: by, Key: key, Principal: "bob", ExpireTime: when},
 		audit.KeyRevoked{By: by, Key: key, Principal: "bob"},
 		audit.TenantUpdated{By: by, Tenant: "acme", Ceiling: limits, Quota: quota},
 		audit.WorkerDrained{By: by, Worker: "w1", WorkerID: key},
@@ -51,6 +55,28 @@ func examples() []audit.Event {
 		audit.Accepted{By: by, Language: "bash", Limits: limits, MaxAttempts: 1},
 		audit.Finished{State: "SUCCEEDED", Attempt: 1, Worker: "w1"},
 		audit.KeyCreated{Key: key, Principal: "admin"},
+
+		audit.TrailRead{By: by, Method: "ListAuditEntries", Request: commit("request")},
+		audit.ExecutionRead{By: by, Method: "GetExecution", Owner: "bob"},
+		audit.ListRead{By: by, Executions: ids},
+		audit.BatchRead{By: by, Batch: place.Batch, Owner: "bob"},
+		audit.AuthFailed{Reason: "unknown_key", Count: 900, First: when, Last: when, Addresses: commit("addresses"), MoreAddresses: true},
+		audit.CallsRefused{By: audit.Actor{Principal: "ann", Key: key}, Method: "CreateKey", Reason: "role", Count: 1, First: when, Last: when},
+		audit.RetentionUpdated{By: by, ContentDays: 30, EntryDays: 365, EffectiveTime: when},
+		audit.HoldCreated{
+			By: by, Hold: key, Executions: ids, Principal: "bob", StartTime: when, EndTime: when,
+			Subject: commit("subject"), Reason: commit("reason"),
+		},
+		audit.HoldReleased{By: by, Hold: key, Reason: commit("reason")},
+		audit.ContentErased{By: by, Erasure: key, ChosenBy: []string{"end_user"}, Reason: commit("reason"), Executions: ids},
+		audit.ContentExpired{Before: when, Executions: ids, Files: ids},
+		audit.FileDeleted{By: by, File: key},
+		audit.EntriesExpired{Before: when, Ranges: []audit.Range{{Start: 3, End: 9}}},
+		audit.LogRestored{Epoch: "20400101T000000Z", Reason: "a disk failed"},
+		audit.SigningKeyRotated{RetiredKey: "old", NewKey: "new"},
+		audit.Refused{By: by, Language: "bash", Code: commit("code")},
+		audit.Saved{Attempt: 1, Save: 2, Trees: commit("trees")},
+		audit.VolumeDeleted{By: by, LastWriter: ids[0]},
 	}
 }
 
@@ -72,15 +98,39 @@ func TestTheFormatHasNotChanged(t *testing.T) {
 	golden, err := os.ReadFile("testdata/v1.jsonl")
 	require.NoError(t, err)
 	require.Equal(t, string(golden), lines.String())
-	require.Equal(t, audit.Types(), types[:len(audit.Types())], "every type needs an example")
+	require.ElementsMatch(t, audit.Types(), slices.Compact(slices.Sorted(slices.Values(types))), "every type needs an example")
 }
 
-func TestTheManualListsEveryType(t *testing.T) {
+func TestEveryEventInTheSourceIsAType(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile("../docs/audit.md")
+	files, err := filepath.Glob("*.go")
 	require.NoError(t, err)
-	for _, name := range audit.Types() {
-		require.Contains(t, string(manual), "`"+name+"`")
+	declaration := regexp.MustCompile(`\) Type\(\) string \{ return "([a-z_.]+)" }`)
+	var declared []string
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		require.NoError(t, err)
+		for _, match := range declaration.FindAllSubmatch(source, -1) {
+			declared = append(declared, string(match[1]))
+		}
+	}
+	require.ElementsMatch(t, declared, audit.Types())
+}
+
+func TestTheManualListsEveryTypeWithItsMembers(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../docs/audit-entries.md")
+	require.NoError(t, err)
+	for _, event := range examples() {
+		row := regexp.MustCompile("(?m)^\\| `" + regexp.QuoteMeta(event.Type()) + "` \\|.*\\|(.*)\\|").FindSubmatch(manual)
+		require.NotNil(t, row, "docs/audit-entries.md has no row for %s", event.Type())
+		encoded, err := json.Marshal(event)
+		require.NoError(t, err)
+		var members map[string]any
+		require.NoError(t, json.Unmarshal(encoded, &members))
+		for member := range members {
+			require.Regexp(t, `\b`+member+`\b`, string(row[1]), event.Type())
+		}
 	}
 }
 

@@ -2,8 +2,12 @@ package audit
 
 var events = []Event{
 	Accepted{}, Refused{}, Assigned{}, HandedBack{}, Lost{}, Stale{}, Cancelled{}, Finished{},
+	Saved{}, VolumeDeleted{},
 	TenantCreated{}, PrincipalCreated{}, PrincipalUpdated{}, KeyCreated{}, KeyRevoked{},
 	TenantUpdated{}, WorkerDrained{},
+	TrailRead{}, ExecutionRead{}, ListRead{}, BatchRead{}, AuthFailed{}, CallsRefused{},
+	RetentionUpdated{}, HoldCreated{}, HoldReleased{}, ContentErased{}, ContentExpired{}, FileDeleted{}, EntriesExpired{},
+	LogRestored{}, SigningKeyRotated{},
 }
 
 // Types lists every type of entry.

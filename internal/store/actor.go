@@ -33,14 +33,20 @@ func (a Actor) salted(salt audit.Salt) audit.Actor {
 // actor names a in entries of a tenant's log, and stores what opens its address. A submitter needs
 // none of this, since its execution's row holds the salt and the address.
 func (t *tx) actor(log string, a Actor) audit.Actor {
-	salt := audit.NewSalt()
-	by := a.salted(salt)
+	by := audit.Actor{Principal: a.Principal, Key: a.Key, Address: t.conceal(log, "address", a.Address)}
 	if a.Tenant != log {
 		by.Tenant = a.Tenant
 	}
-	if a.Address != "" {
-		t.queue(`INSERT INTO audit_addresses (commitment, tenant, salt, address) VALUES ($1, $2, $3, $4)`,
-			by.Address[:], log, salt[:], a.Address)
-	}
 	return by
+}
+
+// conceal commits to text that belongs to no execution, and stores it with what opens it.
+func (t *tx) conceal(log, member, text string) audit.Commitment {
+	salt := audit.NewSalt()
+	commitment := salt.Opening(member).Commit(audit.Text(text))
+	if text != "" {
+		t.queue(`INSERT INTO audit_addresses (commitment, tenant, salt, address) VALUES ($1, $2, $3, $4)`,
+			commitment[:], log, salt[:], text)
+	}
+	return commitment
 }
