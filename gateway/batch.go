@@ -88,7 +88,7 @@ func (s *service) addJobs(ctx context.Context, id uuid.UUID, request *sandqv1.Ad
 		return err
 	}
 	if len(jobs) > 0 {
-		s.bus.Submitted(&fleetv1.Submitted{Tenant: who.actor.Tenant, FirstId: jobs[0].ID[:], Quota: who.Tenant.GetQuota()})
+		s.bus.Submitted(&fleetv1.Submitted{Tenant: who.actor.Tenant, Fronts: store.BatchFronts(jobs), Quota: who.Tenant.GetQuota()})
 	}
 	s.batchChanged(id)
 	return nil
