@@ -82,7 +82,7 @@ func (u user) executions(filter *sandqv1.ListExecutionsRequest) []*sandqv1.Execu
 func (u user) audited(entryType string) []string {
 	u.t.Helper()
 	var ids []string
-	filter := &sandqv1.ListAuditEntriesRequest{Types: []string{entryType}, PageSize: 1000}
+	filter := &sandqv1.ListAuditEntriesRequest{Filter: &sandqv1.AuditFilter{Types: []string{entryType}}, PageSize: 1000}
 	for _, entry := range collect(u.t, u.AuditEntries(u.t.Context(), filter)) {
 		ids = append(ids, entry.ExecutionId)
 	}

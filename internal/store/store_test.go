@@ -75,7 +75,7 @@ func TestOfRacingEndingsExactlyOneIsRecorded(t *testing.T) {
 		execution, err := db.Execution(ctx, by.Own(), job.ID)
 		require.NoError(t, err)
 		require.Equal(t, rejection.Recorded, execution.Outcome.State == sandqv1.State_REJECTED)
-		entries, err := db.Entries(ctx, "acme", store.EntryFilter{Execution: job.ID, Types: []string{"execution.finished"}}, 10)
+		entries, err := db.Entries(ctx, "acme", &sandqv1.AuditFilter{ExecutionId: job.ID.String(), Types: []string{"execution.finished"}}, store.LogEnd, 10)
 		require.NoError(t, err)
 		require.Len(t, entries, 1)
 	}
