@@ -10,8 +10,8 @@ import (
 	"github.com/sandq-dev/sandq/audit"
 )
 
-// A Read is what a call is about to disclose. Each part that is set gets an entry.
-type Read struct {
+// A Reading is what a call is about to disclose. Each part that is set gets an entry.
+type Reading struct {
 	Method string
 	// Trail is the request, as JSON, of a call that reads the log.
 	Trail string
@@ -23,7 +23,7 @@ type Read struct {
 }
 
 // RecordRead commits a read's entries. With no part set, it does not go to Postgres.
-func (s *Store) RecordRead(ctx context.Context, reader Actor, read Read) error {
+func (s *Store) RecordRead(ctx context.Context, reader Actor, read Reading) error {
 	if read.Trail == "" && read.Execution == uuid.Nil && read.Batch == uuid.Nil && len(read.Listed) == 0 {
 		return nil
 	}
