@@ -364,7 +364,9 @@ type Progress struct {
 	MemoryBytes     int64                  `protobuf:"varint,3,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
 	PeakMemoryBytes int64                  `protobuf:"varint,4,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
 	// What its folders hold, input included.
-	DiskBytes     int64 `protobuf:"varint,5,opt,name=disk_bytes,json=diskBytes,proto3" json:"disk_bytes,omitempty"`
+	DiskBytes int64 `protobuf:"varint,5,opt,name=disk_bytes,json=diskBytes,proto3" json:"disk_bytes,omitempty"`
+	// Why the last save of its checkpoint failed, if it did. The next is tried all the same.
+	SaveError     string `protobuf:"bytes,6,opt,name=save_error,json=saveError,proto3" json:"save_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -432,6 +434,13 @@ func (x *Progress) GetDiskBytes() int64 {
 		return x.DiskBytes
 	}
 	return 0
+}
+
+func (x *Progress) GetSaveError() string {
+	if x != nil {
+		return x.SaveError
+	}
+	return ""
 }
 
 // How a program ended, and what it produced.
@@ -1060,7 +1069,7 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\vcheckpoints\x18\x10 \x03(\v2\x12.sandq.v1.SnapshotR\vcheckpoints\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbc\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdb\x01\n" +
 	"\bProgress\x12!\n" +
 	"\fwall_seconds\x18\x01 \x01(\x01R\vwallSeconds\x12\x1f\n" +
 	"\vcpu_seconds\x18\x02 \x01(\x01R\n" +
@@ -1068,7 +1077,9 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\x12*\n" +
 	"\x11peak_memory_bytes\x18\x04 \x01(\x03R\x0fpeakMemoryBytes\x12\x1d\n" +
 	"\n" +
-	"disk_bytes\x18\x05 \x01(\x03R\tdiskBytes\"\xec\x04\n" +
+	"disk_bytes\x18\x05 \x01(\x03R\tdiskBytes\x12\x1d\n" +
+	"\n" +
+	"save_error\x18\x06 \x01(\tR\tsaveError\"\xec\x04\n" +
 	"\x06Result\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\x05R\x06signal\x12\x16\n" +
