@@ -16,12 +16,15 @@ import (
 
 // The store words these for a caller to read.
 var storeCodes = map[error]codes.Code{
-	store.ErrNotFound:    codes.NotFound,
-	store.ErrContentGone: codes.NotFound,
-	store.ErrExists:      codes.AlreadyExists,
-	store.ErrLastAdmin:   codes.FailedPrecondition,
-	store.ErrBatchClosed: codes.FailedPrecondition,
-	store.ErrBatchGap:    codes.FailedPrecondition,
+	store.ErrNotFound:       codes.NotFound,
+	store.ErrContentGone:    codes.NotFound,
+	store.ErrExists:         codes.AlreadyExists,
+	store.ErrLastAdmin:      codes.FailedPrecondition,
+	store.ErrBatchClosed:    codes.FailedPrecondition,
+	store.ErrVolumeBusy:     codes.FailedPrecondition,
+	store.ErrAttemptOver:    codes.PermissionDenied,
+	store.ErrSavedMeanwhile: codes.Unavailable,
+	store.ErrBatchGap:       codes.FailedPrecondition,
 }
 
 // toStatus decides what a caller is told. An error that was not written for callers goes to the
