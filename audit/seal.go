@@ -6,9 +6,9 @@ type LogRestored struct {
 	// Epoch names the history that begins here. It is the time of the declaration, and is in the
 	// first line of every later seal.
 	Epoch string `json:"epoch"`
-	// Reason is the operator's explanation. It is meant to be read by all and for good, so it is
+	// Explanation is the operator's. It is meant to be read by all and for good, so it is
 	// not behind a commitment.
-	Reason string `json:"reason"`
+	Explanation string `json:"explanation"`
 }
 
 // SigningKeyRotated records, in the operator's log, a change of the key that signs seals.

@@ -11,6 +11,7 @@ CREATE TABLE audit_seals (
     note      text NOT NULL DEFAULT '', -- a C2SP checkpoint; empty until the first
     fault     text NOT NULL DEFAULT ''  -- why sealing has stopped
 ) WITH (fillfactor = 50);
+CREATE INDEX audit_seals_stopped ON audit_seals (log) WHERE fault <> '';
 
 -- Up to 256 hashes a row: at level 0 those of entries, and above that those of the full tiles one
 -- level down. A tile only grows. The hashes of expired entries stay.

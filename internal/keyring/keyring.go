@@ -21,8 +21,10 @@ type Keyring struct {
 	AuditMAC []byte `json:"audit_mac"`
 	// AttemptToken authenticates attempt tokens.
 	AttemptToken []byte `json:"attempt_token"`
-	// SigningSeed is the seed of the Ed25519 key for audit checkpoints.
+	// SigningSeed is the seed of the Ed25519 key that signs seals and bundles.
 	SigningSeed []byte `json:"signing_seed"`
+	// Retired are the signing keys before it, oldest first.
+	Retired []RetiredKey `json:"retired_keys,omitempty"`
 }
 
 // New draws a keyring without saving it.
@@ -59,6 +61,10 @@ func (k *Keyring) save(path string) error {
 	if err := os.Link(draft.Name(), path); err != nil {
 		return err
 	}
+	return syncFolder(path)
+}
+
+func syncFolder(path string) error {
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err
