@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // A Digest is the SHA-256 of a value.
@@ -48,14 +49,31 @@ func Text(value string) Digest {
 	return sha256.Sum256([]byte(value))
 }
 
-// List digests strings as netstrings ("3:abc,"), so that no two lists are written alike.
+// List digests strings as EncodeList writes them.
 func List(items []string) Digest {
-	var encoded []byte
+	return sha256.Sum256(EncodeList(items))
+}
+
+// EncodeList writes strings as netstrings ("3:abc,"), so that no two lists are written alike.
+func EncodeList(items []string) (encoded []byte) {
 	for _, item := range items {
 		encoded = strconv.AppendInt(encoded, int64(len(item)), 10)
 		encoded = append(append(append(encoded, ':'), item...), ',')
 	}
-	return sha256.Sum256(encoded)
+	return encoded
+}
+
+// DecodeList reads what EncodeList wrote.
+func DecodeList(encoded string) (items []string, ok bool) {
+	for encoded != "" {
+		length, rest, _ := strings.Cut(encoded, ":")
+		n, err := strconv.Atoi(length)
+		if err != nil || n < 0 || n >= len(rest) || rest[n] != ',' {
+			return nil, false
+		}
+		items, encoded = append(items, rest[:n]), rest[n+1:]
+	}
+	return items, true
 }
 
 // MarshalText writes the commitment in unpadded URL-safe base64.

@@ -94,3 +94,14 @@ func (i *Inspector) Inspect(log string, row *Row) error {
 	}
 	return nil
 }
+
+// Place compares a range with an index, for a binary search: it is 0 if the range has it.
+func (r Range) Place(index int64) int {
+	switch {
+	case r.End <= index:
+		return -1
+	case r.Start > index:
+		return 1
+	}
+	return 0
+}
