@@ -109,7 +109,7 @@ func TestWhatBelongsToOthersIsNotFound(t *testing.T) {
 		for _, err := range refusals {
 			requireStatus(t, err, codes.NotFound)
 		}
-		require.Empty(t, must(r.api.ListExecutions(ctx, &sandqv1.ListExecutionsRequest{Principal: "admin"}))(t).Executions)
+		require.Empty(t, must(r.api.ListExecutions(ctx, &sandqv1.ListExecutionsRequest{Principal: "admin", Language: "python"}))(t).Executions)
 	}
 	require.Equal(t, 2, r.count("queue WHERE NOT cancel"))
 

@@ -117,7 +117,7 @@ func (s *service) batchItem(ctx context.Context, files *fileFinder, request *san
 	job := request.GetJobs()[i]
 	submission, err := s.submission(ctx, files, job)
 	if _, faulty := errors.AsType[*check.FieldError](err); faulty || status.Code(err) == codes.NotFound {
-		return refusal(callerOf(ctx), job, status.Convert(err).Message()), nil
+		return rejected(callerOf(ctx), job, status.Convert(err).Message()), nil
 	}
 	return submission, err
 }

@@ -51,7 +51,7 @@ func New(config Config) *Gateway {
 		accepts:    newAccepts(config.Store),
 		waiters:    newWaiters(config.Store),
 	}
-	return &Gateway{service: s, guard: &guard{identities: s.identities, log: config.Logger}, keys: config.Keys}
+	return &Gateway{service: s, guard: newGuard(config.Store, s.identities, config.Logger), keys: config.Keys}
 }
 
 // Bootstrap creates the first tenant, the operator's, and returns the secret of a key with every

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -18,11 +19,19 @@ import (
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
-// A guard stands before every method, whichever way it is called. It admits the caller, and turns
-// what goes wrong into a status.
+// A guard stands before every method, whichever way it is called. It admits the caller, turns what
+// goes wrong into a status, and puts reads and refusals on record, so that no method can forget to.
 type guard struct {
+	store      *store.Store
 	identities *identities
+	rebuffs    *rebuffs
+	refusals   *refusals
 	log        *slog.Logger
+}
+
+func newGuard(db *store.Store, keys *identities, log *slog.Logger) *guard {
+	counts := newRebuffs(db)
+	return &guard{store: db, identities: keys, rebuffs: counts, refusals: newRefusals(db, counts, log), log: log}
 }
 
 // A caller is who made a call, and how far that call may reach.
@@ -38,24 +47,41 @@ func callerOf(ctx context.Context) *caller {
 	return ctx.Value(callerKey{}).(*caller)
 }
 
-func (g *guard) run(ctx context.Context, method string, call func(context.Context) error) (err error) {
+// run makes a call, if it is admitted. For a method that takes a job, job gives that, reading it if
+// the call did not.
+func (g *guard) run(ctx context.Context, method string, call func(context.Context) error, job func() *sandqv1.Job) (told error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			told = toStatus(ctx, g.log, method, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 		}
-		err = toStatus(ctx, g.log, method, err)
 	}()
 	who, err := g.admit(ctx, method)
-	if who != nil && !rules[method].unmetered {
+	if err == nil && who != nil && !rules[method].unmetered {
 		err = who.meter()
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = call(context.WithValue(ctx, callerKey{}, who))
 	}
-	return call(context.WithValue(ctx, callerKey{}, who))
+	switch told = toStatus(ctx, g.log, method, err); {
+	case status.Code(told) == codes.Unauthenticated:
+		g.failedAuthentication(ctx, err)
+	case told != nil && who != nil:
+		g.refusals.note(ctx, who, method, job, status.Convert(told))
+	}
+	return told
 }
 
-// admit returns no caller for a method that needs no key.
+func (g *guard) failedAuthentication(ctx context.Context, err error) {
+	// A method that takes no key checks a worker's token itself.
+	by, reason := store.Actor{}, "bad_token"
+	if key, ok := errors.AsType[*badKey](err); ok {
+		by, reason = key.holder, key.reason
+	}
+	by.Address = address(ctx)
+	g.rebuffs.count(by, store.Rebuff{Unauthenticated: true, Reason: reason})
+}
+
+// admit returns no caller for a method that needs no key. One that lacks the role comes with the error.
 func (g *guard) admit(ctx context.Context, method string) (*caller, error) {
 	rule, known := rules[method]
 	if !known {
@@ -68,17 +94,19 @@ func (g *guard) admit(ctx context.Context, method string) (*caller, error) {
 	if err != nil {
 		return nil, err
 	}
-	actor := store.Actor{Tenant: identity.Tenant.GetName(), Principal: identity.Principal.GetName(), Key: identity.Key, Address: address(ctx)}
+	actor := identity.at(address(ctx))
+	who := &caller{identity, actor, actor.Own()}
 	held := func(role sandqv1.Role) bool { return slices.Contains(identity.Principal.GetRoles(), role) }
 	switch {
 	case rule.operator && !identity.Operator:
-		return nil, status.Error(codes.PermissionDenied, "only an admin of the operator's tenant may do this")
+		return who, status.Error(codes.PermissionDenied, "only an admin of the operator's tenant may do this")
 	case slices.ContainsFunc(rule.all, held):
-		return &caller{identity, actor, store.Scope{Tenant: actor.Tenant}}, nil
+		who.scope = store.Scope{Tenant: actor.Tenant}
+		return who, nil
 	case slices.ContainsFunc(rule.own, held), rule.anyKey:
-		return &caller{identity, actor, actor.Own()}, nil
+		return who, nil
 	}
-	return nil, status.Errorf(codes.PermissionDenied, "this needs one of the roles %v, and %q has %v; ask an admin",
+	return who, status.Errorf(codes.PermissionDenied, "this needs one of the roles %v, and %q has %v; ask an admin",
 		slices.Concat(rule.own, rule.all), actor.Principal, identity.Principal.GetRoles())
 }
 

@@ -98,7 +98,7 @@ func TestEveryMistakeGetsAReadableAnswerOfOneShape(t *testing.T) {
 		require.Contains(t, decode(t, reply)["message"], c.words, c.route)
 		require.Less(t, len(reply), 1000, c.route)
 	}
-	require.Zero(t, r.count("executions"))
+	require.Zero(t, r.count("queue"))
 }
 
 // unread fails the test if the server asks for the body.

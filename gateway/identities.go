@@ -40,9 +40,27 @@ func newIdentities(db *store.Store) *identities {
 	return &identities{store: db, limiters: map[string]*rate.Limiter{}}
 }
 
+// A badKey refuses a call that has no valid key.
+type badKey struct {
+	// holder is zero if the key is none of sandq's.
+	holder          store.Actor
+	reason, message string
+}
+
+func (b *badKey) Error() string { return b.message }
+
+func (b *badKey) GRPCStatus() *status.Status { return status.New(codes.Unauthenticated, b.message) }
+
+// Whoever finds a key is not told that it once was good.
+const unknownOrRevoked = "the API key is unknown or was revoked; ask an admin for another"
+
+func (who *identity) at(address string) store.Actor {
+	return store.Actor{Tenant: who.Tenant.GetName(), Principal: who.Principal.GetName(), Key: who.Key, Address: address}
+}
+
 func (c *identities) lookUp(ctx context.Context, secret string) (*identity, error) {
 	if !strings.HasPrefix(secret, store.SecretPrefix) {
-		return nil, status.Errorf(codes.Unauthenticated, `send an API key, as the header "Authorization: Bearer %s..."`, store.SecretPrefix)
+		return nil, &badKey{reason: "no_key", message: `send an API key, as the header "Authorization: Bearer ` + store.SecretPrefix + `..."`}
 	}
 	hash, now := store.HashSecret(secret), time.Now()
 	c.mu.Lock()
@@ -57,7 +75,7 @@ func (c *identities) lookUp(ctx context.Context, secret string) (*identity, erro
 	if who == nil {
 		stored, err := c.store.Identity(ctx, hash)
 		if errors.Is(err, store.ErrNotFound) {
-			return nil, status.Error(codes.Unauthenticated, "the API key is unknown or was revoked; ask an admin for another")
+			return nil, &badKey{reason: "unknown_key", message: unknownOrRevoked}
 		} else if err != nil {
 			return nil, err
 		}
@@ -66,8 +84,11 @@ func (c *identities) lookUp(ctx context.Context, secret string) (*identity, erro
 		known[hash] = who
 		c.mu.Unlock()
 	}
+	if who.Revoked {
+		return nil, &badKey{who.at(""), "revoked_key", unknownOrRevoked}
+	}
 	if expiry := who.Expiry; expiry != nil && !now.Before(*expiry) {
-		return nil, status.Errorf(codes.Unauthenticated, "the API key expired at %s; ask an admin for another", expiry.UTC().Format(time.RFC3339))
+		return nil, &badKey{who.at(""), "expired_key", "the API key expired at " + expiry.UTC().Format(time.RFC3339) + "; ask an admin for another"}
 	}
 	return who, nil
 }

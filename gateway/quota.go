@@ -21,13 +21,15 @@ const (
 	storageDelay = 10 * time.Minute
 )
 
+const requestsPerSecond = "requests_per_second"
+
 // meter counts a call against its tenant's request rate on this gateway.
 func (who *caller) meter() error {
 	if who.limiter.Allow() {
 		return nil
 	}
 	ceiling := who.limiter.Burst()
-	return exhausted("requests_per_second", int64(ceiling), time.Second/time.Duration(ceiling),
+	return exhausted(requestsPerSecond, int64(ceiling), time.Second/time.Duration(ceiling),
 		fmt.Sprintf("quota.requests_per_second: your tenant may make %d calls a second; slow down, or put jobs in a batch", ceiling))
 }
 

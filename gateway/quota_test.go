@@ -61,7 +61,7 @@ func TestRacingGatewaysFillAQueueExactly(t *testing.T) {
 			accepted++
 		}
 	}
-	require.Equal(t, [3]int{25, 25, 25}, [3]int{accepted, r.count("executions"), r.count("audit_entries WHERE type = 'execution.accepted'")})
+	require.Equal(t, [3]int{25, 25, 25}, [3]int{accepted, r.count("queue"), r.count("audit_entries WHERE type = 'execution.accepted'")})
 	r.assign(r.awaitQueued())
 	r.submit(python("1"))
 	require.EqualValues(t, 25, r.requireUsage().QueuedJobs)
@@ -115,7 +115,7 @@ func TestStoredBytesCountEachChunkOnceAndWhatARefusedUploadLeft(t *testing.T) {
 	require.Less(t, r.requireUsage().StoredBytes, int64(2<<20))
 	requireExhausted(t, errorOf(r.upload(r.admin, noise(5 << 20)[2:])), "stored_bytes", true)
 	require.InDelta(t, 7<<19, r.requireUsage().StoredBytes, 1<<10)
-	require.Equal(t, [2]int{1, 1}, [2]int{r.count("uploads"), r.count("executions")})
+	require.Equal(t, [2]int{1, 1}, [2]int{r.count("uploads"), r.count("queue")})
 }
 
 func TestALimitPastTheCeilingRefusesOnlyItsJob(t *testing.T) {

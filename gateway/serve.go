@@ -51,6 +51,7 @@ func (g *Gateway) Serve(ctx context.Context, grpcListener, httpListener net.List
 		return err
 	}
 	s.startChores(background, &chores, status)
+	chores.Go(func() { g.summarise(background) })
 
 	local := inprocess.New()
 	sandqv1.RegisterSandqServiceServer(g.guard.before(local), s)

@@ -42,7 +42,7 @@ func TestASubmitterSeesNothingOfAnotherPrincipalOrTenant(t *testing.T) {
 		_, err := other.Run(ctx, &sandqv1.Job{Language: "bash", Code: "cat f", Files: []*sandqv1.InputFile{{Path: "f", FileId: upload.Id}}})
 		require.ErrorContains(t, err, "file_id")
 		require.Empty(t, other.executions(&sandqv1.ListExecutionsRequest{Principal: "ann"}))
-		require.Empty(t, other.executions(nil))
+		require.Equal(t, []string{"REJECTED"}, states(other.executions(nil)), "only its own refused job")
 	}
 	require.Equal(t, []string{execution.Id}, ids(ann.executions(nil)))
 	require.Equal(t, []string{execution.Id}, ids(admin.executions(nil)))

@@ -111,23 +111,24 @@ type Identity struct {
 	// Operator tells whether the tenant is the first one.
 	Operator bool
 	// Expiry is nil for a key that lasts.
-	Expiry *time.Time
+	Expiry  *time.Time
+	Revoked bool
 }
 
 const identitySQL = `
-	SELECT k.id, k.expire_time, t.operator, t.name, t.ceiling, t.quota, t.create_time, p.name, p.roles, p.create_time
+	SELECT k.id, k.expire_time, k.revoke_time IS NOT NULL, t.operator, t.name, t.ceiling, t.quota, t.create_time, p.name, p.roles, p.create_time
 	FROM api_keys k,
 		LATERAL (SELECT * FROM tenants WHERE name = k.tenant OFFSET 0) t,
 		LATERAL (SELECT * FROM principals WHERE tenant = k.tenant AND name = k.principal OFFSET 0) p
-	WHERE k.secret_hash = $1 AND k.revoke_time IS NULL`
+	WHERE k.secret_hash = $1`
 
-// Identity looks up a key that has not been revoked. It may have expired.
+// Identity looks up a key. It may have expired, or been revoked.
 func (s *Store) Identity(ctx context.Context, hash SecretHash) (*Identity, error) {
 	var who Identity
 	var t tenantRow
 	var p principalRow
 	err := s.pool.QueryRow(ctx, identitySQL, hash[:]).
-		Scan(&who.Key, &who.Expiry, &who.Operator, &t.name, &t.ceiling, &t.quota, &t.createTime, &p.name, &p.roles, &p.createTime)
+		Scan(&who.Key, &who.Expiry, &who.Revoked, &who.Operator, &t.name, &t.ceiling, &t.quota, &t.createTime, &p.name, &p.roles, &p.createTime)
 	if err == nil {
 		who.Principal = p.principal()
 		who.Tenant, err = t.tenant()

@@ -75,11 +75,15 @@ const (
 //
 // Every call carries "authorization: Bearer KEY". The key names the tenant and the principal, and
 // what that principal may not see is NOT_FOUND. A program that fails is an OK reply. Bad input is
-// INVALID_ARGUMENT, naming the field and the remedy, and stores nothing. A call that ends
+// INVALID_ARGUMENT, naming the field and the remedy, and changes nothing. A call that ends
 // UNAVAILABLE may be repeated; give a request id if it submits something.
 //
-// Past one of the tenant's ceilings a call is RESOURCE_EXHAUSTED, names the ceiling, and stores
+// Past one of the tenant's ceilings a call is RESOURCE_EXHAUSTED, names the ceiling, and changes
 // nothing. If waiting can help, a google.rpc.RetryInfo says how long.
+//
+// A job that is refused does not run, but is on record as a REJECTED execution, or counted if its
+// tenant has had too many. A read of the audit trail, or of another principal's execution, is on
+// record before it is answered. docs/audit-entries.md has the details.
 //
 // A request is at most 64 MiB, in at most 1,048,576 fields and list items. A reply is at most
 // 288 MiB: raise your gRPC client's limit on received messages to that, and any result fits.
@@ -740,11 +744,15 @@ func (c *sandqServiceClient) DrainWorker(ctx context.Context, in *DrainWorkerReq
 //
 // Every call carries "authorization: Bearer KEY". The key names the tenant and the principal, and
 // what that principal may not see is NOT_FOUND. A program that fails is an OK reply. Bad input is
-// INVALID_ARGUMENT, naming the field and the remedy, and stores nothing. A call that ends
+// INVALID_ARGUMENT, naming the field and the remedy, and changes nothing. A call that ends
 // UNAVAILABLE may be repeated; give a request id if it submits something.
 //
-// Past one of the tenant's ceilings a call is RESOURCE_EXHAUSTED, names the ceiling, and stores
+// Past one of the tenant's ceilings a call is RESOURCE_EXHAUSTED, names the ceiling, and changes
 // nothing. If waiting can help, a google.rpc.RetryInfo says how long.
+//
+// A job that is refused does not run, but is on record as a REJECTED execution, or counted if its
+// tenant has had too many. A read of the audit trail, or of another principal's execution, is on
+// record before it is answered. docs/audit-entries.md has the details.
 //
 // A request is at most 64 MiB, in at most 1,048,576 fields and list items. A reply is at most
 // 288 MiB: raise your gRPC client's limit on received messages to that, and any result fits.
