@@ -57,11 +57,18 @@ func (c *Client) upload(ctx context.Context, content io.Reader) (*sandqv1.File, 
 
 // Download writes the content of an uploaded file, or of an execution's output file, to w.
 func (c *Client) Download(ctx context.Context, id string, w io.Writer) error {
+	return c.download(ctx, w, func(ctx context.Context) (grpc.ServerStreamingClient[sandqv1.FileChunk], error) {
+		return c.api.DownloadFile(ctx, &sandqv1.DownloadFileRequest{Id: id})
+	})
+}
+
+// download is for content that is the same each time it is opened.
+func (c *Client) download(ctx context.Context, w io.Writer, open func(context.Context) (grpc.ServerStreamingClient[sandqv1.FileChunk], error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var written int64
 	return c.retry(ctx, func() error {
-		stream, err := c.api.DownloadFile(ctx, &sandqv1.DownloadFileRequest{Id: id})
+		stream, err := open(ctx)
 		if err != nil {
 			return err
 		}
