@@ -35,6 +35,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup, stat
 			return nil
 		},
 		"looking for missed results":       s.waiters.poll,
+		"releasing folders":                s.store.ReleaseFolders,
 		"finishing cancels":                s.finishCancels,
 		"looking for stalled transactions": s.store.EvictStalled,
 	} {

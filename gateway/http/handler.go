@@ -69,6 +69,7 @@ func New(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, erro
 		sandqv1.RegisterSandqServiceHandlerClient(ctx, h.mux, h.api),
 		h.mux.HandlePath(http.MethodPost, filesPath, h.upload),
 		h.mux.HandlePath(http.MethodGet, filesPath+"/{id}", h.download),
+		h.mux.HandlePath(http.MethodGet, "/v1/snapshots/{id}", h.downloadSnapshot),
 		h.mux.HandlePath(http.MethodGet, "/openapi.json", h.describe),
 	)
 	if err != nil {
