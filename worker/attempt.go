@@ -37,6 +37,7 @@ type attempt struct {
 
 func (a *attempt) cpus() int32       { return a.spec.GetLimits().GetCpus() }
 func (a *attempt) memoryMB() int32   { return a.spec.NeedMemoryMB() }
+func (a *attempt) diskMB() int32     { return a.spec.NeedDiskMB() }
 func (a *attempt) interactive() bool { return a.assignment.GetInteractive() }
 
 func (w *Worker) receive(group *fleetv1.Assignments) {
@@ -96,7 +97,7 @@ func (w *Worker) run(ctx context.Context, a *attempt) *fleetv1.Report {
 	w.note(slog.LevelDebug, "starting", a)
 	outcome, err := w.config.Execute(ctx, a.assignment, a.spec)
 	// No caller asked for this stop, so it must not become the verdict.
-	if (err != nil || outcome.GetState() == sandqv1.State_CANCELLED) && errors.Is(context.Cause(ctx), errStopping) {
+	if errors.Is(err, errStopping) || (err != nil || outcome.GetState() == sandqv1.State_CANCELLED) && errors.Is(context.Cause(ctx), errStopping) {
 		w.note(slog.LevelInfo, "stopped a job to shut down", a)
 		return &fleetv1.Report{Ending: &fleetv1.Report_Interrupted{Interrupted: errStopping.Error()}}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"log/slog"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/worker/saves"
 )
 
 const (
@@ -34,7 +36,7 @@ type blobs struct {
 // Read copies a blob to w. After a break it passes over what w already has.
 func (b blobs) Read(ctx context.Context, digest []byte, w io.Writer) error {
 	var written int
-	return b.call(ctx, func() bool { return true }, func(ctx context.Context) error {
+	return b.call(ctx, always, func(ctx context.Context) error {
 		stream, err := b.client.ReadBlob(ctx, &fleetv1.ReadBlobRequest{Digest: digest})
 		for skip := written; err == nil; {
 			var chunk *sandqv1.FileChunk
@@ -85,6 +87,59 @@ func (b blobs) Write(ctx context.Context, r io.Reader) (content *fleetv1.Content
 	})
 	return content, err
 }
+
+// Append stores output.
+func (b blobs) Append(ctx context.Context, pieces []*fleetv1.Printed) error {
+	return b.call(ctx, always, func(ctx context.Context) error {
+		_, err := b.client.AppendOutput(ctx, &fleetv1.AppendOutputRequest{Pieces: pieces})
+		return err
+	})
+}
+
+// Restore passes each part to receive once, whatever breaks there are.
+func (b blobs) Restore(ctx context.Context, receive func(*fleetv1.FolderPart) error) error {
+	var received int64
+	return b.call(ctx, always, func(ctx context.Context) error {
+		stream, err := b.client.RestoreFolders(ctx, &fleetv1.RestoreFoldersRequest{Skip: received})
+		for err == nil {
+			var part *fleetv1.FolderPart
+			if part, err = stream.Recv(); errors.Is(err, io.EOF) {
+				return nil
+			} else if err == nil {
+				received, err = received+1, receive(part)
+			}
+		}
+		return err
+	})
+}
+
+// Save starts again after a break.
+func (b blobs) Save(ctx context.Context, parts iter.Seq2[*fleetv1.FolderPart, error]) error {
+	err := b.call(ctx, always, func(ctx context.Context) error {
+		stream, err := b.client.SaveFolders(ctx)
+		if err != nil {
+			return err
+		}
+		for part, err := range parts {
+			if err != nil {
+				return err
+			}
+			if err := stream.Send(part); errors.Is(err, io.EOF) {
+				break // The reason comes with the reply.
+			} else if err != nil {
+				return err
+			}
+		}
+		_, err = stream.CloseAndRecv()
+		return err
+	})
+	if code := status.Code(err); code == codes.ResourceExhausted || code == codes.InvalidArgument {
+		return saves.Refusal(status.Convert(err).Message())
+	}
+	return err
+}
+
+func always() bool { return true }
 
 // call repeats try for as long as the gateway is unavailable and again allows.
 func (b blobs) call(ctx context.Context, again func() bool, try func(context.Context) error) error {

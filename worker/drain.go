@@ -20,8 +20,8 @@ const (
 func (w *Worker) Leaving() <-chan struct{} { return w.leaving }
 
 // Stop drains the worker. It hands back what has not started, and lets the rest finish. When grace
-// ends it stops the jobs that can run again elsewhere. For the others, and for the commit of their
-// results, it waits until Abort.
+// ends it stops the jobs that can run again elsewhere. For those that are being saved, for the
+// others, and for the commit of the others' results, it waits until Abort.
 func (w *Worker) Stop(grace context.Context) {
 	w.mu.Lock()
 	w.drain()
@@ -57,6 +57,9 @@ func (w *Worker) drain() {
 	w.phase = fleetv1.Phase_DRAINING
 	w.handBack(whyDraining, func(*attempt) bool { return true })
 	w.flush(true)
+	if w.config.Suspend != nil {
+		w.config.Suspend()
+	}
 	close(w.leaving)
 }
 
@@ -73,6 +76,8 @@ func (w *Worker) interrupt() {
 		case a.stop == nil || a.report != nil:
 		case w.waitsFor(a):
 			w.note(slog.LevelWarn, "waiting for a job that cannot be repeated; a second signal stops it", a)
+		case a.spec.GetSaving() != nil && w.config.Suspend != nil && w.aborted.Err() == nil:
+			w.note(slog.LevelInfo, "waiting for a job to be saved; a second signal stops it", a)
 		default:
 			a.stop(errStopping)
 		}

@@ -3,14 +3,14 @@ package worker
 import "slices"
 
 // slots decides which waiting attempt starts next. Attempts start in order, interactive ones
-// first, so that small ones never starve a large one. Memory is never overcommitted.
+// first, so that small ones never starve a large one. Memory and disk are never overcommitted.
 //
 // Processors are overcommitted by one, for the spare slot: while no more are in use than the worker
 // has, an interactive attempt that needs one may start. So a caller does not wait for long jobs.
 type slots struct {
-	// cpus and memoryMB are what is free.
-	cpus, memoryMB     int32
-	interactive, batch []*attempt
+	// cpus, memoryMB and diskMB are what is free.
+	cpus, memoryMB, diskMB int32
+	interactive, batch     []*attempt
 	// passer is the running attempt that went by a larger one. Were there two, that might never fit.
 	passer *attempt
 }
@@ -35,18 +35,21 @@ func (s *slots) take() *attempt {
 		return nil
 	}
 	a := (*line)[0]
-	if a.cpus() <= s.cpus && a.memoryMB() <= s.memoryMB {
+	if a.cpus() <= s.cpus && s.holds(a) {
 		(*line)[0], *line = nil, (*line)[1:]
 	} else if a = s.takeSpare(); a == nil {
 		return nil
 	}
 	s.cpus -= a.cpus()
 	s.memoryMB -= a.memoryMB()
+	s.diskMB -= a.diskMB()
 	return a
 }
 
+func (s *slots) holds(a *attempt) bool { return a.memoryMB() <= s.memoryMB && a.diskMB() <= s.diskMB }
+
 func (s *slots) takeSpare() *attempt {
-	i := slices.IndexFunc(s.interactive, func(a *attempt) bool { return a.cpus() == 1 && a.memoryMB() <= s.memoryMB })
+	i := slices.IndexFunc(s.interactive, func(a *attempt) bool { return a.cpus() == 1 && s.holds(a) })
 	if i < 0 || s.cpus < 0 || i > 0 && s.passer != nil {
 		return nil
 	}
@@ -62,6 +65,7 @@ func (s *slots) takeSpare() *attempt {
 func (s *slots) vacate(a *attempt) {
 	s.cpus += a.cpus()
 	s.memoryMB += a.memoryMB()
+	s.diskMB += a.diskMB()
 	if a == s.passer {
 		s.passer = nil
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sandq-dev/sandq/internal/bus"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
 // An Executor runs one attempt at once. When ctx ends it stops the job, and the outcome is
@@ -30,8 +31,13 @@ type Config struct {
 	Execute Executor
 	// Probe, if set, runs a job that cannot fail, the way a tenant's would be run. An error means
 	// that no job could run.
-	Probe  func(tenant string) error
-	Logger *slog.Logger
+	Probe func(tenant string) error
+	// Inquire, if set, tells how an attempt is going.
+	Inquire func(*fleetv1.Inquiry) *sandqv1.Progress
+	// Suspend, if set, is called when a drain begins. The Executor then saves and stops the jobs that
+	// have a checkpoint and may run again, so the worker waits for those.
+	Suspend func()
+	Logger  *slog.Logger
 }
 
 // A Worker is one incarnation of a worker, from Start to Stop.
@@ -74,13 +80,16 @@ func Start(config Config) (*Worker, error) {
 		released:   make(chan struct{}),
 		leaving:    make(chan struct{}),
 		ledger:     newLedger(),
-		slots:      slots{cpus: config.Offer.GetCpus(), memoryMB: config.Offer.GetMemoryMb()},
+		slots:      slots{cpus: config.Offer.GetCpus(), memoryMB: config.Offer.GetMemoryMb(), diskMB: config.Offer.GetDiskMb()},
 	}
 	w.release = sync.OnceFunc(func() { close(w.released) })
 	w.aborted, w.abort = context.WithCancel(context.Background())
 	err := errors.Join(
 		config.Bus.OnDirective(ctx, w.id, w.obey),
 		config.Bus.OnAssignments(ctx, w.id, w.receive))
+	if err == nil && config.Inquire != nil {
+		err = config.Bus.OnInquiry(ctx, w.id, config.Inquire)
+	}
 	if err == nil {
 		err = config.Bus.OnRollCall(ctx, w.beat)
 	}

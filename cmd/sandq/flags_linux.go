@@ -39,6 +39,8 @@ func shareFlags(flags *pflag.FlagSet) *worker.Share {
 	share := &worker.Share{}
 	flags.IntVar(&share.CPUs, "worker-cpus", 0, "processors to give to jobs (default: all that this process may use)")
 	flags.IntVar(&share.MemoryMB, "worker-memory-mb", 0, "memory to give to jobs, in MiB (default: all but an eighth, or all but 512)")
+	flags.StringVar(&share.DiskDir, "worker-disk-dir", worker.DefaultDiskDir, "`folder` on the disk that holds jobs' large folders")
+	flags.IntVar(&share.DiskMB, "worker-disk-mb", 0, "disk to give to jobs, in MiB (default: three quarters of what is free)")
 	flags.StringToStringVar(&share.Labels, "worker-labels", nil, "labels that jobs may choose this worker by: `NAME=VALUE,...`")
 	return share
 }

@@ -74,12 +74,13 @@ func workerCommand() *cobra.Command {
 			return err
 		}
 		defer func() { err = errors.Join(err, sandboxes.Close()) }()
-		offer := sandboxes.Offer(*name)
-		w, err := worker.Start(worker.Config{Bus: b, Offer: offer, Execute: sandboxes.Execute, Probe: sandboxes.Probe, Logger: log})
+		config := sandboxes.Config(b, *name)
+		w, err := worker.Start(config)
 		if err != nil {
 			return err
 		}
-		log.Info("ready", "name", *name, "cpus", offer.GetCpus(), "memory_mb", offer.GetMemoryMb(), "languages", languages(offer))
+		offer := config.Offer
+		log.Info("ready", "name", *name, "cpus", offer.GetCpus(), "memory_mb", offer.GetMemoryMb(), "disk_mb", offer.GetDiskMb(), "languages", languages(offer))
 		select {
 		case <-ctx.Done():
 		case <-w.Leaving():

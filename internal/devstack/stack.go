@@ -132,7 +132,7 @@ func (s *Stack) start(ctx context.Context) error {
 		front := gateway.New(gateway.Config{Store: site.Store, Bus: b, Keys: site.Keys, Logger: s.config.Logger})
 		s.failed <- front.Serve(ctx, grpcListener, httpListener)
 	})
-	s.worker, err = worker.Start(worker.Config{Bus: b, Offer: s.Offer, Execute: sandboxes.Execute, Probe: sandboxes.Probe, Logger: s.config.Logger})
+	s.worker, err = worker.Start(sandboxes.Config(b, name))
 	if err != nil {
 		return err
 	}

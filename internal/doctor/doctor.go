@@ -13,8 +13,10 @@ import (
 	"strings"
 
 	"github.com/sandq-dev/sandq/internal/devstack/postgres"
+	"github.com/sandq-dev/sandq/worker"
 	"github.com/sandq-dev/sandq/worker/runner"
 	"github.com/sandq-dev/sandq/worker/sandbox"
+	"github.com/sandq-dev/sandq/worker/sandbox/disk"
 )
 
 // ErrUnfit tells that a worker could not start. The report has said why.
@@ -33,6 +35,11 @@ func Examine(ctx context.Context, out io.Writer, log *slog.Logger) error {
 	} else {
 		err = r.tryJobs(ctx, log)
 	}
+	free, diskErr := disk.Free(worker.DefaultDiskDir)
+	if diskErr != nil {
+		diskErr = fmt.Errorf("no job can have more than 256 MiB of disk: %w", diskErr)
+	}
+	r.want("disk", fmt.Sprintf("%d GiB free in %s for jobs' large folders", free>>30, worker.DefaultDiskDir), diskErr)
 	binaries, postgresErr := postgres.Installed()
 	r.want("postgres", binaries+", for sandq dev", postgresErr)
 	if r.unfit {
@@ -42,7 +49,7 @@ func Examine(ctx context.Context, out io.Writer, log *slog.Logger) error {
 }
 
 func (r *report) tryJobs(ctx context.Context, log *slog.Logger) error {
-	jobs, err := runner.New(runner.Config{CPUs: 1, MemoryMB: int(trialLimits.GetMemoryMb()), Logger: log})
+	jobs, err := runner.New(runner.Config{CPUs: 1, Logger: log})
 	r.need("jobs", "they start and end in the sandbox", err)
 	if err != nil {
 		return nil //nolint:nilerr // It is in the report.

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/sandq-dev/sandq/internal/language"
@@ -46,7 +45,7 @@ func (t trial) run(ctx context.Context, jobs *runner.Runner) (string, error) {
 		return "", missing("there is no " + t.language.Name + " that works under /usr, which is all that jobs see")
 	}
 	code := &fleetv1.Content{Inline: []byte(t.code), Size: int64(len(t.code))}
-	outcome, err := jobs.Run(ctx, "", &fleetv1.Spec{Language: t.language.Name, Code: code, Limits: trialLimits}, noBlobs{})
+	outcome, err := jobs.Run(ctx, &runner.Attempt{Spec: &fleetv1.Spec{Language: t.language.Name, Code: code, Limits: trialLimits}, Gateway: runner.Offline{}})
 	version := lastLine(outcome.GetStdout())
 	switch {
 	case err != nil:
@@ -67,12 +66,3 @@ func lastLine(stream *fleetv1.Content) string {
 	text := bytes.TrimSpace(stream.GetInline())
 	return string(text[bytes.LastIndexByte(text, '\n')+1:])
 }
-
-// noBlobs serves jobs whose input and output are small.
-type noBlobs struct{}
-
-var errTooLarge = errors.New("the job printed far more than a version")
-
-func (noBlobs) Read(context.Context, []byte, io.Writer) error { return errors.ErrUnsupported }
-
-func (noBlobs) Write(context.Context, io.Reader) (*fleetv1.Content, error) { return nil, errTooLarge }

@@ -19,7 +19,7 @@ import (
 // the same few cells.
 func runAlone(t *testing.T, s *fleetv1.Spec) *fleetv1.Outcome {
 	t.Helper()
-	outcome, err := shared.Run(t.Context(), t.Name(), s, &blobs)
+	outcome, err := shared.Run(t.Context(), attempt(t.Name(), s))
 	require.NoError(t, err)
 	return outcome
 }
@@ -33,10 +33,15 @@ type running struct {
 
 func inBackground(t *testing.T, ctx context.Context, r *runner.Runner, s *fleetv1.Spec) *running { //nolint:revive // t comes first in a test's helpers.
 	t.Helper()
+	return attemptInBackground(t, ctx, r, attempt("tenant", s))
+}
+
+func attemptInBackground(t *testing.T, ctx context.Context, r *runner.Runner, a *runner.Attempt) *running { //nolint:revive // Likewise.
+	t.Helper()
 	job := &running{t: t, done: make(chan struct{})}
 	go func() {
 		defer close(job.done)
-		job.result, job.err = r.Run(ctx, "tenant", s, &blobs)
+		job.result, job.err = r.Run(ctx, a)
 	}()
 	t.Cleanup(func() { <-job.done })
 	return job
@@ -45,6 +50,15 @@ func inBackground(t *testing.T, ctx context.Context, r *runner.Runner, s *fleetv
 func (r *running) outcome() *fleetv1.Outcome {
 	require.NoError(r.t, r.failure())
 	return r.result
+}
+
+func (r *running) over() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
+	}
 }
 
 func (r *running) failure() error {

@@ -29,7 +29,7 @@ import (
 // shared serves every test that does not need a sandbox to itself.
 var shared *runner.Runner
 
-var config = runner.Config{CPUs: 2, MemoryMB: 64 << 10, Logger: slog.Default()}
+var config = runner.Config{CPUs: 2, DiskDir: os.TempDir(), Logger: slog.Default()}
 
 func TestMain(m *testing.M) {
 	var err error
@@ -45,7 +45,10 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-type memoryBlobs struct{ sync.Map }
+type memoryBlobs struct {
+	runner.Offline
+	sync.Map
+}
 
 var blobs memoryBlobs
 
@@ -92,9 +95,13 @@ func bash(code string, options ...option) *fleetv1.Spec   { return spec("bash", 
 
 func cold(s *fleetv1.Spec) { s.ColdStart = true }
 
+func attempt(tenant string, s *fleetv1.Spec) *runner.Attempt {
+	return &runner.Attempt{Tenant: tenant, Spec: s, Gateway: &blobs}
+}
+
 func run(tb testing.TB, s *fleetv1.Spec) *fleetv1.Outcome {
 	tb.Helper()
-	outcome, err := shared.Run(tb.Context(), "tenant", s, &blobs)
+	outcome, err := shared.Run(tb.Context(), attempt("tenant", s))
 	require.NoError(tb, err)
 	return outcome
 }

@@ -15,13 +15,7 @@ import (
 	"github.com/sandq-dev/sandq/worker/sandbox/cgroup"
 )
 
-// Blobs holds the content that is too large to ride in a message.
-type Blobs interface {
-	Read(ctx context.Context, digest []byte, w io.Writer) error
-	Write(ctx context.Context, r io.Reader) (*fleetv1.Content, error)
-}
-
-func newJob(tenant string, runtime *runtimes.Runtime, spec *fleetv1.Spec, forker *sandbox.Forker) *sandbox.Job {
+func newJob(tenant string, runtime *runtimes.Runtime, spec *fleetv1.Spec, env []string, forker *sandbox.Forker) *sandbox.Job {
 	limits := spec.GetLimits()
 	cpus := int(limits.GetCpus())
 	job := &sandbox.Job{
@@ -35,12 +29,14 @@ func newJob(tenant string, runtime *runtimes.Runtime, spec *fleetv1.Spec, forker
 			CPU:         seconds(limits.GetCpuSeconds()),
 			DiskBytes:   mebibytes(limits.GetDiskMb()),
 			OutputBytes: mebibytes(limits.GetOutputMb()),
+
+			EndlessOutput: spec.Long(),
 		},
 	}
 	if forker == nil {
-		job.Command = runtime.Command(spec.GetArgs(), spec.GetEnv(), cpus, int(limits.GetMemoryMb()))
+		job.Command = runtime.Command(spec.GetArgs(), env, cpus, int(limits.GetMemoryMb()))
 	} else {
-		job.Command = runtimes.WarmCommand(spec.GetArgs(), spec.GetEnv(), cpus)
+		job.Command = runtimes.WarmCommand(spec.GetArgs(), env, cpus)
 	}
 	return job
 }
@@ -54,7 +50,7 @@ var errFetching = errors.New("fetching the job's input")
 // inputs gives a job its content, from wherever that is.
 type inputs struct {
 	ctx   context.Context
-	blobs Blobs
+	blobs Gateway
 }
 
 func (in *inputs) content(content *fleetv1.Content) sandbox.Content {

@@ -77,7 +77,7 @@ func TestCellsAreReusedButNeverAcrossTenants(t *testing.T) {
 	cellsOf := func(tenant string) map[string]bool {
 		cells := map[string]bool{}
 		for range 10 {
-			outcome, err := shared.Run(t.Context(), tenant, bash("readlink /proc/self/ns/pid"), &blobs)
+			outcome, err := shared.Run(t.Context(), attempt(tenant, bash("readlink /proc/self/ns/pid")))
 			require.NoError(t, err)
 			cells[text(outcome.GetStdout())] = true
 		}

@@ -146,11 +146,3 @@ func TestCancellingStopsAJobAndKeepsItsOutput(t *testing.T) {
 	assert.Equal(t, sandqv1.State_CANCELLED, outcome.GetState())
 	assert.Equal(t, "so far\n", text(outcome.GetStdout()))
 }
-
-func TestInputThatCannotFitInMemoryIsRejected(t *testing.T) {
-	t.Parallel()
-	huge := func(s *fleetv1.Spec) {
-		s.Stdin = &fleetv1.Content{Digest: []byte{1}, Size: int64(config.MemoryMB) << 20}
-	}
-	assert.Equal(t, sandqv1.State_REJECTED, run(t, bash("true", huge)).GetState())
-}

@@ -27,7 +27,7 @@ const (
 // outputs gathers what a job produced. Content rides in the Outcome while there is room.
 type outputs struct {
 	ctx   context.Context
-	blobs Blobs
+	blobs Gateway
 	spec  *fleetv1.Spec
 	room  int64
 

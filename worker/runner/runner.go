@@ -8,10 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -24,8 +25,10 @@ import (
 
 // Config is the share of the machine that jobs may use.
 type Config struct {
-	CPUs, MemoryMB int
-	Logger         *slog.Logger
+	CPUs int
+	// DiskDir is where folders on disk lie, and the copies that saves are sent from.
+	DiskDir string
+	Logger  *slog.Logger
 }
 
 // A Runtime is a language that this machine can run.
@@ -39,10 +42,10 @@ type Runner struct {
 	runtimes map[string]*runtimes.Runtime
 	offered  []Runtime
 	warm     *runtimes.Warm
-
-	// Input files lie in memory beside what their job may use. memory counts both, in MiB.
-	memory   *semaphore.Weighted
-	memoryMB int64
+	diskDir  string
+	logger   *slog.Logger
+	// attended has the attendant of each job that has run for a while, by its attempt's ID.
+	attended sync.Map
 }
 
 // New sets up the sandbox, and runs each installed interpreter in it. Where a limit cannot be
@@ -56,10 +59,9 @@ func New(config Config) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	memoryMB := int64(config.MemoryMB)
-	r := &Runner{sandbox: box, runtimes: map[string]*runtimes.Runtime{}, memory: semaphore.NewWeighted(memoryMB), memoryMB: memoryMB}
+	r := &Runner{sandbox: box, runtimes: map[string]*runtimes.Runtime{}, diskDir: config.DiskDir, logger: config.Logger}
 	for _, runtime := range installed {
-		if err := r.offer(&runtime, config.Logger); err != nil {
+		if err := r.offer(&runtime); err != nil {
 			return nil, errors.Join(err, box.Close())
 		}
 	}
@@ -70,83 +72,111 @@ func New(config Config) (*Runner, error) {
 }
 
 // offer asks an interpreter its version. One that fails is left out; a sandbox that fails is an error.
-func (r *Runner) offer(runtime *runtimes.Runtime, logger *slog.Logger) error {
-	job := newJob("", runtime, &fleetv1.Spec{Limits: probeLimits}, nil)
+func (r *Runner) offer(runtime *runtimes.Runtime) error {
+	job := newJob("", runtime, &fleetv1.Spec{Limits: probeLimits}, nil, nil)
 	job.Command.Args = append([]string{runtime.Path}, runtime.VersionArgs...)
 	result, err := r.sandbox.Run(context.Background(), job)
 	if err != nil {
 		return fmt.Errorf("trying %s in the sandbox: %w", runtime.Path, err)
 	}
 	if result.Status != 0 {
-		logger.Warn("an interpreter does not work, and is not offered", "path", runtime.Path, "stderr", string(result.Stderr.Data))
+		r.logger.Warn("an interpreter does not work, and is not offered", "path", runtime.Path, "stderr", string(result.Stderr.Data))
 		return nil
 	}
 	r.runtimes[runtime.Name] = runtime
 	r.offered = append(r.offered, Runtime{runtime.Name, strings.TrimSpace(string(result.Stdout.Data)), runtime.Digest})
 	if runtime.Name == language.Python.Name {
-		r.warm = runtimes.NewWarm(r.sandbox, runtime, logger)
+		r.warm = runtimes.NewWarm(r.sandbox, runtime, r.logger)
 	}
 	return nil
 }
 
 var probeLimits = &sandqv1.Limits{WallSeconds: 60, CpuSeconds: 60, MemoryMb: 256, Cpus: 1, Processes: 64, DiskMb: 1, OutputMb: 1}
 
+// Probe runs a job that cannot fail, as a tenant's. It takes a few MiB, for a moment. Any verdict
+// shows that the sandbox works.
+func (r *Runner) Probe(tenant string) error {
+	_, err := r.Run(context.Background(), &Attempt{Tenant: tenant, Spec: &fleetv1.Spec{Language: r.offered[0].Name, Limits: probeLimits}, Gateway: Offline{}})
+	return err
+}
+
 // Runtimes lists what this machine can run.
 func (r *Runner) Runtimes() []Runtime { return r.offered }
 
+// An Attempt is one run of a job.
+type Attempt struct {
+	// ID is what an Inquiry names it by.
+	ID     string
+	Tenant string
+	Spec   *fleetv1.Spec
+	// Resumed tells that an earlier attempt may have saved its checkpoint.
+	Resumed bool
+	Gateway Gateway
+	// Suspend is closed to have a job with a checkpoint terminated and saved.
+	Suspend <-chan struct{}
+}
+
+// ErrSuspended tells that an attempt made way, and that its job can go on elsewhere.
+var ErrSuspended = errors.New("the job was stopped, to go on from its checkpoint")
+
 // Run runs an attempt. Cancelling ctx stops it, with a CANCELLED outcome. An error means that the
 // attempt is lost, and says nothing of the program. The outcome's queue time is this call's part of it.
-func (r *Runner) Run(ctx context.Context, tenant string, spec *fleetv1.Spec, blobs Blobs) (*fleetv1.Outcome, error) {
-	called := time.Now()
-	runtime, found := r.runtimes[spec.GetLanguage()]
-	if !found {
-		return nil, fmt.Errorf("this worker has no %s", spec.GetLanguage())
-	}
-	needMB := int64(spec.NeedMemoryMB())
-	if needMB > r.memoryMB {
-		return notRun(sandqv1.State_REJECTED, fmt.Sprintf(
-			"the job's input and its memory_mb come to %d MiB, and the worker has %d: lower one of them", needMB, r.memoryMB)), nil
-	}
-	if r.memory.Acquire(ctx, needMB) != nil {
-		return cancelledUnstarted(), nil
-	}
-	defer r.memory.Release(needMB)
-
-	outcome, err := r.run(ctx, called, tenant, runtime, spec, blobs)
+func (r *Runner) Run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, error) {
+	outcome, err := r.run(ctx, attempt)
 	if errors.Is(err, errFetching) && ctx.Err() != nil {
 		return cancelledUnstarted(), nil
 	}
 	return outcome, err
 }
 
-func (r *Runner) run(ctx context.Context, called time.Time, tenant string, runtime *runtimes.Runtime, spec *fleetv1.Spec, blobs Blobs) (*fleetv1.Outcome, error) {
-	in := &inputs{ctx: ctx, blobs: blobs}
+func (r *Runner) run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, error) {
+	called, spec := time.Now(), attempt.Spec
+	runtime, found := r.runtimes[spec.GetLanguage()]
+	if !found {
+		return nil, fmt.Errorf("this worker has no %s", spec.GetLanguage())
+	}
+	in := &inputs{ctx: ctx, blobs: attempt.Gateway}
 	// What a cancelled job wrote is still wanted.
-	out := &outputs{ctx: context.WithoutCancel(ctx), blobs: blobs, spec: spec, room: inlineRoom}
+	out := &outputs{ctx: context.WithoutCancel(ctx), blobs: attempt.Gateway, spec: spec, room: inlineRoom}
+	attendant := &attendant{runner: r, attempt: attempt, ctx: ctx}
 
 	var profile runtimes.Profile
 	var forker *sandbox.Forker
-	if runtime.Name == language.Python.Name && !spec.GetColdStart() {
+	var flushing []string
+	if runtime.Name == language.Python.Name {
 		traits, err := in.traits(spec)
 		if err != nil {
 			return nil, err
 		}
-		profile, forker = r.warm.Choose(traits)
+		if !spec.GetColdStart() {
+			profile, forker = r.warm.Choose(traits)
+		}
+		attendant.flush, flushing = traits.Flushing(spec.Long())
 	}
-	job := newJob(tenant, runtime, spec, forker)
+	job := newJob(attempt.Tenant, runtime, spec, slices.Concat(spec.GetEnv(), flushing), forker)
 	job.Stdin, job.Files = in.content(spec.GetStdin()), in.files(runtime.Source, spec)
+	job.Kept, job.Attend = attendant.kept(), attendant.attend
+	if spec.OnDisk() {
+		job.Disk = r.diskDir
+	}
 	if len(spec.GetOutputs()) > 0 {
 		job.Collect = out.collect
 	}
 	result, err := r.sandbox.Run(ctx, job)
+	attendant.leave()
 	if err != nil {
 		return nil, err
+	}
+	if result.Ending == sandbox.Terminated {
+		attendant.relay.finish(ctx)
+		return nil, ErrSuspended
 	}
 	if said := runtime.OutOfMemory; said != "" && result.Status.Signal() == unix.SIGABRT && bytes.Contains(result.Stderr.Data, []byte(said)) {
 		result.Ending = sandbox.MemoryExceeded
 	}
 	outcome := verdict(result, spec.GetLimits())
 	outcome.WarmProfile, outcome.QueueTime = string(profile), durationpb.New(result.Started.Sub(called))
+	attendant.admitUnsaved(outcome)
 	return outcome, out.attach(outcome, result)
 }
 

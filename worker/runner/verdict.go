@@ -50,10 +50,6 @@ func verdict(result *sandbox.Result, limits *sandqv1.Limits) *fleetv1.Outcome {
 	return outcome
 }
 
-func notRun(state sandqv1.State, why string) *fleetv1.Outcome {
-	return &fleetv1.Outcome{State: state, ExitCode: -1, Message: why}
-}
-
 func cancelledUnstarted() *fleetv1.Outcome {
-	return notRun(sandqv1.State_CANCELLED, "the job was cancelled before it started")
+	return &fleetv1.Outcome{State: sandqv1.State_CANCELLED, ExitCode: -1, Message: "the job was cancelled before it started"}
 }

@@ -72,7 +72,7 @@ type Traits struct {
 // Matching words and not syntax errs towards the slower start, which is always right.
 var (
 	// The interpreter and the C library read these as they start.
-	startupVariables = strings.Fields("PYTHON LD_ LC_ LANG LOCPATH TZ HOME= MALLOC_ GLIBC_ GCONV_ OPENSSL_")
+	startupVariables = strings.Fields("PYTHON LD_ LC_ LANG LOCPATH TZ HOME= SANDQ_FLUSH MALLOC_ GLIBC_ GCONV_ OPENSSL_")
 	// With these a program sees that it was forked: its parent is out of sight, its /proc/self
 	// holds the server's command line, and the server's code runs on after it. A NUL in a source
 	// file gets an error of its own.

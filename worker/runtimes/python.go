@@ -18,10 +18,23 @@ func pythonFile(name string) string {
 	return string(text)
 }
 
-// pythonHookFolder holds sitecustomize.py, which answers pythonLastCalls.
+// pythonHookFolder holds sitecustomize.py, which answers these signals.
 const pythonHookFolder = "/opt/sandq"
 
 var pythonLastCalls = []unix.Signal{63, 64}
+
+// Flushing tells how a Python job comes to hand over what it prints: by a signal, which most
+// processes ignore, or else as env tells it. A long job prints line by line.
+func (t Traits) Flushing(long bool) (signal unix.Signal, env []string) {
+	switch {
+	case long:
+		return 0, []string{"SANDQ_FLUSH=lines"}
+	// Python resumes a call that a signal cuts short, but with these a job might notice it.
+	case t.Unread || t.mentions("pause", "ctypes", "cffi", "SIGURG", "getsignal", "set_wakeup_fd"):
+		return 0, []string{"SANDQ_FLUSH=never"}
+	}
+	return unix.SIGURG, nil
+}
 
 func addPythonHook(env map[string]string) {
 	env["PYTHONPATH"] = strings.TrimSuffix(pythonHookFolder+":"+env["PYTHONPATH"], ":")

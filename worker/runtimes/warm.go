@@ -1,7 +1,9 @@
 package runtimes
 
 import (
+	"io/fs"
 	"log/slog"
+	"path"
 	"strings"
 	"sync"
 
@@ -26,8 +28,11 @@ func NewWarm(box *sandbox.Sandbox, python *Runtime, logger *slog.Logger) *Warm {
 	for _, name := range profiles {
 		imports = append(imports, name.source())
 		files := map[string]string{python.Source: pythonFile("server.py"), "profile.txt": strings.Join(imports, "\n")}
-		for _, module := range []string{"confine.py", "forking.py", "frameless.py", "memory.py", "preloads.py", "program.py"} {
-			files[module] = pythonFile(module)
+		modules, _ := fs.Glob(pythonFiles, "python/*.py") // It fails only for a bad pattern.
+		for _, module := range modules {
+			if module = path.Base(module); module != "server.py" && module != "sitecustomize.py" {
+				files[module] = pythonFile(module)
+			}
 		}
 		// Otherwise each child would look up every C function that the server has not yet called.
 		command := python.Command(nil, []string{"LD_BIND_NOW=1"}, 1, minWarmMemoryMB)

@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,12 +18,6 @@ const (
 	checkInterval = 50 * time.Millisecond
 	// stall is a time between two such looks that shows the worker to have been paused.
 	stall = 500 * time.Millisecond
-	// A job has this much processor time to answer each of its last calls, and must find it within
-	// lastCallPatience. By the clock alone, load or its own throttling would cost it its output.
-	lastCallGrace    = 50 * time.Millisecond
-	lastCallPatience = 500 * time.Millisecond
-	// exitPatience is how long a killed job may take to be gone.
-	exitPatience = 30 * time.Second
 )
 
 var errEvicted = errors.New("the host ran short of memory and killed the job")
@@ -31,22 +27,56 @@ type attempt struct {
 	cell *cell
 	job  *Job
 
-	result Result
-	exit   inside.Exit
-	ended  bool
-	fault  error
+	started time.Time
+	exit    inside.Exit
+	ended   bool
+	fault   error
+	running *Running // nil until the job is attended
+
+	// mu guards what follows, and the cell's link while the job is attended.
+	mu       sync.Mutex
+	printout printout
+	// frozenAt is zero unless the job is frozen, and frozenFor counts the times before.
+	frozenAt  time.Time
+	frozenFor time.Duration
+	// graceEnds is zero until the job is told to terminate, and then a value of elapsed.
+	graceEnds   time.Duration
+	sampledPeak int64
+}
+
+// elapsed is how long the job has been let run.
+func (a *attempt) elapsed(now time.Time) time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return cmp.Or(a.frozenAt, now).Sub(a.started) - a.frozenFor
+}
+
+// grace tells whether the job was told to terminate, and whether its time for that is up.
+func (a *attempt) grace() (given, spent bool) {
+	elapsed := a.elapsed(time.Now())
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.graceEnds > 0, a.graceEnds > 0 && elapsed > a.graceEnds
 }
 
 func (a *attempt) run(ctx context.Context) (*Result, error) {
 	cpus := int64(a.job.Limits.CPUs)
 	a.cell.sandbox.busy.Add(cpus)
 	defer a.cell.sandbox.busy.Add(-cpus)
-	started := time.Now()
+	a.printout = printout{limit: a.job.Limits.OutputBytes, endless: a.job.Limits.EndlessOutput}
+	a.started = time.Now()
 	if err := a.cell.start(a.job.Command); err != nil {
 		return nil, err
 	}
-	ending, err := a.follow(ctx, started.Add(a.job.Limits.Wall))
-	a.result.Started, a.result.Wall = started, time.Since(started)
+	ending, err := a.follow(ctx)
+	wall := a.elapsed(time.Now())
+	if a.running != nil {
+		a.running.close()
+	}
+	if given, _ := a.grace(); given && ending != Cancelled {
+		ending = Terminated
+		a.linger(ctx)
+	}
 	if err == nil && !a.ended {
 		err = a.stop(ending)
 	}
@@ -57,15 +87,15 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.conclude(ending, usage)
+	return a.conclude(ending, wall, usage)
 }
 
 // follow returns when the job has exited, or with the reason to stop it.
-func (a *attempt) follow(ctx context.Context, deadline time.Time) (Ending, error) {
+func (a *attempt) follow(ctx context.Context) (Ending, error) {
 	watcher := a.cell.watcher
 	defer context.AfterFunc(ctx, func() { watcher.wakeAt(time.Now()) })()
-	for since, used := time.Now(), time.Duration(0); ; {
-		watcher.wakeAt(since.Add(min(checkInterval, deadline.Sub(since))))
+	for allowed, elapsed, used := a.job.Limits.Wall, time.Duration(0), time.Duration(0); ; {
+		watcher.wakeAt(time.Now().Add(min(checkInterval, allowed-elapsed)))
 		if ctx.Err() != nil {
 			return Cancelled, nil
 		}
@@ -80,12 +110,40 @@ func (a *attempt) follow(ctx context.Context, deadline time.Time) (Ending, error
 		if usage.Evicted {
 			return Exited, errEvicted
 		}
-		now := time.Now()
-		deadline = deadline.Add(a.lost(now.Sub(since), usage.CPU-used))
-		if since, used = now, usage.CPU; !now.Before(deadline) {
+		now := a.elapsed(time.Now())
+		allowed += a.lost(now-elapsed, usage.CPU-used)
+		if elapsed, used = now, usage.CPU; elapsed >= allowed {
 			return WallExceeded, nil
 		}
+		if _, spent := a.grace(); spent {
+			return Terminated, nil
+		}
+		if a.running == nil && a.job.Attend != nil && elapsed >= attendAfter {
+			a.running = &Running{attempt: a}
+			a.running.over, a.running.end = context.WithCancel(context.Background())
+			a.job.Attend(a.running)
+		}
+		a.samplePeak()
 	}
+}
+
+// samplePeak is for a job on disk, whose files' pages fill the kernel's own figure up to the limit.
+func (a *attempt) samplePeak() {
+	if a.job.Disk != "" {
+		memory, _ := a.cell.group.Memory() // Usage has just read the same group.
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.sampledPeak = max(a.sampledPeak, memory)
+	}
+}
+
+func (a *attempt) peak(usage cgroup.Usage) int64 {
+	if a.job.Disk == "" {
+		return usage.PeakMemoryBytes
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.sampledPeak
 }
 
 // lost is how much of a span the job may have lost by the worker's doing, which does not count
@@ -110,17 +168,13 @@ func (a *attempt) poll() bool {
 	return a.ended
 }
 
-// drain reads what the pipes hold, but stops a little past the limit: a job can write as fast.
 func (a *attempt) drain() {
-	seat, r := a.cell.seat, &a.result
-	limit := a.job.Limits.OutputBytes + keptBytes
-	r.Stdout.readFrom(seat.stdout.reader, limit-int64(len(r.Stderr.Data)))
-	r.Stderr.readFrom(seat.stderr.reader, limit+keptBytes-int64(len(r.Stdout.Data)))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.printout.read(a.cell.seat.streams)
 }
 
-func (a *attempt) overflowed() bool {
-	return int64(len(a.result.Stdout.Data)+len(a.result.Stderr.Data)) > a.job.Limits.OutputBytes
-}
+func (a *attempt) overflowed() bool { return !a.printout.endless && a.printout.overflowed() }
 
 func (a *attempt) exceeded(usage cgroup.Usage) Ending {
 	switch {
@@ -134,74 +188,18 @@ func (a *attempt) exceeded(usage cgroup.Usage) Ending {
 	return Exited
 }
 
-// stop kills the job. One that may still have output to hand over gets its last calls first.
-func (a *attempt) stop(why Ending) error {
-	if why != OutputExceeded {
-		for _, signal := range a.job.LastCalls {
-			if err := a.lastCall(signal); err != nil || a.ended {
-				return err
-			}
-		}
-	}
-	if err := a.signal(unix.SIGKILL); err != nil || a.awaitExit(exitPatience) {
-		return err
-	}
-	return errors.New("the job outlived SIGKILL")
-}
-
-func (a *attempt) lastCall(signal unix.Signal) error {
-	before, err := a.cell.group.Usage()
-	err = errors.Join(err, a.signal(signal))
-	deadline := time.Now().Add(lastCallPatience)
-	for now := before; err == nil && now.CPU-before.CPU < lastCallGrace && time.Now().Before(deadline); now, err = a.cell.group.Usage() {
-		if a.awaitExit(lastCallGrace / 2) {
-			break
-		}
-	}
-	return err
-}
-
-func (a *attempt) signal(signal unix.Signal) error {
-	return a.cell.order(inside.Order{Do: inside.Signal, Signal: signal})
-}
-
-func (a *attempt) awaitExit(patience time.Duration) bool {
-	// A cancellation may wake the watcher early.
-	for deadline := time.Now().Add(patience); !a.ended && time.Now().Before(deadline); {
-		a.cell.watcher.wakeAt(deadline)
-		a.cell.watcher.wait(a.poll)
-	}
-	return a.ended
-}
-
-// sweep ends the processes that the job left behind, and gives its final usage.
-func (a *attempt) sweep() (cgroup.Usage, error) {
-	usage, err := a.cell.group.Usage()
-	// A job is also killed when its cell's init dies. Init's answer shows that it was not that.
-	if err != nil || usage.Processes == 0 && a.exit.Status.Signal() != unix.SIGKILL {
-		return usage, err
-	}
-	if err := a.cell.order(inside.Order{Do: inside.Sweep}); err != nil {
-		return usage, err
-	}
-	a.drain()
-	return a.cell.group.Usage()
-}
-
-func (a *attempt) conclude(ending Ending, usage cgroup.Usage) (*Result, error) {
+func (a *attempt) conclude(ending Ending, wall time.Duration, usage cgroup.Usage) (*Result, error) {
 	if usage.Evicted {
 		return nil, errEvicted
 	}
-	r := &a.result
-	r.Ending, r.Status = ending, unix.WaitStatus(unix.SIGKILL)
+	r := &Result{Ending: ending, Status: unix.WaitStatus(unix.SIGKILL), Started: a.started, Wall: wall}
 	if ending == Exited {
 		r.Ending, r.Status = a.exceeded(usage), a.exit.Status
 	}
-	if a.overflowed() {
-		r.Stdout.keepEnds()
-		r.Stderr.keepEnds()
-	}
-	r.CPU, r.PeakMemoryBytes, r.ForkRefused = usage.CPU, usage.PeakMemoryBytes, usage.ForkRefused
+	a.mu.Lock()
+	r.Stdout, r.Stderr = a.printout.final()
+	a.mu.Unlock()
+	r.CPU, r.PeakMemoryBytes, r.ForkRefused = usage.CPU, a.peak(usage), usage.ForkRefused
 	if r.PeakMemoryBytes == 0 {
 		r.PeakMemoryBytes = a.exit.PeakResidentKiB << 10
 	}

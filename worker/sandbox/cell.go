@@ -19,6 +19,7 @@ type cell struct {
 	sandbox *Sandbox
 	tenant  string
 	root    *rootfs.Root
+	kept    rootfs.Scratch
 	// number is the cell's own. id is its uid in the outer namespace, which cells may share.
 	number, id int
 
@@ -34,8 +35,8 @@ type cell struct {
 	seat    *seat
 }
 
-func newCell(s *Sandbox, tenant string, root *rootfs.Root) (_ *cell, err error) {
-	c := &cell{sandbox: s, tenant: tenant, root: root, number: int(s.built.Add(1) - 1)}
+func newCell(s *Sandbox, job *Job) (_ *cell, err error) {
+	c := &cell{sandbox: s, tenant: job.Tenant, root: job.Root, kept: job.Kept.Folders, number: int(s.built.Add(1) - 1)}
 	c.scratch.cell = c
 	if c.id, err = s.warden.ids.take(); err != nil {
 		return nil, err
@@ -57,12 +58,14 @@ func (c *cell) build() (err error) {
 	if c.init, c.pidfd, err = s.warden.spawn(inside.Spawn{Role: inside.Cell, ID: c.id}, null, null, unix.Stderr); err != nil {
 		return err
 	}
-	doors, err := s.cgroups.HelperDoors()
+	root, freezable := *c.root, len(c.kept) > 0
+	root.Scratch = c.kept
+	doors, err := s.cgroups.HelperDoors(freezable)
 	if err != nil {
 		return err
 	}
 	defer link.CloseAll(doors...)
-	if c.network, err = c.init.Call(inside.Order{Do: inside.SetUp, Root: c.root, Unified: s.cgroups.Unified()}, doors...); err != nil {
+	if c.network, err = c.init.Call(inside.Order{Do: inside.SetUp, Root: &root, Unified: s.cgroups.Unified()}, doors...); err != nil {
 		return err
 	}
 	if c.quiet, err = c.networkState(); err != nil {
@@ -71,7 +74,7 @@ func (c *cell) build() (err error) {
 	if c.watcher, err = newWatcher(); err != nil {
 		return err
 	}
-	c.group, err = s.cgroups.NewGroup()
+	c.group, err = s.cgroups.NewGroup(freezable)
 	return err
 }
 
@@ -100,7 +103,13 @@ func (c *cell) run(ctx context.Context, job *Job) (*Result, error) {
 	if err := errors.Join(c.scratch.fill(job.Files), c.seat.feed(job.Stdin)); err != nil {
 		return nil, fmt.Errorf("giving the job its input: %w", err)
 	}
+	if err := c.scratch.fillKept(job.Kept.Fill); err != nil {
+		return nil, fmt.Errorf("filling the job's folders: %w", err)
+	}
 	result, err := (&attempt{cell: c, job: job}).run(ctx)
+	if err == nil {
+		err = c.scratch.withKept(job.Kept.Collect)
+	}
 	if err != nil || job.Collect == nil {
 		return result, err
 	}

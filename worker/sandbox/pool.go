@@ -27,10 +27,13 @@ type pool struct {
 
 // take finds the job a cell, and tells whether it has served before.
 func (p *pool) take(job *Job) (c *cell, reused bool, err error) {
-	if c := p.takeIdle(job); c != nil {
-		return c, true, nil
+	// A cell with a disk serves only the one job.
+	if job.Disk == "" {
+		if c := p.takeIdle(job); c != nil {
+			return c, true, nil
+		}
 	}
-	c, err = newCell(p.sandbox, job.Tenant, job.Root)
+	c, err = newCell(p.sandbox, job)
 	return c, false, err
 }
 
@@ -39,7 +42,9 @@ func (p *pool) take(job *Job) (c *cell, reused bool, err error) {
 func (p *pool) takeIdle(job *Job) *cell {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	usable := func(c *cell) bool { return c.tenant == job.Tenant && c.root == job.Root }
+	usable := func(c *cell) bool {
+		return c.tenant == job.Tenant && c.root == job.Root && slices.Equal(c.kept, job.Kept.Folders)
+	}
 	i := slices.IndexFunc(p.idle, func(c *cell) bool { return usable(c) && c.seat.forker == job.Forker })
 	if i < 0 && len(p.idle) >= p.maxIdle {
 		i = slices.IndexFunc(p.idle, usable)

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -34,10 +35,25 @@ type Job struct {
 	Stdin   Content
 	Files   []File
 	Limits  Limits
+	// Disk, if set, is a folder of the host's in which the job's folders lie, instead of in memory.
+	Disk string
+	// Kept are more folders, whose content is the caller's business.
+	Kept Kept
 	// LastCalls are signals sent, a moment apart, before the job is killed for time or cancelled.
 	LastCalls []unix.Signal
 	// Collect, if set, is given the job's folder once all its processes are gone.
 	Collect func(*Folder) error
+	// Attend, if set, is given a job that has run for a while. It returns at once.
+	Attend func(*Running)
+}
+
+// Kept are folders that are filled before a job starts, and read when it has ended. The callbacks
+// get them in order, and no link in one leads out of it.
+type Kept struct {
+	Folders rootfs.Scratch
+	// Room is added to the job's for what Fill writes.
+	Room          int64
+	Fill, Collect func([]*os.Root) error
 }
 
 // Content is bytes of a known length, which Write produces when asked.
@@ -58,6 +74,8 @@ type Limits struct {
 	cgroup.Limits
 	Wall, CPU              time.Duration
 	DiskBytes, OutputBytes int64
+	// EndlessOutput drops the middle of the output past its limit, instead of stopping the job.
+	EndlessOutput bool
 }
 
 // An Ending is why a job stopped.
@@ -71,6 +89,7 @@ const (
 	CPUExceeded
 	MemoryExceeded
 	OutputExceeded
+	Terminated
 )
 
 // A Result is how a job ended.
@@ -132,7 +151,7 @@ func (s *Sandbox) Run(ctx context.Context, job *Job) (*Result, error) {
 			return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 		}
 		result, err := c.run(ctx, job)
-		s.cells.give(c, err == nil, quiet)
+		s.cells.give(c, err == nil && job.Disk == "", quiet)
 		// A cell may have broken while it was idle.
 		if !reused || !errors.Is(err, ErrNotStarted) {
 			return result, err

@@ -5,14 +5,15 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"strconv"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandq-dev/sandq/worker/sandbox/disk"
 	"github.com/sandq-dev/sandq/worker/sandbox/inside"
 	"github.com/sandq-dev/sandq/worker/sandbox/link"
-	"github.com/sandq-dev/sandq/worker/sandbox/rootfs"
 )
 
 // inputStep is the unit in which room is added for input files, so that most jobs need the same.
@@ -23,7 +24,9 @@ const inputStep = 64 << 10
 type scratch struct {
 	cell *cell
 	size int64
-	// folders are the descriptors of rootfs.ScratchFolders, the job's own last.
+	// onDisk says that the folders are not in memory.
+	onDisk bool
+	// folders are their descriptors: the kept ones first, and the job's own last.
 	folders []int
 	// pristine is what the folders were like when they were mounted.
 	pristine fingerprint
@@ -43,7 +46,7 @@ func (s *scratch) jobFolder() int { return s.folders[len(s.folders)-1] }
 
 // makeRoom sizes the folders for what the job may write, on top of its input files.
 func (s *scratch) makeRoom(job *Job) error {
-	page, inputs := int64(os.Getpagesize()), int64(0)
+	page, inputs := int64(os.Getpagesize()), job.Kept.Room
 	for _, file := range job.Files {
 		inputs += roundUp(file.Size, page)
 	}
@@ -51,7 +54,10 @@ func (s *scratch) makeRoom(job *Job) error {
 	if size == s.size {
 		return nil
 	}
-	if s.size = size; s.folders == nil {
+	if s.size = size; job.Disk != "" {
+		return s.mountDisk(job.Disk)
+	}
+	if s.folders == nil {
 		return s.mount()
 	}
 	return s.cell.order(inside.Order{Do: inside.Resize, Size: size})
@@ -66,6 +72,46 @@ func (s *scratch) mount() (err error) {
 	}
 	s.pristine, err = s.fingerprint()
 	return err
+}
+
+func (s *scratch) mountDisk(dir string) error {
+	ids := s.cell.sandbox.warden.ids
+	mount, err := disk.New(dir, s.size, ids.uid+s.cell.id, ids.gid+s.cell.id)
+	if err != nil {
+		return err
+	}
+	defer link.CloseAll(mount)
+	s.onDisk = true
+	s.folders, err = s.cell.init.Call(inside.Order{Do: inside.Mount, Size: s.size}, mount)
+	return err
+}
+
+// withKept passes the kept folders to use, unless that is nil.
+func (s *scratch) withKept(use func([]*os.Root) error) error {
+	if use == nil {
+		return nil
+	}
+	var roots []*os.Root
+	for _, fd := range s.folders[:len(s.cell.kept)] {
+		root, err := os.OpenRoot("/proc/self/fd/" + strconv.Itoa(fd))
+		if err != nil {
+			return err
+		}
+		defer root.Close()
+		roots = append(roots, root)
+	}
+	return use(roots)
+}
+
+// fillKept is withKept for creating what is to be the job's own.
+func (s *scratch) fillKept(fill func([]*os.Root) error) error {
+	if fill == nil {
+		return nil
+	}
+	return s.withKept(func(roots []*os.Root) (err error) {
+		s.cell.sandbox.warden.ids.as(s.cell.id, func() { err = fill(roots) })
+		return err
+	})
 }
 
 func (s *scratch) fill(files []File) error {
@@ -141,48 +187,17 @@ func (s *scratch) open(name string, flags, mode uint64) (int, error) {
 
 func (s *scratch) full() bool {
 	var space unix.Statfs_t
-	return unix.Fstatfs(s.jobFolder(), &space) == nil && (space.Bfree == 0 || space.Ffree == 0)
+	var unusable uint64
+	if s.onDisk {
+		unusable = 1024 // ext4 refuses a write whole, in steps of up to a few MiB.
+	}
+	return unix.Fstatfs(s.jobFolder(), &space) == nil && (space.Bavail <= unusable || space.Ffree == 0)
 }
 
-// empty leaves the folders as they were when mounted. Most jobs write nothing, and taking their
-// input files away is then enough. After any other, the mounts are replaced.
-func (s *scratch) empty() error {
-	for name := range s.inputs {
-		if path.Dir(name) == "." {
-			_ = unix.Unlinkat(s.jobFolder(), name, 0) // What stays shows in the fingerprint.
-		}
-	}
-	if now, err := s.fingerprint(); err == nil && now == s.pristine {
-		return nil
-	}
-	return s.mount()
-}
-
-// A fingerprint is everything that a job can change about empty scratch folders.
-type fingerprint struct {
-	usedBlocks, usedInodes uint64
-	folders                [len(rootfs.ScratchFolders)]struct {
-		info              unix.Stat_t
-		attributes, flags int
-	}
-}
-
-func (s *scratch) fingerprint() (f fingerprint, err error) {
+func (s *scratch) used() int64 {
 	var space unix.Statfs_t
-	err = unix.Fstatfs(s.jobFolder(), &space)
-	f.usedBlocks, f.usedInodes = space.Blocks-space.Bfree, space.Files-space.Ffree
-	for i, fd := range s.folders {
-		folder := &f.folders[i]
-		err = errors.Join(err, unix.Fstat(fd, &folder.info))
-		// On a kernel whose tmpfs has neither, these fail the same way every time.
-		folder.attributes, _ = unix.Flistxattr(fd, nil)
-		folder.flags, _ = unix.IoctlGetInt(fd, unix.FS_IOC_GETFLAGS)
-		if fd == s.jobFolder() {
-			// The next job's input files set these anew.
-			folder.info.Mtim, folder.info.Ctim = unix.Timespec{}, unix.Timespec{}
-		}
-	}
-	return f, err
+	_ = unix.Fstatfs(s.jobFolder(), &space) // It cannot fail on a folder that is open.
+	return max(0, s.size-int64(space.Bavail)*space.Bsize)
 }
 
 func (s *scratch) close() {

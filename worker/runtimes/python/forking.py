@@ -99,7 +99,10 @@ def await_job() -> None:
         sys.orig_argv += arguments
         for word in words[int(count) :]:
             name, _, value = word.partition(b"=")
-            os.environb[name] = value
+            if name == b"SANDQ_FLUSH":
+                _signal.getsignal(_signal.SIGURG).instead(value.decode())
+            else:
+                os.environb[name] = value
     else:
         os._exit(0)
 

@@ -1,13 +1,33 @@
-"""Saves a job's buffered output when it is about to be killed, and then hides.
+"""Has a job hand over its buffered output when the worker asks, and then hides.
 
 Every Python that the worker starts, warm or cold, finds this file through PYTHONPATH. The worker
-sends the two signals below, a moment apart, before it kills a job for time.
+sends SIGURG while someone reads the output, and the two last calls, a moment apart, before it kills
+a job for time.
 """
 
 import _ctypes
 import _signal  # type: ignore[import-not-found]  # The signal module would import enum.
+import io
 import os
 import sys
+
+
+def flush(*_: object) -> None:
+    for stream in sys.stdout, sys.__stdout__:
+        if type(stream) is io.TextIOWrapper and type(stream.buffer) is io.BufferedWriter:
+            try:
+                # This fails in the middle of a write, where the next would lose the text that waits.
+                stream.buffer.flush()
+                stream.flush()
+            except Exception:
+                continue
+
+
+def instead(way: str) -> None:
+    """Do without SIGURG."""
+    _signal.signal(_signal.SIGURG, _signal.SIG_DFL)
+    if way == "lines":
+        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
 
 def last_call(*_: object) -> None:
@@ -28,6 +48,11 @@ class Function(_ctypes.CFuncPtr):
 class Process:
     _handle = _ctypes.dlopen(None)  # type: ignore[arg-type]
 
+
+_signal.signal(_signal.SIGURG, flush)
+vars(flush)["instead"] = instead  # This is how a warm child finds it.
+if "SANDQ_FLUSH" in os.environ:
+    instead(os.environ.pop("SANDQ_FLUSH"))
 
 # The first waits for the interpreter to be between two instructions. The second is for a job stuck
 # in C, and runs Python right inside the signal handler: that is unsafe, but the job is lost anyway.

@@ -20,7 +20,7 @@ var noGauge = gauge{fd: -1}
 
 // A reader reads gauges, and keeps their errors for the end.
 type reader struct {
-	buffer [512]byte
+	buffer [1024]byte
 	err    error
 }
 

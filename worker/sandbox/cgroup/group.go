@@ -56,8 +56,8 @@ type Group struct {
 }
 
 // NewGroup makes a group with no limits yet.
-func (t *Tree) NewGroup() (*Group, error) {
-	g := &Group{tree: t, place: t.root.child("job-" + strconv.FormatInt(t.groups.Add(1), 10))}
+func (t *Tree) NewGroup(freezable bool) (*Group, error) {
+	g := &Group{tree: t, place: t.root.freezable(freezable).child("job-" + strconv.FormatInt(t.groups.Add(1), 10))}
 	if err := g.create(); err != nil {
 		return nil, errors.Join(err, g.Close())
 	}
@@ -66,7 +66,7 @@ func (t *Tree) NewGroup() (*Group, error) {
 
 // Successor makes a new group with the same limits.
 func (g *Group) Successor() (*Group, error) {
-	next, err := g.tree.NewGroup()
+	next, err := g.tree.NewGroup(g.place.freezer != "")
 	if err != nil {
 		return nil, err
 	}
@@ -184,6 +184,18 @@ func (g *Group) Usage() (Usage, error) {
 		usage.Evicted = !usage.OutOfMemory
 	}
 	return usage, r.err
+}
+
+// Memory is what the job holds now, less the pages of files that the kernel can write out or read again.
+func (g *Group) Memory() (int64, error) {
+	stat, err := open(g.place.memory, "memory.stat", unix.O_RDONLY)
+	if err != nil {
+		return 0, err
+	}
+	defer link.CloseAll(stat)
+	var r reader
+	held := r.read(g.memory) - r.read(gauge{stat, "active_file"}) - r.read(gauge{stat, "inactive_file"})
+	return max(held, 0), r.err
 }
 
 func (g *Group) totalCPU(r *reader) time.Duration {

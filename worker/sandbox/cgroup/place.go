@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -17,7 +18,9 @@ import (
 // A place is one cgroup: its folder for each controller. On v2 they are all the same folder.
 type place struct {
 	memory, pids, cpu, cpuacct string
-	unified                    bool
+	// freezer is empty on v2, and for a group that need not be frozen: each folder costs every job.
+	freezer string
+	unified bool
 }
 
 // ownPlace finds the group that this process was started in. A machine that has the memory
@@ -62,23 +65,35 @@ func locate(memberships string, mounts []*mountinfo.Info) (place, error) {
 		return ""
 	}
 	if _, v1 := paths["memory"]; v1 {
-		found := place{memory: folder("memory"), pids: folder("pids"), cpu: folder("cpu"), cpuacct: folder("cpuacct")}
+		found := place{memory: folder("memory"), pids: folder("pids"), cpu: folder("cpu"), cpuacct: folder("cpuacct"), freezer: folder("freezer")}
 		return found, errors.Join(errs...)
 	}
 	dir := folder(v2)
 	if filepath.Base(dir) == residents {
 		dir = filepath.Dir(dir)
 	}
-	return place{dir, dir, dir, dir, true}, errors.Join(errs...)
+	return place{dir, dir, dir, dir, "", true}, errors.Join(errs...)
 }
 
 func (p place) child(name string) place {
-	return place{p.memory + "/" + name, p.pids + "/" + name, p.cpu + "/" + name, p.cpuacct + "/" + name, p.unified}
+	for _, dir := range []*string{&p.memory, &p.pids, &p.cpu, &p.cpuacct, &p.freezer} {
+		if *dir != "" {
+			*dir += "/" + name
+		}
+	}
+	return p
+}
+
+func (p place) freezable(wanted bool) place {
+	if !wanted {
+		p.freezer = ""
+	}
+	return p
 }
 
 // dirs lists each folder once: controllers may be mounted together.
 func (p place) dirs() []string {
-	return slices.Compact(slices.Sorted(slices.Values([]string{p.memory, p.pids, p.cpu, p.cpuacct})))
+	return slices.Compact(slices.Sorted(slices.Values([]string{p.memory, p.pids, p.cpu, p.cpuacct, cmp.Or(p.freezer, p.memory)})))
 }
 
 func (p place) mkdir(mode os.FileMode) error {

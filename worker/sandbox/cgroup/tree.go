@@ -7,6 +7,7 @@
 package cgroup
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -82,11 +83,12 @@ func (t *Tree) changing(change func() error) error {
 
 // sweep removes every tree that no worker holds. One that it may not touch is somebody else's.
 func (t *Tree) sweep() {
-	for _, parent := range t.own.dirs() {
+	// The freezer comes first, because what is frozen there also keeps the other groups in use.
+	for _, parent := range append([]string{cmp.Or(t.own.freezer, t.own.memory)}, t.own.dirs()...) {
 		trees, _ := filepath.Glob(filepath.Join(parent, treePrefix+"??????????"))
 		for _, tree := range trees {
 			if held, err := lock(tree, unix.LOCK_EX|unix.LOCK_NB); err == nil {
-				_ = removeAll(tree, 0)
+				_ = removeAll(tree, time.Second)
 				_ = held.Close()
 			}
 		}
@@ -103,7 +105,9 @@ func (t *Tree) AdoptHelper(pid int) error {
 }
 
 // HelperDoors opens the files by which a thread returns to the helpers' group: see Group.Doors.
-func (t *Tree) HelperDoors() ([]int, error) { return t.root.child(helpers).doors() }
+func (t *Tree) HelperDoors(freezable bool) ([]int, error) {
+	return t.root.freezable(freezable).child(helpers).doors()
+}
 
 // Unified tells whether this is cgroup v2.
 func (t *Tree) Unified() bool { return t.own.unified }
@@ -162,6 +166,7 @@ func unlock(locks []*os.File) (err error) {
 
 // removeAll removes a group and those in it.
 func removeAll(dir string, patience time.Duration) error {
+	thaw(dir)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.IsDir() {

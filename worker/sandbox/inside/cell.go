@@ -30,6 +30,7 @@ const (
 	// the cell's /proc/net/dev and /proc/net/sockstat.
 	SetUp Action = iota
 	// Mount replaces the scratch folders with empty ones, and is answered with their descriptors.
+	// It may come with a disk to put them on, and is then the cell's only one.
 	Mount
 	// Resize changes the room in the scratch folders.
 	Resize
@@ -44,6 +45,7 @@ const (
 
 type cell struct {
 	starter *starter
+	scratch rootfs.Scratch
 	mounted bool
 }
 
@@ -57,7 +59,7 @@ func (c *cell) obey(order Order, fds []int) ([]int, error) {
 	case SetUp:
 		return c.setUp(order, fds)
 	case Mount:
-		return c.mount(order.Size)
+		return c.mount(order.Size, fds)
 	case Resize:
 		return nil, rootfs.ResizeScratch(order.Size)
 	case Start:
@@ -83,6 +85,7 @@ func (c *cell) setUp(order Order, helperDoors []int) (_ []int, err error) {
 	if err := order.Root.Enter(); err != nil {
 		return nil, err
 	}
+	c.scratch = order.Root.Scratch
 	// Jobs share init's uid. These keep them from signalling it, and from seeing it in /proc.
 	shrugOffSignals()
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
@@ -108,17 +111,17 @@ func raiseLoopback() error {
 	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
 }
 
-func (c *cell) mount(size int64) ([]int, error) {
+func (c *cell) mount(size int64, disk []int) ([]int, error) {
 	if c.mounted {
-		if err := rootfs.UnmountScratch(); err != nil {
+		if err := c.scratch.Unmount(); err != nil {
 			return nil, err
 		}
 	}
 	c.mounted = true
-	if err := rootfs.MountScratch(size); err != nil {
-		return nil, err
+	if len(disk) > 0 {
+		return c.scratch.MountDisk(disk[0], size)
 	}
-	return openAll(rootfs.ScratchFolders[:]...)
+	return c.scratch.Mount(size)
 }
 
 // signalAll reaches every process of this pid namespace but init. It fails only if there is none.

@@ -34,7 +34,8 @@ func runLauncher(worker *link.Link) error {
 	if err := launch.Root.Enter(); err != nil {
 		return err
 	}
-	err := errors.Join(rootfs.MountScratch(serverScratch), os.Chdir(rootfs.JobFolder))
+	_, err := launch.Root.Scratch.Mount(serverScratch) // The exec closes the descriptors.
+	err = errors.Join(err, os.Chdir(rootfs.JobFolder))
 	for name, text := range launch.Files {
 		err = errors.Join(err, os.WriteFile(name, []byte(text), 0o644))
 	}

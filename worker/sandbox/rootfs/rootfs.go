@@ -21,6 +21,8 @@ type Root struct {
 	Links map[string]string
 	// Files are files to make, by path.
 	Files map[string]string
+	// Scratch has places to be mounted on.
+	Scratch Scratch `json:",omitempty"`
 }
 
 // The host's root stays here until the new one is built.
@@ -49,7 +51,7 @@ func (r Root) Enter() error {
 		name string
 		do   func() error
 	}{
-		{"moving to an empty root", pivot},
+		{"moving to an empty root", r.pivot},
 		{"filling the root", r.fill},
 		{"filling /dev", devices.fill},
 		{"mounting /proc", mountProc},
@@ -63,7 +65,7 @@ func (r Root) Enter() error {
 }
 
 // pivot needs some folder to mount the new root on for a moment. Every host has /proc.
-func pivot() error {
+func (r Root) pivot() error {
 	const stage = "/proc"
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
@@ -71,8 +73,8 @@ func pivot() error {
 	if err := unix.Mount("root", stage, "tmpfs", inert, "mode=0755"); err != nil {
 		return err
 	}
-	for _, folder := range append([]string{host, "/proc", "/dev/pts"}, ScratchFolders[:]...) {
-		if err := os.MkdirAll(stage+folder, 0o755); err != nil {
+	for _, folder := range append(r.Scratch.all(), Folder{Path: host}, Folder{Path: "/proc"}, Folder{Path: "/dev/pts"}) {
+		if err := os.MkdirAll(stage+folder.Path, 0o755); err != nil {
 			return err
 		}
 	}
@@ -137,7 +139,7 @@ func mountProc() error {
 		}
 		cover := "/dev/null"
 		if entry.IsDir() {
-			cover = "/dev/shm" // Nothing is mounted on it yet.
+			cover = sharedMemory // Nothing is mounted on it yet.
 		}
 		if err := unix.Mount(cover, "/proc/"+name, "", unix.MS_BIND, ""); err != nil {
 			return fmt.Errorf("covering %s: %w", name, err)

@@ -71,7 +71,7 @@ var allowed = []string{
 }
 
 // ignored lists the calls that report success and do nothing. These would flush the host's disks,
-// and a job's own files are in memory.
+// and a job's own files never outlast the machine's power.
 var ignored = []string{"sync syncfs"}
 
 // guarded lists the calls that a job may make only with certain arguments.

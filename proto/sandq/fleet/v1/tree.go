@@ -14,7 +14,10 @@ const (
 // Room is how many bytes a tree takes in a job's folders.
 func (t *Tree) Room() (room int64) {
 	for _, entry := range t.GetEntries() {
-		room += max(block, (entry.GetSize()+block-1)/block*block)
+		room += entry.Room()
 	}
 	return room
 }
+
+// Room is how many bytes an entry takes in a job's folders.
+func (e *Entry) Room() int64 { return max(block, (e.GetSize()+block-1)/block*block) }

@@ -1,0 +1,65 @@
+//go:build linux
+
+package worker
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"math"
+
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	"github.com/sandq-dev/sandq/worker/sandbox/disk"
+)
+
+// DefaultDiskDir is on disk on most machines, as /tmp is not.
+const DefaultDiskDir = "/var/tmp"
+
+// Share is the part of the machine that a worker gives to jobs. A zero is filled in from what the
+// machine and the worker's cgroup allow.
+type Share struct {
+	CPUs, MemoryMB, DiskMB int
+	// DiskDir is where folders on disk lie.
+	DiskDir string
+	// Labels are what jobs may choose the worker by.
+	Labels map[string]string
+}
+
+func (s Share) resolve(log *slog.Logger) (Share, error) {
+	if _, err := fleetv1.JoinLabels(s.Labels); err != nil {
+		return Share{}, fmt.Errorf("--worker-labels: %w", err)
+	}
+	m, err := measureMachine()
+	switch {
+	case err != nil:
+		return Share{}, err
+	case s.CPUs < 0 || s.CPUs > m.cpus:
+		return Share{}, fmt.Errorf("--worker-cpus is %d: give 1 to %d, which is all that this process may use", s.CPUs, m.cpus)
+	case s.MemoryMB < 0 || s.MemoryMB > m.memoryMB:
+		return Share{}, fmt.Errorf("--worker-memory-mb is %d: give 1 to %d, which is all that this process may use", s.MemoryMB, m.memoryMB)
+	}
+	s.CPUs, s.MemoryMB = cmp.Or(s.CPUs, m.cpus), cmp.Or(s.MemoryMB, m.jobMemoryMB())
+	s.DiskMB, err = s.resolveDisk(log)
+	return s, err
+}
+
+func (s Share) resolveDisk(log *slog.Logger) (int, error) {
+	stage, err := disk.Nameless(s.DiskDir)
+	if err != nil {
+		return 0, fmt.Errorf("--worker-disk-dir has to be a folder that the worker can write: %w", err)
+	}
+	defer stage.Close()
+	free, err := disk.Free(s.DiskDir)
+	// The rest is for the file systems' own use, and for the host.
+	mostMB := int(min(free>>20*3/4, math.MaxInt32))
+	switch {
+	case err != nil && s.DiskMB == 0:
+		log.Warn("this worker takes no job that needs more than 256 MiB of disk", "because", err)
+		return 0, nil
+	case err != nil:
+		return 0, fmt.Errorf("--worker-disk-mb: no folder can be kept on disk: %w", err)
+	case s.DiskMB < 0 || s.DiskMB > mostMB:
+		return 0, fmt.Errorf("--worker-disk-mb is %d: give 1 to %d, which is three quarters of what is free in %s", s.DiskMB, mostMB, s.DiskDir)
+	}
+	return cmp.Or(s.DiskMB, mostMB), nil
+}
