@@ -61,6 +61,10 @@ func (s *Store) BatchResults(ctx context.Context, scope Scope, id uuid.UUID, ord
 			progress, err = pgx.CollectOneRow(rows, scanBatch)
 			return noRows(err, ErrNotFound)
 		})
+	// Asked last, so that a page with a gap in it is never returned.
+	batch.Queue(`SELECT FROM batches WHERE id = $1 AND expired`, id).Query(eachRow(nil, func() error {
+		return fmt.Errorf("some of its results are past the tenant's retention: %w", ErrContentGone)
+	}))
 	if err := s.pool.SendBatch(ctx, batch).Close(); err != nil {
 		return nil, nil, fmt.Errorf("batch %s: %w", id, err)
 	}

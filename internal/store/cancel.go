@@ -30,10 +30,7 @@ type liveJob struct {
 const liveJobColumns = ` id, batch_id, tenant, worker, attempt, cancel `
 
 func collectLiveJobs(into *[]liveJob) func(pgx.Rows) error {
-	return func(rows pgx.Rows) (err error) {
-		*into, err = pgx.CollectRows(rows, pgx.RowToStructByPos[liveJob])
-		return err
-	}
+	return intoSlice(into, pgx.RowToStructByPos[liveJob])
 }
 
 func (t *tx) cancel(jobs []liveJob, by audit.Actor) (c Cancelled) {

@@ -12,12 +12,14 @@ import (
 
 // What a call can fail with through no fault of the database's.
 var (
-	ErrNotFound    = errors.New("not found")
-	ErrExists      = errors.New("already exists")
-	ErrLastAdmin   = errors.New("that would leave the tenant without an admin key that never expires; make another first")
-	ErrBatchClosed = errors.New("the batch is closed; put further jobs in a new one")
-	ErrBatchGap    = errors.New("the offset is beyond the batch's size")
-	ErrContentGone = errors.New("the content has been erased or deleted, or has expired")
+	ErrNotFound     = errors.New("not found")
+	ErrExists       = errors.New("already exists")
+	ErrLastAdmin    = errors.New("that would leave the tenant without an admin key that never expires; make another first")
+	ErrBatchClosed  = errors.New("the batch is closed; put further jobs in a new one")
+	ErrBatchGap     = errors.New("the offset is beyond the batch's size")
+	ErrContentGone  = errors.New("the content has been erased or deleted, or has expired")
+	ErrHeld         = errors.New("a legal hold covers it; an admin can list and release holds")
+	ErrTooManyHolds = errors.New("the tenant has as many holds as it may; release some, or place a wider one")
 )
 
 const undefinedTable = "42P01"

@@ -28,6 +28,8 @@ type tx struct {
 	added   map[string]*usage
 	// withinQuota makes the transaction fail rather than take a tenant past a ceiling.
 	withinQuota bool
+	// placed are called once the entries have their indexes.
+	placed []func()
 }
 
 // transact commits what build queues, normally in two round trips. The first carries build's
@@ -78,8 +80,19 @@ func (t *tx) commit(ctx context.Context, macKey []byte) error {
 	if err := t.writeEntries(macKey); err != nil {
 		return err
 	}
+	for _, call := range t.placed {
+		call()
+	}
 	t.queue("COMMIT")
 	return t.flush(ctx)
+}
+
+// appendThen appends an entry that concerns no one execution, and lets then queue statements that
+// need its index. Those run with the log's head locked, so they are small.
+func (t *tx) appendThen(tenant string, event audit.Event, then func(index int64)) {
+	i := len(t.entries)
+	t.append(tenant, uuid.Nil, event)
+	t.placed = append(t.placed, func() { then(t.entries[i].Index) })
 }
 
 // queue adds a statement to the next round trip.
@@ -101,6 +114,14 @@ func (t *tx) flush(ctx context.Context) error {
 func eachRow(targets []any, visit func() error) func(pgx.Rows) error {
 	return func(rows pgx.Rows) error {
 		_, err := pgx.ForEachRow(rows, targets, visit)
+		return err
+	}
+}
+
+// intoSlice makes a callback that scans all rows into a slice.
+func intoSlice[T any](into *[]T, scan pgx.RowToFunc[T]) func(pgx.Rows) error {
+	return func(rows pgx.Rows) (err error) {
+		*into, err = pgx.CollectRows(rows, scan)
 		return err
 	}
 }

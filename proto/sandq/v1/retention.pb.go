@@ -198,7 +198,7 @@ func (*GetRetentionRequest) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_retention_proto_rawDescGZIP(), []int{2}
 }
 
-// Changes the periods that are given. Each is at most 36,500 days, and content is never kept
+// Changes the periods that are given. Each is at most 36,600 days, and content is never kept
 // longer than entries.
 type UpdateRetentionRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
