@@ -26,6 +26,7 @@ var auditTable = table[*sandqv1.AuditEntry]{
 func auditCommand() *cobra.Command {
 	return group("audit", "Read the audit trail",
 		auditListCommand(),
+		auditRetentionCommand(), auditHoldsCommand(), auditEraseCommand(),
 	)
 }
 
