@@ -72,7 +72,7 @@ func examples() []audit.Event {
 		audit.ContentExpired{Before: when, Executions: ids, Files: ids},
 		audit.FileDeleted{By: by, File: key},
 		audit.EntriesExpired{Before: when, Ranges: []audit.Range{{Start: 3, End: 9}}},
-		audit.LogRestored{Epoch: "20400101T000000Z", Reason: "a disk failed"},
+		audit.LogRestored{Epoch: "20400101T000000Z", Explanation: "a disk failed"},
 		audit.SigningKeyRotated{RetiredKey: "old", NewKey: "new"},
 		audit.Refused{By: by, Language: "bash", Code: commit("code")},
 		audit.Saved{Attempt: 1, Save: 2, Trees: commit("trees")},
