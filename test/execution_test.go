@@ -53,7 +53,7 @@ func TestASubmittedJobIsWaitedForAndAuditedInOrder(t *testing.T) {
 	require.NoError(t, err)
 	require.EqualExportedValues(t, ended, read)
 
-	entries := collect(t, u.AuditEntries(t.Context(), &sandqv1.ListAuditEntriesRequest{ExecutionId: submitted.Id, PageSize: 2}))
+	entries := collect(t, u.AuditEntries(t.Context(), &sandqv1.ListAuditEntriesRequest{Filter: &sandqv1.AuditFilter{ExecutionId: submitted.Id}, PageSize: 2}))
 	require.Equal(t, []string{"execution.finished", "execution.assigned", "execution.accepted"}, each(entries, (*sandqv1.AuditEntry).GetType))
 }
 
