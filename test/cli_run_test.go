@@ -70,7 +70,7 @@ func TestRunsOwnFailuresAreToldApartFromTheProgramsStatus(t *testing.T) {
 		require.NotContains(t, ended.stderr, "rpc error")
 	}
 	require.Contains(t, u.try(strings.Repeat("x", sandqv1.MaxJobBytes+1), "run", "-c", "1").stderr, "--file")
-	require.Empty(t, u.executions(nil))
+	require.Empty(t, u.audited("execution.accepted"))
 }
 
 func TestRunTakesFilesOfAnySizeAndSavesOnlyWhereAsked(t *testing.T) {

@@ -112,7 +112,7 @@ func TestAListIsFilteredAndPagedNewestFirst(t *testing.T) {
 	require.Empty(t, u.sandq("list", "--json", "--before", "1h"))
 }
 
-func TestBadInputNamesItsFieldAndStoresNothing(t *testing.T) {
+func TestBadInputNamesItsFieldAndRunsNothing(t *testing.T) {
 	t.Parallel()
 	u := newTenant(t)
 	for field, job := range map[string]*sandqv1.Job{
@@ -126,7 +126,7 @@ func TestBadInputNamesItsFieldAndStoresNothing(t *testing.T) {
 		requireCode(t, codes.InvalidArgument, err)
 		require.ErrorContains(t, err, field)
 	}
-	require.Empty(t, u.executions(nil))
+	require.Equal(t, slices.Repeat([]string{"REJECTED"}, 5), states(u.executions(nil)))
 }
 
 func TestLargeBinaryInputAndOutputArriveExactly(t *testing.T) {
