@@ -92,16 +92,11 @@ func (m moment) Set(text string) error {
 			return nil
 		}
 	}
-	duration, unit := text, 1
-	if days, ok := strings.CutSuffix(text, "d"); ok && strings.Trim(days, "0123456789") == "" {
-		duration, unit = days+"h", 24
-	}
-	const century = 100 * 365 * 24 * time.Hour
-	distance, err := time.ParseDuration(duration)
-	if err != nil || distance <= 0 || distance > century/time.Duration(unit) {
+	distance, ok := parseDuration(text)
+	if !ok || distance == 0 {
 		return fmt.Errorf("give a duration (90m, 7d), a date in UTC (%s) or a time (2006-01-02T15:04:05Z)", time.DateOnly)
 	}
-	*m.time = timestamppb.New(time.Now().Add(time.Duration(m.sign*unit) * distance))
+	*m.time = timestamppb.New(time.Now().Add(time.Duration(m.sign) * distance))
 	return nil
 }
 
@@ -110,13 +105,13 @@ func (moment) String() string { return "" }
 
 // limitFlags names each flag after its field, as the gateway's refusals do.
 func limitFlags(flags *pflag.FlagSet, limits *sandqv1.Limits) {
-	flags.Float64Var(&limits.WallSeconds, "wall-seconds", 0, "limit on the time from start to exit")
-	flags.Float64Var(&limits.CpuSeconds, "cpu-seconds", 0, "limit on processor time")
-	flags.Int32Var(&limits.MemoryMb, "memory-mb", 0, "limit on memory, in MiB")
+	flags.Var((*secondsFlag)(&limits.WallSeconds), "wall-seconds", "limit on the time from start to exit: seconds, or 90m, 72h, 3d")
+	flags.Var((*secondsFlag)(&limits.CpuSeconds), "cpu-seconds", "limit on processor time")
+	flags.Var((*megabytesFlag)(&limits.MemoryMb), "memory-mb", "limit on memory: MiB, or 512M, 20G")
 	flags.Int32Var(&limits.Cpus, "cpus", 0, "limit on busy processors")
 	flags.Int32Var(&limits.Processes, "processes", 0, "limit on processes and threads")
-	flags.Int32Var(&limits.DiskMb, "disk-mb", 0, "limit on files written, in MiB")
-	flags.Int32Var(&limits.OutputMb, "output-mb", 0, "limit on standard output and error, in MiB")
+	flags.Var((*megabytesFlag)(&limits.DiskMb), "disk-mb", "limit on files written")
+	flags.Var((*megabytesFlag)(&limits.OutputMb), "output-mb", "limit on standard output and error")
 }
 
 // A listing is the --limit flag of a command that reads pages.

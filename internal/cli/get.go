@@ -61,6 +61,15 @@ func details(e *sandqv1.Execution) string {
 	if e.Attempt > 0 {
 		field("worker", fmt.Sprintf("%s, attempt %d", e.Worker, e.Attempt))
 	}
+	if p := e.Progress; p != nil {
+		field("time", fmt.Sprintf("%s wall, %s CPU so far", secondsText(p.WallSeconds), secondsText(p.CpuSeconds)))
+		field("memory", fmt.Sprintf("%s now, %s at peak", byteSize(p.MemoryBytes), byteSize(p.PeakMemoryBytes)))
+		field("disk", byteSize(p.DiskBytes).String())
+		field("not saved", p.SaveError)
+	}
+	for _, checkpoint := range e.Checkpoints {
+		field("checkpoint", snapshotText(checkpoint))
+	}
 	r := e.Result
 	if r == nil {
 		return text.String()

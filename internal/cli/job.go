@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sandq-dev/sandq/internal/language"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
@@ -28,11 +29,15 @@ type jobOptions struct {
 	files   []string
 	fileIDs pairs
 	noStdin bool
+
+	checkpointed bool
+	checkpoint   *sandqv1.CheckpointOptions
+	volumes      []string
 }
 
 func newJobOptions(cmd *cobra.Command) *jobOptions {
 	job := &sandqv1.Job{Limits: &sandqv1.Limits{}}
-	o, flags := &jobOptions{job: job}, cmd.Flags()
+	o, flags := &jobOptions{job: job, checkpoint: &sandqv1.CheckpointOptions{}}, cmd.Flags()
 	flags.StringVarP(&job.Code, "code", "c", "", "run this `CODE` instead of a file")
 	flags.StringVarP(&job.Language, "language", "l", "",
 		"one of "+strings.Join(language.Names(), ", ")+" (default: by FILE's extension, or python)")
@@ -47,6 +52,11 @@ func newJobOptions(cmd *cobra.Command) *jobOptions {
 	flags.StringVar(&job.RequestId, "request-id", "", "make the command safe to repeat: the same `ID` gets the first execution")
 	flags.Int32Var(&job.MaxAttempts, "max-attempts", 0, "how many times it may be started, should workers die")
 	flags.BoolVar(&job.ColdStart, "cold-start", false, "start a new interpreter instead of forking a warm one")
+	flags.BoolVar(&o.checkpointed, "checkpoint", false, "give it a /checkpoint folder, as a job of over 5 minutes has anyway")
+	flags.Var((*secondsFlag)(&o.checkpoint.IntervalSeconds), "checkpoint-every", "save /checkpoint this often (default 5m)")
+	flags.Var((*secondsFlag)(&o.checkpoint.GraceSeconds), "checkpoint-grace", "on a drain, the time between SIGTERM and the save (default 10s)")
+	flags.StringVar(&o.checkpoint.From, "checkpoint-from", "", "start /checkpoint as the execution or snapshot with this `ID` left it")
+	flags.StringArrayVarP(&o.volumes, "volume", "v", nil, "mount a volume at /volumes/NAME, read-only with :ro: `NAME[:ro]`")
 	limitFlags(flags, job.Limits)
 	offer(cmd, "language", language.Names())
 	o.code = flags.Lookup("code")
@@ -72,6 +82,9 @@ func (o *jobOptions) build(ctx context.Context, s *session, args []string) (_ *s
 	if job.Args = args; slices.ContainsFunc(append([]string{job.Code}, args...), notUTF8) {
 		return nil, errors.New("the program and its arguments must be UTF-8 text")
 	}
+	if err := o.addFolders(); err != nil {
+		return nil, err
+	}
 	if job.Files, err = inputFiles(ctx, s, programOf(job.Language, source), o.files, o.fileIDs); err != nil {
 		return nil, err
 	}
@@ -80,6 +93,20 @@ func (o *jobOptions) build(ctx context.Context, s *session, args []string) (_ *s
 		job.StdinBytes, err = readStdin(s)
 	}
 	return job, err
+}
+
+func (o *jobOptions) addFolders() error {
+	if o.checkpointed || proto.Size(o.checkpoint) > 0 {
+		o.job.Checkpoint = o.checkpoint
+	}
+	for _, volume := range o.volumes {
+		name, mode, hasMode := strings.Cut(volume, ":")
+		if hasMode && mode != "ro" {
+			return fmt.Errorf("--volume %s: give NAME or NAME:ro; the job finds it at /volumes/NAME", volume)
+		}
+		o.job.Volumes = append(o.job.Volumes, &sandqv1.VolumeMount{Name: name, ReadOnly: hasMode})
+	}
+	return nil
 }
 
 // withModuleKind makes up for an .mjs file's being run as main.js, unless the job has its own

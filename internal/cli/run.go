@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandq-dev/sandq/client"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -20,34 +18,64 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] FILE|-c CODE|- [ARG...]",
 		Short: "Run a program, as its interpreter would",
-		Long: "Run a program in a sandbox. Its output and exit status are passed on, and so is standard input\n" +
-			"unless that is a terminal. Ctrl-C cancels it. Whatever follows FILE goes to the program.\n" +
+		Long: "Run a program in a sandbox. Its output is passed on as it comes, and so are its exit status and,\n" +
+			"unless that is a terminal, standard input.\n" +
+			"Ctrl-C cancels it. Whatever follows FILE goes to the program.\n" +
 			"The status is 125 if sandq could not run it.",
 		Example: "  sandq run -c 'print(6 * 7)'\n" +
 			"  sandq run --file data.csv --save out plot.py\n" +
+			"  sandq run --detach --wall-seconds 3d --cpus 8 --disk-mb 20G simulate.py\n" +
 			"  echo hello | sandq run -l bash -c 'tr a-z A-Z'",
 	}
 	options := newJobOptions(cmd)
 	saveDir := saveFlag(cmd)
+	detach := cmd.Flags().BoolP("detach", "d", false, "print the execution's id, and leave it running")
 	cmd.Flags().SetInterspersed(false)
-	connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	return withProgramStatus(connected(cmd, func(ctx context.Context, s *session, args []string) error {
+		if *detach && *saveDir != "" {
+			return errors.New("--detach does not wait for files: give --save to `sandq wait` instead")
+		}
 		job, err := options.build(ctx, s, args)
 		if err != nil {
 			return err
 		}
-		execution, cancelled, err := s.runOrCancel(ctx, job)
+		if *detach {
+			return s.detach(ctx, job)
+		}
+		r := &relay{session: s}
+		execution, cancelled, err := r.runOrCancel(ctx, job)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(s.passOn(execution), s.deliverFiles(ctx, execution, *saveDir)); err != nil {
-			return err
-		}
-		if cancelled {
+		status := r.conclude(ctx, execution, *saveDir)
+		if _, isStatus := errors.AsType[ExitStatus](status); cancelled && (status == nil || isStatus) {
 			return interrupted
 		}
-		return exitStatus(execution)
-	})
-	// Status 1 would be taken for the program's own.
+		return status
+	}))
+}
+
+func waitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "wait ID", Short: "Wait for an execution's end, and exit with its program's status",
+		Long: "Wait for an execution's end, and exit with its program's status, or 125 if there is none.\n" +
+			"`sandq logs` prints its output. Ctrl-C leaves the job running.",
+	}
+	saveDir := saveFlag(cmd)
+	return withProgramStatus(connected(cmd, func(ctx context.Context, s *session, args []string) error {
+		if err := arguments(1)(cmd, args); err != nil {
+			return err
+		}
+		execution, err := s.Wait(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return (&relay{session: s}).conclude(ctx, execution, *saveDir)
+	}))
+}
+
+// withProgramStatus keeps a command's own failures from status 1, which would be taken for the program's.
+func withProgramStatus(cmd *cobra.Command) *cobra.Command {
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := run(cmd, args); err != nil {
@@ -61,81 +89,14 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
-// runOrCancel submits and waits in two steps, to have an id to cancel.
-func (s *session) runOrCancel(ctx context.Context, job *sandqv1.Job) (_ *sandqv1.Execution, cancelled bool, err error) {
-	waiting, stop := interruptible(ctx)
-	defer stop()
-	submitted, err := s.Submit(ctx, job)
+func (s *session) detach(ctx context.Context, job *sandqv1.Job) error {
+	execution, err := s.Submit(ctx, job)
 	if err != nil {
-		return nil, false, err
+		return err
 	}
-	execution, err := s.Wait(waiting, submitted.Id)
-	if cancelled = err != nil && waiting.Err() != nil; cancelled {
-		if _, err = s.Cancel(ctx, submitted.Id); err == nil {
-			execution, err = s.Wait(ctx, submitted.Id)
-		}
-	}
-	if err != nil {
-		return nil, false, fmt.Errorf("%w\nthe job may still be running: see `sandq get %s`", err, submitted.Id)
-	}
-	return execution, cancelled, nil
-}
-
-func (s *session) passOn(execution *sandqv1.Execution) error {
 	if s.json {
 		return s.printJSON(execution)
 	}
-	stdout, stderr := client.Output(execution.Result)
-	if _, err := s.stdout.Write(stdout); err != nil {
-		return err
-	}
-	if _, err := s.stderr.Write(stderr); err != nil {
-		return err
-	}
-	if why := reason(execution); why != "" {
-		if len(stderr) > 0 && stderr[len(stderr)-1] != '\n' {
-			fmt.Fprintln(s.stderr)
-		}
-		s.note("%s", inert(why, ""))
-	}
-	return nil
-}
-
-var limitFlagNames = map[sandqv1.Limit]string{
-	sandqv1.Limit_WALL_TIME: "--wall-seconds",
-	sandqv1.Limit_CPU_TIME:  "--cpu-seconds",
-	sandqv1.Limit_MEMORY:    "--memory-mb",
-	sandqv1.Limit_OUTPUT:    "--output-mb",
-	sandqv1.Limit_PROCESSES: "--processes",
-	sandqv1.Limit_DISK:      "--disk-mb",
-}
-
-// reason says why an execution ended, unless the program ended by itself.
-func reason(execution *sandqv1.Execution) string {
-	result := execution.Result
-	flag, limited := limitFlagNames[result.GetLimitHit()]
-	if !limited && (execution.State == sandqv1.State_SUCCEEDED || execution.State == sandqv1.State_FAILED) {
-		return ""
-	}
-	text := execution.State.String()
-	if message := strings.TrimSuffix(result.GetMessage(), "."); message != "" {
-		text += ": " + message
-	}
-	if dropped := result.GetStdoutDroppedBytes() + result.GetStderrDroppedBytes(); dropped > 0 {
-		text += fmt.Sprintf("; %d bytes are missing from the middle of the output", dropped)
-	}
-	if limited {
-		text += "; " + flag + " raises the limit"
-	}
-	return text
-}
-
-func exitStatus(execution *sandqv1.Execution) error {
-	switch code := execution.Result.GetExitCode(); {
-	case execution.State == sandqv1.State_SUCCEEDED:
-		return nil
-	case code > 0:
-		return ExitStatus(code)
-	}
-	return noVerdict
+	_, err = fmt.Fprintln(s.stdout, execution.Id)
+	return err
 }
