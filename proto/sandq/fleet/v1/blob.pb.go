@@ -225,7 +225,7 @@ var File_sandq_fleet_v1_blob_proto protoreflect.FileDescriptor
 
 const file_sandq_fleet_v1_blob_proto_rawDesc = "" +
 	"\n" +
-	"\x19sandq/fleet/v1/blob.proto\x12\x0esandq.fleet.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1bsandq/fleet/v1/folder.proto\x1a\x19sandq/fleet/v1/spec.proto\x1a\x13sandq/v1/file.proto\x1a\x15sandq/v1/output.proto\")\n" +
+	"\x19sandq/fleet/v1/blob.proto\x12\x0esandq.fleet.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1csandq/fleet/v1/content.proto\x1a\x1bsandq/fleet/v1/folder.proto\x1a\x13sandq/v1/file.proto\x1a\x15sandq/v1/output.proto\")\n" +
 	"\x0fReadBlobRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\"F\n" +
 	"\x13AppendOutputRequest\x12/\n" +
@@ -292,8 +292,8 @@ func file_sandq_fleet_v1_blob_proto_init() {
 	if File_sandq_fleet_v1_blob_proto != nil {
 		return
 	}
+	file_sandq_fleet_v1_content_proto_init()
 	file_sandq_fleet_v1_folder_proto_init()
-	file_sandq_fleet_v1_spec_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

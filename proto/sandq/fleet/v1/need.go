@@ -1,5 +1,7 @@
 package fleetv1
 
+import "cmp"
+
 const (
 	// A job that asks for more wall time than this is a long one.
 	longSeconds = 5 * 60
@@ -7,6 +9,9 @@ const (
 	// checkpoint and volumes start with no more.
 	inMemoryMB = 256
 )
+
+// RuntimeName is that of the runtime which runs the job.
+func (s *Spec) RuntimeName() string { return cmp.Or(s.GetRuntime(), s.GetLanguage()) }
 
 // Long tells whether the job has a checkpoint unasked, and is never stopped for its output.
 func (s *Spec) Long() bool { return s.GetLimits().GetWallSeconds() > longSeconds }
@@ -34,7 +39,10 @@ func (s *Spec) NeedMemoryMB() int32 {
 			outside += int64(s.GetLimits().GetDiskMb()) << 20 // What an earlier attempt wrote is input too.
 		}
 	}
-	return s.GetLimits().GetMemoryMb() + int32(outside>>20)
+	// The compiler, each case and the checker run one after another.
+	grading := s.GetGrading()
+	most := max(s.GetLimits().GetMemoryMb(), s.GetCompile().GetLimits().GetMemoryMb(), grading.GetMemoryMb(), grading.GetChecker().GetLimits().GetMemoryMb())
+	return most + int32((outside+2*grading.GetCases().GetSize())>>20)
 }
 
 // NeedDiskMB is how much of a worker's disk the job takes. One that is saved while it runs needs as
@@ -51,7 +59,7 @@ func (s *Spec) NeedDiskMB() int32 {
 }
 
 func (s *Spec) filesSize() int64 {
-	size := s.GetCode().GetSize()
+	size := s.GetCode().GetSize() + s.GetTestCode().GetSize()
 	for _, file := range s.GetFiles() {
 		size += file.GetContent().GetSize()
 	}

@@ -23,71 +23,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Bytes that either ride in the message or are stored apart. Small ones ride, so that a Spec or
-// an Outcome always fits a NATS message.
-type Content struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The bytes themselves, unless digest is set.
-	Inline []byte `protobuf:"bytes,1,opt,name=inline,proto3" json:"inline,omitempty"`
-	// The SHA-256 of a blob of the tenant's.
-	Digest []byte `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
-	// The length in bytes, wherever they are.
-	Size          int64 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Content) Reset() {
-	*x = Content{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[0]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Content) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Content) ProtoMessage() {}
-
-func (x *Content) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[0]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Content.ProtoReflect.Descriptor instead.
-func (*Content) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{0}
-}
-
-func (x *Content) GetInline() []byte {
-	if x != nil {
-		return x.Inline
-	}
-	return nil
-}
-
-func (x *Content) GetDigest() []byte {
-	if x != nil {
-		return x.Digest
-	}
-	return nil
-}
-
-func (x *Content) GetSize() int64 {
-	if x != nil {
-		return x.Size
-	}
-	return 0
-}
-
 // A file in a job's folder.
 type File struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -101,7 +36,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[1]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -113,7 +48,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[1]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -126,7 +61,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{1}
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *File) GetPath() string {
@@ -169,15 +104,22 @@ type Spec struct {
 	// What a worker must have: NAME=value, sorted by name, with commas between.
 	WorkerLabels string `protobuf:"bytes,10,opt,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty"`
 	// Set if the job has a checkpoint, which is then the first of folders.
-	Saving        *Saving   `protobuf:"bytes,11,opt,name=saving,proto3" json:"saving,omitempty"`
-	Folders       []*Folder `protobuf:"bytes,12,rep,name=folders,proto3" json:"folders,omitempty"`
+	Saving  *Saving   `protobuf:"bytes,11,opt,name=saving,proto3" json:"saving,omitempty"`
+	Folders []*Folder `protobuf:"bytes,12,rep,name=folders,proto3" json:"folders,omitempty"`
+	// The runtime's name, if it is not the language's.
+	Runtime string `protobuf:"bytes,13,opt,name=runtime,proto3" json:"runtime,omitempty"`
+	// Set if the runtime compiles.
+	Compile *Compile `protobuf:"bytes,14,opt,name=compile,proto3" json:"compile,omitempty"`
+	Grading *Grading `protobuf:"bytes,15,opt,name=grading,proto3" json:"grading,omitempty"`
+	// Python or JavaScript that follows the code, and has to run to its end. Never set with grading.
+	TestCode      *Content `protobuf:"bytes,16,opt,name=test_code,json=testCode,proto3" json:"test_code,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Spec) Reset() {
 	*x = Spec{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[2]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -189,7 +131,7 @@ func (x *Spec) String() string {
 func (*Spec) ProtoMessage() {}
 
 func (x *Spec) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[2]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -202,7 +144,7 @@ func (x *Spec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spec.ProtoReflect.Descriptor instead.
 func (*Spec) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{2}
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Spec) GetLanguage() string {
@@ -289,6 +231,167 @@ func (x *Spec) GetFolders() []*Folder {
 	return nil
 }
 
+func (x *Spec) GetRuntime() string {
+	if x != nil {
+		return x.Runtime
+	}
+	return ""
+}
+
+func (x *Spec) GetCompile() *Compile {
+	if x != nil {
+		return x.Compile
+	}
+	return nil
+}
+
+func (x *Spec) GetGrading() *Grading {
+	if x != nil {
+		return x.Grading
+	}
+	return nil
+}
+
+func (x *Spec) GetTestCode() *Content {
+	if x != nil {
+		return x.TestCode
+	}
+	return nil
+}
+
+// How a job's code is compiled.
+type Compile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Flags []string               `protobuf:"bytes,1,rep,name=flags,proto3" json:"flags,omitempty"`
+	// Its cpus are the job's.
+	Limits        *v1.Limits `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Compile) Reset() {
+	*x = Compile{}
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Compile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Compile) ProtoMessage() {}
+
+func (x *Compile) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Compile.ProtoReflect.Descriptor instead.
+func (*Compile) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Compile) GetFlags() []string {
+	if x != nil {
+		return x.Flags
+	}
+	return nil
+}
+
+func (x *Compile) GetLimits() *v1.Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// How compiling went.
+type Compilation struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	ExitCode int32                  `protobuf:"varint,1,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	// Both of the compiler's streams: at most 128 KiB.
+	Output []byte `protobuf:"bytes,2,opt,name=output,proto3" json:"output,omitempty"`
+	// Zero if the build was found in the cache.
+	WallTime      *durationpb.Duration `protobuf:"bytes,3,opt,name=wall_time,json=wallTime,proto3" json:"wall_time,omitempty"`
+	CpuTime       *durationpb.Duration `protobuf:"bytes,4,opt,name=cpu_time,json=cpuTime,proto3" json:"cpu_time,omitempty"`
+	Cached        bool                 `protobuf:"varint,5,opt,name=cached,proto3" json:"cached,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Compilation) Reset() {
+	*x = Compilation{}
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Compilation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Compilation) ProtoMessage() {}
+
+func (x *Compilation) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Compilation.ProtoReflect.Descriptor instead.
+func (*Compilation) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Compilation) GetExitCode() int32 {
+	if x != nil {
+		return x.ExitCode
+	}
+	return 0
+}
+
+func (x *Compilation) GetOutput() []byte {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+func (x *Compilation) GetWallTime() *durationpb.Duration {
+	if x != nil {
+		return x.WallTime
+	}
+	return nil
+}
+
+func (x *Compilation) GetCpuTime() *durationpb.Duration {
+	if x != nil {
+		return x.CpuTime
+	}
+	return nil
+}
+
+func (x *Compilation) GetCached() bool {
+	if x != nil {
+		return x.Cached
+	}
+	return false
+}
+
 // When a job's folders are saved before its end.
 type Saving struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -300,7 +403,7 @@ type Saving struct {
 
 func (x *Saving) Reset() {
 	*x = Saving{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +415,7 @@ func (x *Saving) String() string {
 func (*Saving) ProtoMessage() {}
 
 func (x *Saving) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +428,7 @@ func (x *Saving) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Saving.ProtoReflect.Descriptor instead.
 func (*Saving) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{3}
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Saving) GetInterval() *durationpb.Duration {
@@ -358,7 +461,7 @@ type Folder struct {
 
 func (x *Folder) Reset() {
 	*x = Folder{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[4]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -370,7 +473,7 @@ func (x *Folder) String() string {
 func (*Folder) ProtoMessage() {}
 
 func (x *Folder) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[4]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -383,7 +486,7 @@ func (x *Folder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Folder.ProtoReflect.Descriptor instead.
 func (*Folder) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{4}
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Folder) GetVolume() string {
@@ -433,13 +536,16 @@ type Outcome struct {
 	LimitHit           v1.Limit               `protobuf:"varint,14,opt,name=limit_hit,json=limitHit,proto3,enum=sandq.v1.Limit" json:"limit_hit,omitempty"`
 	WarmProfile        string                 `protobuf:"bytes,15,opt,name=warm_profile,json=warmProfile,proto3" json:"warm_profile,omitempty"`
 	Message            string                 `protobuf:"bytes,16,opt,name=message,proto3" json:"message,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	Compilation        *Compilation           `protobuf:"bytes,17,opt,name=compilation,proto3" json:"compilation,omitempty"`
+	// A marshalled CaseResults.
+	Cases         *Content `protobuf:"bytes,18,opt,name=cases,proto3" json:"cases,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[5]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +557,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[5]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +570,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{5}
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Outcome) GetState() v1.State {
@@ -579,21 +685,31 @@ func (x *Outcome) GetMessage() string {
 	return ""
 }
 
+func (x *Outcome) GetCompilation() *Compilation {
+	if x != nil {
+		return x.Compilation
+	}
+	return nil
+}
+
+func (x *Outcome) GetCases() *Content {
+	if x != nil {
+		return x.Cases
+	}
+	return nil
+}
+
 var File_sandq_fleet_v1_spec_proto protoreflect.FileDescriptor
 
 const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x19sandq/fleet/v1/spec.proto\x12\x0esandq.fleet.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18sandq/v1/execution.proto\x1a\x12sandq/v1/job.proto\"M\n" +
-	"\aContent\x12\x16\n" +
-	"\x06inline\x18\x01 \x01(\fR\x06inline\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\fR\x06digest\x12\x12\n" +
-	"\x04size\x18\x03 \x01(\x03R\x04size\"m\n" +
+	"\x19sandq/fleet/v1/spec.proto\x12\x0esandq.fleet.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1csandq/fleet/v1/content.proto\x1a\x1csandq/fleet/v1/grading.proto\x1a\x18sandq/v1/execution.proto\x1a\x12sandq/v1/job.proto\"m\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x121\n" +
 	"\acontent\x18\x02 \x01(\v2\x17.sandq.fleet.v1.ContentR\acontent\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x03 \x01(\bR\n" +
-	"executable\"\xba\x03\n" +
+	"executable\"\xf0\x04\n" +
 	"\x04Spec\x12\x1a\n" +
 	"\blanguage\x18\x01 \x01(\tR\blanguage\x12+\n" +
 	"\x04code\x18\x02 \x01(\v2\x17.sandq.fleet.v1.ContentR\x04code\x12-\n" +
@@ -608,7 +724,20 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\rworker_labels\x18\n" +
 	" \x01(\tR\fworkerLabels\x12.\n" +
 	"\x06saving\x18\v \x01(\v2\x16.sandq.fleet.v1.SavingR\x06saving\x120\n" +
-	"\afolders\x18\f \x03(\v2\x16.sandq.fleet.v1.FolderR\afolders\"p\n" +
+	"\afolders\x18\f \x03(\v2\x16.sandq.fleet.v1.FolderR\afolders\x12\x18\n" +
+	"\aruntime\x18\r \x01(\tR\aruntime\x121\n" +
+	"\acompile\x18\x0e \x01(\v2\x17.sandq.fleet.v1.CompileR\acompile\x121\n" +
+	"\agrading\x18\x0f \x01(\v2\x17.sandq.fleet.v1.GradingR\agrading\x124\n" +
+	"\ttest_code\x18\x10 \x01(\v2\x17.sandq.fleet.v1.ContentR\btestCode\"I\n" +
+	"\aCompile\x12\x14\n" +
+	"\x05flags\x18\x01 \x03(\tR\x05flags\x12(\n" +
+	"\x06limits\x18\x02 \x01(\v2\x10.sandq.v1.LimitsR\x06limits\"\xc8\x01\n" +
+	"\vCompilation\x12\x1b\n" +
+	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x12\x16\n" +
+	"\x06output\x18\x02 \x01(\fR\x06output\x126\n" +
+	"\twall_time\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bwallTime\x124\n" +
+	"\bcpu_time\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\acpuTime\x12\x16\n" +
+	"\x06cached\x18\x05 \x01(\bR\x06cached\"p\n" +
 	"\x06Saving\x125\n" +
 	"\binterval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\binterval\x12/\n" +
 	"\x05grace\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05grace\"~\n" +
@@ -616,7 +745,7 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\x06volume\x18\x01 \x01(\tR\x06volume\x12\x1b\n" +
 	"\tread_only\x18\x02 \x01(\bR\breadOnly\x12+\n" +
 	"\x04tree\x18\x03 \x01(\v2\x17.sandq.fleet.v1.ContentR\x04tree\x12\x12\n" +
-	"\x04room\x18\x04 \x01(\x03R\x04room\"\xbf\x05\n" +
+	"\x04room\x18\x04 \x01(\x03R\x04room\"\xad\x06\n" +
 	"\aOutcome\x12%\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0f.sandq.v1.StateR\x05state\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +
@@ -635,7 +764,9 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\x11peak_memory_bytes\x18\r \x01(\x03R\x0fpeakMemoryBytes\x12,\n" +
 	"\tlimit_hit\x18\x0e \x01(\x0e2\x0f.sandq.v1.LimitR\blimitHit\x12!\n" +
 	"\fwarm_profile\x18\x0f \x01(\tR\vwarmProfile\x12\x18\n" +
-	"\amessage\x18\x10 \x01(\tR\amessageB9Z7github.com/sandq-dev/sandq/proto/sandq/fleet/v1;fleetv1b\x06proto3"
+	"\amessage\x18\x10 \x01(\tR\amessage\x12=\n" +
+	"\vcompilation\x18\x11 \x01(\v2\x1b.sandq.fleet.v1.CompilationR\vcompilation\x12-\n" +
+	"\x05cases\x18\x12 \x01(\v2\x17.sandq.fleet.v1.ContentR\x05casesB9Z7github.com/sandq-dev/sandq/proto/sandq/fleet/v1;fleetv1b\x06proto3"
 
 var (
 	file_sandq_fleet_v1_spec_proto_rawDescOnce sync.Once
@@ -649,43 +780,54 @@ func file_sandq_fleet_v1_spec_proto_rawDescGZIP() []byte {
 	return file_sandq_fleet_v1_spec_proto_rawDescData
 }
 
-var file_sandq_fleet_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_sandq_fleet_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_sandq_fleet_v1_spec_proto_goTypes = []any{
-	(*Content)(nil),             // 0: sandq.fleet.v1.Content
-	(*File)(nil),                // 1: sandq.fleet.v1.File
-	(*Spec)(nil),                // 2: sandq.fleet.v1.Spec
-	(*Saving)(nil),              // 3: sandq.fleet.v1.Saving
-	(*Folder)(nil),              // 4: sandq.fleet.v1.Folder
-	(*Outcome)(nil),             // 5: sandq.fleet.v1.Outcome
-	(*v1.Limits)(nil),           // 6: sandq.v1.Limits
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
-	(v1.State)(0),               // 8: sandq.v1.State
-	(v1.Limit)(0),               // 9: sandq.v1.Limit
+	(*File)(nil),                // 0: sandq.fleet.v1.File
+	(*Spec)(nil),                // 1: sandq.fleet.v1.Spec
+	(*Compile)(nil),             // 2: sandq.fleet.v1.Compile
+	(*Compilation)(nil),         // 3: sandq.fleet.v1.Compilation
+	(*Saving)(nil),              // 4: sandq.fleet.v1.Saving
+	(*Folder)(nil),              // 5: sandq.fleet.v1.Folder
+	(*Outcome)(nil),             // 6: sandq.fleet.v1.Outcome
+	(*Content)(nil),             // 7: sandq.fleet.v1.Content
+	(*v1.Limits)(nil),           // 8: sandq.v1.Limits
+	(*Grading)(nil),             // 9: sandq.fleet.v1.Grading
+	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
+	(v1.State)(0),               // 11: sandq.v1.State
+	(v1.Limit)(0),               // 12: sandq.v1.Limit
 }
 var file_sandq_fleet_v1_spec_proto_depIdxs = []int32{
-	0,  // 0: sandq.fleet.v1.File.content:type_name -> sandq.fleet.v1.Content
-	0,  // 1: sandq.fleet.v1.Spec.code:type_name -> sandq.fleet.v1.Content
-	0,  // 2: sandq.fleet.v1.Spec.stdin:type_name -> sandq.fleet.v1.Content
-	1,  // 3: sandq.fleet.v1.Spec.files:type_name -> sandq.fleet.v1.File
-	6,  // 4: sandq.fleet.v1.Spec.limits:type_name -> sandq.v1.Limits
-	3,  // 5: sandq.fleet.v1.Spec.saving:type_name -> sandq.fleet.v1.Saving
-	4,  // 6: sandq.fleet.v1.Spec.folders:type_name -> sandq.fleet.v1.Folder
-	7,  // 7: sandq.fleet.v1.Saving.interval:type_name -> google.protobuf.Duration
-	7,  // 8: sandq.fleet.v1.Saving.grace:type_name -> google.protobuf.Duration
-	0,  // 9: sandq.fleet.v1.Folder.tree:type_name -> sandq.fleet.v1.Content
-	8,  // 10: sandq.fleet.v1.Outcome.state:type_name -> sandq.v1.State
-	0,  // 11: sandq.fleet.v1.Outcome.stdout:type_name -> sandq.fleet.v1.Content
-	0,  // 12: sandq.fleet.v1.Outcome.stderr:type_name -> sandq.fleet.v1.Content
-	1,  // 13: sandq.fleet.v1.Outcome.files:type_name -> sandq.fleet.v1.File
-	7,  // 14: sandq.fleet.v1.Outcome.queue_time:type_name -> google.protobuf.Duration
-	7,  // 15: sandq.fleet.v1.Outcome.wall_time:type_name -> google.protobuf.Duration
-	7,  // 16: sandq.fleet.v1.Outcome.cpu_time:type_name -> google.protobuf.Duration
-	9,  // 17: sandq.fleet.v1.Outcome.limit_hit:type_name -> sandq.v1.Limit
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	7,  // 0: sandq.fleet.v1.File.content:type_name -> sandq.fleet.v1.Content
+	7,  // 1: sandq.fleet.v1.Spec.code:type_name -> sandq.fleet.v1.Content
+	7,  // 2: sandq.fleet.v1.Spec.stdin:type_name -> sandq.fleet.v1.Content
+	0,  // 3: sandq.fleet.v1.Spec.files:type_name -> sandq.fleet.v1.File
+	8,  // 4: sandq.fleet.v1.Spec.limits:type_name -> sandq.v1.Limits
+	4,  // 5: sandq.fleet.v1.Spec.saving:type_name -> sandq.fleet.v1.Saving
+	5,  // 6: sandq.fleet.v1.Spec.folders:type_name -> sandq.fleet.v1.Folder
+	2,  // 7: sandq.fleet.v1.Spec.compile:type_name -> sandq.fleet.v1.Compile
+	9,  // 8: sandq.fleet.v1.Spec.grading:type_name -> sandq.fleet.v1.Grading
+	7,  // 9: sandq.fleet.v1.Spec.test_code:type_name -> sandq.fleet.v1.Content
+	8,  // 10: sandq.fleet.v1.Compile.limits:type_name -> sandq.v1.Limits
+	10, // 11: sandq.fleet.v1.Compilation.wall_time:type_name -> google.protobuf.Duration
+	10, // 12: sandq.fleet.v1.Compilation.cpu_time:type_name -> google.protobuf.Duration
+	10, // 13: sandq.fleet.v1.Saving.interval:type_name -> google.protobuf.Duration
+	10, // 14: sandq.fleet.v1.Saving.grace:type_name -> google.protobuf.Duration
+	7,  // 15: sandq.fleet.v1.Folder.tree:type_name -> sandq.fleet.v1.Content
+	11, // 16: sandq.fleet.v1.Outcome.state:type_name -> sandq.v1.State
+	7,  // 17: sandq.fleet.v1.Outcome.stdout:type_name -> sandq.fleet.v1.Content
+	7,  // 18: sandq.fleet.v1.Outcome.stderr:type_name -> sandq.fleet.v1.Content
+	0,  // 19: sandq.fleet.v1.Outcome.files:type_name -> sandq.fleet.v1.File
+	10, // 20: sandq.fleet.v1.Outcome.queue_time:type_name -> google.protobuf.Duration
+	10, // 21: sandq.fleet.v1.Outcome.wall_time:type_name -> google.protobuf.Duration
+	10, // 22: sandq.fleet.v1.Outcome.cpu_time:type_name -> google.protobuf.Duration
+	12, // 23: sandq.fleet.v1.Outcome.limit_hit:type_name -> sandq.v1.Limit
+	3,  // 24: sandq.fleet.v1.Outcome.compilation:type_name -> sandq.fleet.v1.Compilation
+	7,  // 25: sandq.fleet.v1.Outcome.cases:type_name -> sandq.fleet.v1.Content
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_sandq_fleet_v1_spec_proto_init() }
@@ -693,13 +835,15 @@ func file_sandq_fleet_v1_spec_proto_init() {
 	if File_sandq_fleet_v1_spec_proto != nil {
 		return
 	}
+	file_sandq_fleet_v1_content_proto_init()
+	file_sandq_fleet_v1_grading_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_fleet_v1_spec_proto_rawDesc), len(file_sandq_fleet_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
