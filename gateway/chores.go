@@ -36,6 +36,8 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup, stat
 		},
 		"looking for missed results":       s.waiters.poll,
 		"releasing folders":                s.store.ReleaseFolders,
+		"expiring old records":             whileBusy(ctx, s.store.Expire),
+		"deleting unheld content":          whileBusy(ctx, s.store.Collect),
 		"finishing cancels":                s.finishCancels,
 		"looking for stalled transactions": s.store.EvictStalled,
 	} {
