@@ -34,7 +34,8 @@ func NewRoot() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
-		runCommand(), batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), auditCommand(),
+		runCommand(), logsCommand(), waitCommand(), checkpointCommand(), volumesCommand(),
+		batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), auditCommand(),
 		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand(), workersCommand())
 	clients := &cobra.Group{ID: "clients", Title: "Client Commands:"}
 	root.AddGroup(clients)
