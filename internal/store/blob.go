@@ -141,9 +141,6 @@ func (j *Submission) namedBlobs() (digests [][]byte) {
 	for _, file := range j.Spec.GetFiles() {
 		add(file.GetContent())
 	}
-	for _, folder := range j.Spec.GetFolders() {
-		add(folder.GetTree())
-	}
 	return digests
 }
 
