@@ -49,3 +49,4 @@ CREATE INDEX audit_addresses_by_tenant ON audit_addresses (tenant, commitment);
 -- Whether any of its executions has gone with its entries.
 ALTER TABLE batches ADD expired boolean NOT NULL DEFAULT false;
 CREATE INDEX batches_by_tenant ON batches (tenant, id);
+CREATE INDEX batches_by_canceller ON batches ((cancelled_by ->> 'address')) WHERE cancelled_by ->> 'address' IS NOT NULL;

@@ -139,7 +139,9 @@ func (x *expiry) batches(t *tx) {
 	if x.entriesBefore == nil {
 		return
 	}
-	const emptied = ` (expired OR size = 0) AND NOT EXISTS (SELECT FROM executions e WHERE e.batch_id = b.id OFFSET 0) `
+	// A hold on whoever cancelled it keeps their entries, which need the address that goes with it.
+	const emptied = ` (expired OR size = 0) AND NOT EXISTS (SELECT FROM executions e WHERE e.batch_id = b.id OFFSET 0)
+		AND NOT EXISTS (SELECT FROM holds h WHERE h.tenant = b.tenant AND h.principal = b.cancelled_by ->> 'principal' OFFSET 0) `
 	// Only an open batch can have a caller waiting on it. Closing it a pass ahead is what wakes them.
 	t.queue(`
 		WITH gone AS (DELETE FROM batches WHERE`+oldBatches(`closed AND`+emptied)+`RETURNING cancelled_by ->> 'address' AS text)

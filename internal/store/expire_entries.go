@@ -75,12 +75,11 @@ func toRanges(sorted []int64) (ranges []audit.Range) {
 // type of entry needs nothing here. The three types that every job has keep theirs in its own rows.
 // The entries of a batch's cancel share one address, which goes with the batch.
 const deleteEntriesSQL = `
-	WITH gone AS (DELETE FROM audit_entries WHERE tenant = $1 AND index = ANY($2) RETURNING type, body, execution_id)
+	WITH gone AS (DELETE FROM audit_entries WHERE tenant = $1 AND index = ANY($2) RETURNING type, body)
 	DELETE FROM audit_addresses WHERE tenant || '' = $1 AND commitment = ANY(ARRAY(
 		SELECT ` + decodeCommitment + `
 		FROM gone, regexp_matches(body, '":"([\w-]{43})"', 'g') AS found (texts), LATERAL (SELECT texts[1]) AS one (text)
-		WHERE type <> ALL($3) AND text IS DISTINCT FROM (
-			SELECT cancelled_by ->> 'address' FROM batches WHERE id = (SELECT batch_id FROM executions WHERE id = gone.execution_id))))`
+		WHERE type <> ALL($3) AND NOT EXISTS (SELECT FROM batches WHERE cancelled_by ->> 'address' = text OFFSET 0)))`
 
 // decodeCommitment reads the column "text" as audit.Commitment writes it.
 const decodeCommitment = ` decode(translate(text, '-_', '+/') || '=', 'base64') `
