@@ -1,4 +1,4 @@
--- Creates sandq's role and database, and asks for the role's password. Run it once, as a superuser:
+-- Creates sandq's roles and database, and asks for the role's password. Run it once, as a superuser:
 --
 --     sudo -u postgres psql --file - < deploy/postgres.sql
 --
@@ -9,6 +9,11 @@
 CREATE ROLE sandq LOGIN;
 CREATE DATABASE sandq OWNER sandq ENCODING 'UTF8' LOCALE 'C' TEMPLATE template0;
 REVOKE ALL ON DATABASE sandq FROM PUBLIC;
+
+-- Members can connect, and read the views of the audit trail for the tenants that they are given.
+-- docs/audit-queries.md says how to add one.
+CREATE ROLE sandq_reader NOLOGIN;
+GRANT CONNECT ON DATABASE sandq TO sandq_reader;
 
 -- A job is acknowledged when its commit returns, so that has to mean "on disk" whatever the
 -- server's own default is.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 
+	"github.com/sandq-dev/sandq/gateway/internal/check"
 	"github.com/sandq-dev/sandq/internal/store"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -25,6 +26,29 @@ func (s *service) ListAuditEntries(ctx context.Context, request *sandqv1.ListAud
 	if err != nil {
 		return nil, err
 	}
-	entries, next := cutPage(p, entries, func(e *sandqv1.AuditEntry) []byte { return binary.BigEndian.AppendUint64(nil, uint64(e.GetIndex())) })
+	entries, next := cutPage(p, entries, entryCursor)
 	return &sandqv1.ListAuditEntriesResponse{Entries: entries, NextPageToken: next}, nil
+}
+
+func (s *service) GetAuditReport(ctx context.Context, request *sandqv1.GetAuditReportRequest) (*sandqv1.AuditReport, error) {
+	filter, err := auditFilter(request.GetFilter())
+	if err != nil {
+		return nil, err
+	}
+	if len(filter.GetTypes()) > 0 {
+		return nil, check.Faultf("types", "a report counts executions, not entries; leave it out")
+	}
+	totals, err := s.store.AuditTotals(ctx, callerOf(ctx).scope.Tenant, filter)
+	if err != nil {
+		return nil, err
+	}
+	report := &sandqv1.AuditReport{Totals: totals}
+	for _, total := range totals {
+		report.Executions += total.GetExecutions()
+	}
+	return report, nil
+}
+
+func entryCursor(e *sandqv1.AuditEntry) []byte {
+	return binary.BigEndian.AppendUint64(nil, uint64(e.GetIndex()))
 }

@@ -182,10 +182,11 @@ func scanCommitted(row pgx.CollectableRow) (*committed, error) {
 	if err := row.Scan(&c.salt, &c.address, &c.endUser, &c.labels, &spec, &outcome); err != nil {
 		return nil, err
 	}
-	if err := proto.Unmarshal(spec, &c.spec); err != nil {
-		return nil, err
+	// What cannot be read is gone, and it is for a check to find that nothing explains this.
+	if proto.Unmarshal(spec, &c.spec) != nil || proto.Unmarshal(outcome, &c.outcome) != nil {
+		return &committed{}, nil
 	}
-	return c, proto.Unmarshal(outcome, &c.outcome)
+	return c, nil
 }
 
 // opened completes a member that has only its value.

@@ -21,12 +21,9 @@ func (t *tx) emptyBlocks(tenant, numbers string, chosen any) {
 		INSERT INTO audit_indexes AS i (tenant) VALUES ($1)
 		ON CONFLICT (tenant) DO UPDATE SET claim = i.claim + 1, free_time = '-infinity'`, tenant)
 	t.queue(`
-		WITH old AS (
-			SELECT block, terms FROM audit_blocks WHERE tenant = $1 AND size > 0 AND block = ANY(`+numbers+`)
-		), terms AS (
-			DELETE FROM audit_terms t USING old WHERE t.tenant = $1 AND t.term = ANY(old.terms) AND t.block = old.block
+		WITH emptied AS (
+			UPDATE audit_blocks SET size = 0, sources = '', slices = 0, width = 0, grams = '', tally = NULL, unended = NULL
+			WHERE tenant = $1 AND size > 0 AND block = ANY(`+numbers+`) RETURNING block
 		)
-		UPDATE audit_blocks
-		SET size = 0, terms = '{}', sources = '', slices = 0, width = 0, grams = '', tally = '[]', unended = NULL
-		WHERE tenant = $1 AND block = ANY(ARRAY(SELECT block FROM old))`, tenant, int64(blockSize), chosen)
+		DELETE FROM audit_terms WHERE tenant = $1 AND block = ANY(ARRAY(SELECT block FROM emptied))`, tenant, int64(blockSize), chosen)
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"iter"
 	"math/bits"
 	"slices"
 
@@ -79,18 +80,40 @@ func newGramMatrix(sources []*gramSet) gramMatrix {
 	m := gramMatrix{slices: min(1+slicesPerGram*total/max(1, len(sources)), gramCount), width: (len(sources) + 7) / 8}
 	m.bits = make([]byte, m.slices*m.width)
 	for source, set := range sources {
-		for i, rest := range set {
-			for ; rest != 0; rest &= rest - 1 {
-				slice := (64*i + bits.TrailingZeros64(rest)) * m.slices / gramCount
-				m.bits[slice*m.width+source/8] |= 1 << (source % 8)
-			}
+		for at := range m.bytesOf(source, set) {
+			m.bits[at] |= 1 << (source % 8)
 		}
 	}
 	return m
 }
 
-// placesWithGrams gives the places whose source is in every one of some slices. sources has 16 bits
-// for each place: the source's column, counted from 1, or 0 for none.
+// bytesOf yields where in the matrix a column has its bit for each of some grams.
+func (m *gramMatrix) bytesOf(source int, set *gramSet) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, rest := range set {
+			for ; rest != 0; rest &= rest - 1 {
+				if slice := (64*i + bits.TrailingZeros64(rest)) * m.slices / gramCount; !yield(slice*m.width + source/8) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// has tells whether a search would find every one of some grams in a column.
+func (m *gramMatrix) has(source int, set *gramSet) bool {
+	if source < 0 || source >= min(8*m.width, blockSize) || m.slices < 1 || len(m.bits) != m.slices*m.width {
+		return false
+	}
+	for at := range m.bytesOf(source, set) {
+		if m.bits[at]&(1<<(source%8)) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// placesWithGrams gives the places whose source is in every one of some slices.
 func placesWithGrams(sources []byte, sliced [][]byte) *placeSet {
 	columns := everyPlace()
 	for _, slice := range sliced {
@@ -99,11 +122,19 @@ func placesWithGrams(sources []byte, sliced [][]byte) *placeSet {
 		columns.intersect(&set)
 	}
 	places := &placeSet{}
-	for place := range min(len(sources)/2, blockSize) {
-		source := int(binary.BigEndian.Uint16(sources[2*place:])) - 1
-		if 0 <= source && source < blockSize && columns[source/8]&(1<<(source%8)) != 0 {
+	for place := range blockSize {
+		if columns.has(sourceAt(sources, place)) {
 			places.add(place)
 		}
 	}
 	return places
+}
+
+// sourceAt gives the column of the code at a place, or -1. sources has 16 bits for each place, and
+// counts columns from 1.
+func sourceAt(sources []byte, place int) int {
+	if 2*place+2 > len(sources) {
+		return -1
+	}
+	return int(binary.BigEndian.Uint16(sources[2*place:])) - 1
 }

@@ -101,7 +101,7 @@ func (s *Store) sift(ctx context.Context, tenant string, m *matcher, page []*Aud
 			return !slices.ContainsFunc(clause, func(t term) bool { return slices.Contains(terms, t) })
 		})
 		if matches && len(m.text) > 0 {
-			if r.subject == nil || r.subject.code == nil {
+			if !r.hasCode() {
 				continue
 			}
 			if matches = hasText[*r.subject.code]; blobs[*r.subject.code] != nil {

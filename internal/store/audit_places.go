@@ -20,6 +20,10 @@ func everyPlace() *placeSet {
 
 func (s *placeSet) add(place int) { s[place/8] |= 1 << (place % 8) }
 
+func (s *placeSet) has(place int) bool {
+	return 0 <= place && place < blockSize && s[place/8]&(1<<(place%8)) != 0
+}
+
 // addFrom adds a place and all that follow it.
 func (s *placeSet) addFrom(place int) {
 	for i := max(place, 0) / 8; i < len(s); i++ {

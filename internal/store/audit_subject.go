@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -52,11 +51,8 @@ func (s *Store) describe(ctx context.Context, tenant string, records []*AuditRec
 	targets := []any{&id, &row.principal, &row.language, &state, &row.endUser, &row.labels, &encoded}
 	_, err := pgx.ForEachRow(rows, targets, func() error {
 		row.state = sandqv1.State(state)
-		if len(encoded) > 0 {
-			var spec fleetv1.Spec
-			if err := proto.Unmarshal(encoded, &spec); err != nil {
-				return fmt.Errorf("execution %s is damaged: %w", id, err)
-			}
+		// Damage is for a check of the commitments to report, and must not stop every search.
+		if spec := new(fleetv1.Spec); len(encoded) > 0 && proto.Unmarshal(encoded, spec) == nil {
 			row.code = new(contentDigest(spec.GetCode()))
 			seeCode(*row.code, spec.GetCode())
 		}

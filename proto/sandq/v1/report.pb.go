@@ -21,10 +21,14 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// GetAuditStoryRequest.
+// Asks for all that is on record of an execution.
 type GetAuditStoryRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Default and at most 1,000, which few stories reach.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the page before.
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -66,9 +70,26 @@ func (x *GetAuditStoryRequest) GetId() string {
 	return ""
 }
 
-// AuditStory.
+func (x *GetAuditStoryRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *GetAuditStoryRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// An execution's entries, oldest first. If its content is gone, the entry that says why is among them.
 type AuditStory struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Steps []*AuditStep           `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,16 +124,318 @@ func (*AuditStory) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_report_proto_rawDescGZIP(), []int{1}
 }
 
-// GetAuditReportRequest.
-type GetAuditReportRequest struct {
+func (x *AuditStory) GetSteps() []*AuditStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *AuditStory) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// An entry, with what its commitments stand for.
+type AuditStep struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entry         *AuditEntry            `protobuf:"bytes,1,opt,name=entry,proto3" json:"entry,omitempty"`
+	Values        []*AuditValue          `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditStep) Reset() {
+	*x = AuditStep{}
+	mi := &file_sandq_v1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditStep) ProtoMessage() {}
+
+func (x *AuditStep) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditStep.ProtoReflect.Descriptor instead.
+func (*AuditStep) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AuditStep) GetEntry() *AuditEntry {
+	if x != nil {
+		return x.Entry
+	}
+	return nil
+}
+
+func (x *AuditStep) GetValues() []*AuditValue {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// What one commitment stands for: content, a list, or files.
+type AuditValue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The member of the entry, such as "code". An actor's address is "address".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// It is no longer stored, and the fields below are empty.
+	Gone bool `protobuf:"varint,2,opt,name=gone,proto3" json:"gone,omitempty"`
+	// What is stored is not what the entry committed to.
+	Altered bool          `protobuf:"varint,3,opt,name=altered,proto3" json:"altered,omitempty"`
+	Content *AuditContent `protobuf:"bytes,4,opt,name=content,proto3" json:"content,omitempty"`
+	// For labels, names and values by turns.
+	Items         []string     `protobuf:"bytes,5,rep,name=items,proto3" json:"items,omitempty"`
+	Files         []*AuditFile `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditValue) Reset() {
+	*x = AuditValue{}
+	mi := &file_sandq_v1_report_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditValue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditValue) ProtoMessage() {}
+
+func (x *AuditValue) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_report_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditValue.ProtoReflect.Descriptor instead.
+func (*AuditValue) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_report_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AuditValue) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AuditValue) GetGone() bool {
+	if x != nil {
+		return x.Gone
+	}
+	return false
+}
+
+func (x *AuditValue) GetAltered() bool {
+	if x != nil {
+		return x.Altered
+	}
+	return false
+}
+
+func (x *AuditValue) GetContent() *AuditContent {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *AuditValue) GetItems() []string {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *AuditValue) GetFiles() []*AuditFile {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// Bytes that a caller or a job wrote. A story carries up to 1 MiB of code or of a stream, 64 KiB of
+// a file, and 16 MiB in all. The execution's receipt has everything.
+type AuditContent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of the whole, in bytes.
+	Size int64 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
+	// Of the whole, in hex.
+	Sha256 string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// The bytes, if they are UTF-8.
+	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// The bytes, if they are not.
+	Data []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	// Only the start is given.
+	Truncated     bool `protobuf:"varint,5,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditContent) Reset() {
+	*x = AuditContent{}
+	mi := &file_sandq_v1_report_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditContent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditContent) ProtoMessage() {}
+
+func (x *AuditContent) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_report_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditContent.ProtoReflect.Descriptor instead.
+func (*AuditContent) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_report_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *AuditContent) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *AuditContent) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+func (x *AuditContent) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *AuditContent) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *AuditContent) GetTruncated() bool {
+	if x != nil {
+		return x.Truncated
+	}
+	return false
+}
+
+// A file that an execution was given, or returned.
+type AuditFile struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Executable    bool                   `protobuf:"varint,2,opt,name=executable,proto3" json:"executable,omitempty"`
+	Content       *AuditContent          `protobuf:"bytes,3,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditFile) Reset() {
+	*x = AuditFile{}
+	mi := &file_sandq_v1_report_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditFile) ProtoMessage() {}
+
+func (x *AuditFile) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_report_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditFile.ProtoReflect.Descriptor instead.
+func (*AuditFile) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_report_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *AuditFile) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *AuditFile) GetExecutable() bool {
+	if x != nil {
+		return x.Executable
+	}
+	return false
+}
+
+func (x *AuditFile) GetContent() *AuditContent {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+// Asks for the totals of the executions that were submitted in a period.
+type GetAuditReportRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It may not have types.
+	Filter        *AuditFilter `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetAuditReportRequest) Reset() {
 	*x = GetAuditReportRequest{}
-	mi := &file_sandq_v1_report_proto_msgTypes[2]
+	mi := &file_sandq_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -124,7 +447,7 @@ func (x *GetAuditReportRequest) String() string {
 func (*GetAuditReportRequest) ProtoMessage() {}
 
 func (x *GetAuditReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_report_proto_msgTypes[2]
+	mi := &file_sandq_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -137,19 +460,30 @@ func (x *GetAuditReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAuditReportRequest.ProtoReflect.Descriptor instead.
 func (*GetAuditReportRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_sandq_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
-// AuditReport.
+func (x *GetAuditReportRequest) GetFilter() *AuditFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+// Executions, summed up. Those whose content was erased count too.
 type AuditReport struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Sorted by principal, language and state. None is zero.
+	Totals []*AuditTotal `protobuf:"bytes,1,rep,name=totals,proto3" json:"totals,omitempty"`
+	// The sum of them all.
+	Executions    int64 `protobuf:"varint,2,opt,name=executions,proto3" json:"executions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AuditReport) Reset() {
 	*x = AuditReport{}
-	mi := &file_sandq_v1_report_proto_msgTypes[3]
+	mi := &file_sandq_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -161,7 +495,7 @@ func (x *AuditReport) String() string {
 func (*AuditReport) ProtoMessage() {}
 
 func (x *AuditReport) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_report_proto_msgTypes[3]
+	mi := &file_sandq_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -174,20 +508,146 @@ func (x *AuditReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditReport.ProtoReflect.Descriptor instead.
 func (*AuditReport) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_sandq_v1_report_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *AuditReport) GetTotals() []*AuditTotal {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
+func (x *AuditReport) GetExecutions() int64 {
+	if x != nil {
+		return x.Executions
+	}
+	return 0
+}
+
+// How many executions had one principal, language and outcome.
+type AuditTotal struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Principal string                 `protobuf:"bytes,1,opt,name=principal,proto3" json:"principal,omitempty"`
+	// Empty for a job that was refused for its language.
+	Language string `protobuf:"bytes,2,opt,name=language,proto3" json:"language,omitempty"`
+	// Unspecified for those that have not ended.
+	State         State `protobuf:"varint,3,opt,name=state,proto3,enum=sandq.v1.State" json:"state,omitempty"`
+	Executions    int64 `protobuf:"varint,4,opt,name=executions,proto3" json:"executions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditTotal) Reset() {
+	*x = AuditTotal{}
+	mi := &file_sandq_v1_report_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditTotal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditTotal) ProtoMessage() {}
+
+func (x *AuditTotal) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_report_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditTotal.ProtoReflect.Descriptor instead.
+func (*AuditTotal) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_report_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *AuditTotal) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *AuditTotal) GetLanguage() string {
+	if x != nil {
+		return x.Language
+	}
+	return ""
+}
+
+func (x *AuditTotal) GetState() State {
+	if x != nil {
+		return x.State
+	}
+	return State_STATE_UNSPECIFIED
+}
+
+func (x *AuditTotal) GetExecutions() int64 {
+	if x != nil {
+		return x.Executions
+	}
+	return 0
 }
 
 var File_sandq_v1_report_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x15sandq/v1/report.proto\x12\bsandq.v1\"&\n" +
+	"\x15sandq/v1/report.proto\x12\bsandq.v1\x1a\x14sandq/v1/audit.proto\x1a\x18sandq/v1/execution.proto\"b\n" +
 	"\x14GetAuditStoryRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\f\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"AuditStory\"\x17\n" +
-	"\x15GetAuditReportRequest\"\r\n" +
-	"\vAuditReportB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
+	"page_token\x18\x03 \x01(\tR\tpageToken\"_\n" +
+	"\n" +
+	"AuditStory\x12)\n" +
+	"\x05steps\x18\x01 \x03(\v2\x13.sandq.v1.AuditStepR\x05steps\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"e\n" +
+	"\tAuditStep\x12*\n" +
+	"\x05entry\x18\x01 \x01(\v2\x14.sandq.v1.AuditEntryR\x05entry\x12,\n" +
+	"\x06values\x18\x02 \x03(\v2\x14.sandq.v1.AuditValueR\x06values\"\xc1\x01\n" +
+	"\n" +
+	"AuditValue\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04gone\x18\x02 \x01(\bR\x04gone\x12\x18\n" +
+	"\aaltered\x18\x03 \x01(\bR\aaltered\x120\n" +
+	"\acontent\x18\x04 \x01(\v2\x16.sandq.v1.AuditContentR\acontent\x12\x14\n" +
+	"\x05items\x18\x05 \x03(\tR\x05items\x12)\n" +
+	"\x05files\x18\x06 \x03(\v2\x13.sandq.v1.AuditFileR\x05files\"\x80\x01\n" +
+	"\fAuditContent\x12\x12\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\x12\x16\n" +
+	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12\x12\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\x12\x1c\n" +
+	"\ttruncated\x18\x05 \x01(\bR\ttruncated\"q\n" +
+	"\tAuditFile\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1e\n" +
+	"\n" +
+	"executable\x18\x02 \x01(\bR\n" +
+	"executable\x120\n" +
+	"\acontent\x18\x03 \x01(\v2\x16.sandq.v1.AuditContentR\acontent\"F\n" +
+	"\x15GetAuditReportRequest\x12-\n" +
+	"\x06filter\x18\x01 \x01(\v2\x15.sandq.v1.AuditFilterR\x06filter\"[\n" +
+	"\vAuditReport\x12,\n" +
+	"\x06totals\x18\x01 \x03(\v2\x14.sandq.v1.AuditTotalR\x06totals\x12\x1e\n" +
+	"\n" +
+	"executions\x18\x02 \x01(\x03R\n" +
+	"executions\"\x8d\x01\n" +
+	"\n" +
+	"AuditTotal\x12\x1c\n" +
+	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x1a\n" +
+	"\blanguage\x18\x02 \x01(\tR\blanguage\x12%\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x0f.sandq.v1.StateR\x05state\x12\x1e\n" +
+	"\n" +
+	"executions\x18\x04 \x01(\x03R\n" +
+	"executionsB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
 
 var (
 	file_sandq_v1_report_proto_rawDescOnce sync.Once
@@ -201,19 +661,36 @@ func file_sandq_v1_report_proto_rawDescGZIP() []byte {
 	return file_sandq_v1_report_proto_rawDescData
 }
 
-var file_sandq_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_sandq_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_sandq_v1_report_proto_goTypes = []any{
 	(*GetAuditStoryRequest)(nil),  // 0: sandq.v1.GetAuditStoryRequest
 	(*AuditStory)(nil),            // 1: sandq.v1.AuditStory
-	(*GetAuditReportRequest)(nil), // 2: sandq.v1.GetAuditReportRequest
-	(*AuditReport)(nil),           // 3: sandq.v1.AuditReport
+	(*AuditStep)(nil),             // 2: sandq.v1.AuditStep
+	(*AuditValue)(nil),            // 3: sandq.v1.AuditValue
+	(*AuditContent)(nil),          // 4: sandq.v1.AuditContent
+	(*AuditFile)(nil),             // 5: sandq.v1.AuditFile
+	(*GetAuditReportRequest)(nil), // 6: sandq.v1.GetAuditReportRequest
+	(*AuditReport)(nil),           // 7: sandq.v1.AuditReport
+	(*AuditTotal)(nil),            // 8: sandq.v1.AuditTotal
+	(*AuditEntry)(nil),            // 9: sandq.v1.AuditEntry
+	(*AuditFilter)(nil),           // 10: sandq.v1.AuditFilter
+	(State)(0),                    // 11: sandq.v1.State
 }
 var file_sandq_v1_report_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2,  // 0: sandq.v1.AuditStory.steps:type_name -> sandq.v1.AuditStep
+	9,  // 1: sandq.v1.AuditStep.entry:type_name -> sandq.v1.AuditEntry
+	3,  // 2: sandq.v1.AuditStep.values:type_name -> sandq.v1.AuditValue
+	4,  // 3: sandq.v1.AuditValue.content:type_name -> sandq.v1.AuditContent
+	5,  // 4: sandq.v1.AuditValue.files:type_name -> sandq.v1.AuditFile
+	4,  // 5: sandq.v1.AuditFile.content:type_name -> sandq.v1.AuditContent
+	10, // 6: sandq.v1.GetAuditReportRequest.filter:type_name -> sandq.v1.AuditFilter
+	8,  // 7: sandq.v1.AuditReport.totals:type_name -> sandq.v1.AuditTotal
+	11, // 8: sandq.v1.AuditTotal.state:type_name -> sandq.v1.State
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_report_proto_init() }
@@ -221,13 +698,15 @@ func file_sandq_v1_report_proto_init() {
 	if File_sandq_v1_report_proto != nil {
 		return
 	}
+	file_sandq_v1_audit_proto_init()
+	file_sandq_v1_execution_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_report_proto_rawDesc), len(file_sandq_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,95 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/sandq-dev/sandq/audit"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+)
+
+// A block is part of a log as it stands, with all that the index is made from.
+type block struct {
+	number  int64
+	records []*AuditRecord
+	// sources has the grams of each distinct piece of code, and columns its position there.
+	sources []*gramSet
+	columns map[audit.Digest]int
+}
+
+// readBlock reads the entries of a block that come before an index.
+func (s *Store) readBlock(ctx context.Context, tenant string, number, before int64) (*block, error) {
+	b := &block{number: number, columns: map[audit.Digest]int{}}
+	var err error
+	b.records, err = s.readEntries(ctx, entrySpan{tenant: tenant}, `index >= $2 AND index < $3`, blockSize,
+		number*blockSize, min(before, (number+1)*blockSize))
+	if err != nil {
+		return nil, err
+	}
+	return b, s.describe(ctx, tenant, b.records, func(digest audit.Digest, code *fleetv1.Content) {
+		if _, seen := b.columns[digest]; !seen {
+			b.columns[digest] = len(b.sources)
+			b.sources = append(b.sources, gramsOf(code))
+		}
+	})
+}
+
+func (r *AuditRecord) place() int { return int(r.Index % blockSize) }
+
+// postings gives the places of each term's key.
+func (b *block) postings() map[int64][]uint16 {
+	byTerm := map[term][]uint16{}
+	var terms []term
+	for _, r := range b.records {
+		terms = r.terms(terms[:0])
+		for _, t := range terms {
+			byTerm[t] = append(byTerm[t], uint16(r.place()))
+		}
+	}
+	byKey := make(map[int64][]uint16, len(byTerm))
+	for t, places := range byTerm {
+		key := t.key()
+		byKey[key] = append(places, byKey[key]...)
+	}
+	return byKey
+}
+
+// sourcesByPlace is what sourceAt reads.
+func (b *block) sourcesByPlace() []byte {
+	sources := make([]byte, 2*blockSize)
+	for _, r := range b.records {
+		if r.hasCode() {
+			binary.BigEndian.PutUint16(sources[2*r.place():], uint16(b.columns[*r.subject.code]+1))
+		}
+	}
+	return sources
+}
+
+func (r *AuditRecord) hasCode() bool { return r.subject != nil && r.subject.code != nil }
+
+// unended lists the executions that have no result.
+func (b *block) unended() (ids []uuid.UUID) {
+	for _, r := range b.records {
+		if r.subject != nil && r.subject.state == sandqv1.State_STATE_UNSPECIFIED {
+			ids = append(ids, r.Execution)
+		}
+	}
+	slices.SortFunc(ids, func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) })
+	return slices.Compact(ids)
+}
+
+// totals counts the executions submitted in the block. It is nil while one of them has yet to end.
+func (b *block) totals() []total {
+	counts := totals{}
+	counts.add(b.records)
+	rows := counts.rows()
+	if slices.ContainsFunc(rows, func(t total) bool { return t.State == sandqv1.State_STATE_UNSPECIFIED }) {
+		return nil
+	}
+	return rows
+}
