@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"time"
 
@@ -56,6 +57,9 @@ func (s *service) StreamOutput(request *sandqv1.StreamOutputRequest, stream sand
 		if tick.Stop(); err != nil {
 			return err
 		}
+	}
+	if r.execution.Head.GetEraseTime() != nil {
+		return fmt.Errorf("execution %s: %w", id, store.ErrContentGone)
 	}
 	return r.sendRest(ctx)
 }

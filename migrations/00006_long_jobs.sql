@@ -61,6 +61,7 @@ CREATE TABLE volumes (
     id     uuid NOT NULL,
     head   uuid, -- a snapshot; null until something is saved
     writer uuid, -- an execution; once that has no queue row, the volume is yet to be settled
+    fresh  boolean NOT NULL DEFAULT true, -- until it is first settled
     tenant text COLLATE "C" NOT NULL,
     name   text COLLATE "C" NOT NULL,
     PRIMARY KEY (tenant, name)

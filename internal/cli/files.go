@@ -18,7 +18,8 @@ func filesCommand() *cobra.Command {
 		}, upload),
 		connected(&cobra.Command{
 			Use: "download ID FILE|-", Short: "Fetch an uploaded file, or one that a job wrote", Args: arguments(2),
-		}, download))
+		}, download),
+		deleteFileCommand())
 }
 
 func upload(ctx context.Context, s *session, args []string) error {

@@ -29,7 +29,7 @@ type Execution struct {
 const (
 	executionColumns = `
 		e.id, e.language, e.labels, e.principal, e.end_user, e.limits, e.batch_id, e.batch_index,
-		coalesce(r.attempt, q.attempt, 0), coalesce(r.worker, q.worker, ''), r.finish_time`
+		coalesce(r.attempt, q.attempt, 0), coalesce(r.worker, q.worker, ''), r.finish_time, e.removal`
 	executionTables = ` executions e LEFT JOIN results r ON r.id = e.id LEFT JOIN queue q ON q.id = e.id `
 )
 
@@ -37,11 +37,11 @@ func scanExecution(row pgx.CollectableRow) (Execution, error) { return scanExecu
 
 func scanExecutionAnd(row pgx.CollectableRow, more ...any) (Execution, error) {
 	head := &sandqv1.Execution{State: sandqv1.State_QUEUED}
-	var id, batch uuid.UUID
+	var id, batch, removal uuid.UUID
 	var limits, outcome []byte
 	var finishTime *time.Time
 	err := row.Scan(append([]any{&id, &head.Language, &head.Labels, &head.Principal, &head.EndUser, &limits, &batch, &head.BatchIndex,
-		&head.Attempt, &head.Worker, &finishTime, &outcome}, more...)...)
+		&head.Attempt, &head.Worker, &finishTime, &removal, &outcome}, more...)...)
 	if err != nil {
 		return Execution{}, err
 	}
@@ -55,6 +55,10 @@ func scanExecutionAnd(row pgx.CollectableRow, more ...any) (Execution, error) {
 		e.Outcome = &fleetv1.Outcome{}
 		err = proto.Unmarshal(outcome, e.Outcome)
 		head.State, head.FinishTime = e.Outcome.GetState(), timestamppb.New(*finishTime)
+		if removal != uuid.Nil {
+			head.EraseTime = timestamppb.New(CreateTime(removal))
+			e.Outcome.Message = "its code, input and output were erased, or expired, at " + CreateTime(removal).UTC().Format(time.RFC3339)
+		}
 	case head.Worker != "":
 		head.State = sandqv1.State_RUNNING
 	}

@@ -50,14 +50,14 @@ func (v *volumeRow) public() *sandqv1.Volume {
 // is forgotten if the job that was to create it turned out to be a repeat, and was never stored.
 const settleSQL = `
 	WITH ended AS MATERIALIZED (
-		SELECT v.name, v.head, last.id AS last, r.id IS NOT NULL OR v.head IS NOT NULL AS lasts,
+		SELECT v.name, v.head, last.id AS last, r.id IS NOT NULL OR NOT v.fresh AS lasts,
 			last.resumed OR last.attempt = r.attempt AND r.worker <> '' AND r.state <> $2 AS counts
 		FROM volumes v
 		LEFT JOIN results r ON r.id = v.writer
 		LEFT JOIN snapshots last ON last.execution_id = v.writer AND last.volume = v.name
 		WHERE v.tenant = $1 AND v.writer IS NOT NULL AND NOT EXISTS (SELECT FROM queue WHERE id = v.writer)
 	), settled AS (
-		UPDATE volumes v SET writer = NULL, head = CASE WHEN counts THEN last ELSE v.head END
+		UPDATE volumes v SET writer = NULL, fresh = false, head = CASE WHEN counts THEN last ELSE v.head END
 		FROM ended WHERE v.tenant = $1 AND v.name = ended.name AND lasts
 	), forgotten AS (
 		DELETE FROM volumes WHERE tenant = $1 AND name = ANY(ARRAY(SELECT name FROM ended WHERE NOT lasts))
@@ -115,6 +115,7 @@ func (s *Store) DeleteVolume(ctx context.Context, by Actor, name string) (*sandq
 		if v.writer != uuid.Nil {
 			return v.busy()
 		}
+		t.refuseHeldWork(by.Tenant, v.head.execution)
 		t.queue(`DELETE FROM volumes WHERE tenant = $1 AND name = $2`, by.Tenant, name)
 		t.dropSnapshots(`id = $1`, v.head.id)
 		t.append(by.Tenant, uuid.Nil, audit.VolumeDeleted{By: t.actor(by.Tenant, by), LastWriter: v.head.execution})

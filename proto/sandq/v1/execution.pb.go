@@ -209,7 +209,10 @@ type Execution struct {
 	// What the running attempt has used so far, if its worker answers. Only from GetExecution.
 	Progress *Progress `protobuf:"bytes,15,opt,name=progress,proto3" json:"progress,omitempty"`
 	// The last two saves of its checkpoint, newest first. Not in listings or a batch's results.
-	Checkpoints   []*Snapshot `protobuf:"bytes,16,rep,name=checkpoints,proto3" json:"checkpoints,omitempty"`
+	Checkpoints []*Snapshot `protobuf:"bytes,16,rep,name=checkpoints,proto3" json:"checkpoints,omitempty"`
+	// When its content was erased or expired. It then has no labels, end user, output, files or
+	// checkpoints, and its result's message says so.
+	EraseTime     *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=erase_time,json=eraseTime,proto3" json:"erase_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -352,6 +355,13 @@ func (x *Execution) GetProgress() *Progress {
 func (x *Execution) GetCheckpoints() []*Snapshot {
 	if x != nil {
 		return x.Checkpoints
+	}
+	return nil
+}
+
+func (x *Execution) GetEraseTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EraseTime
 	}
 	return nil
 }
@@ -1045,7 +1055,7 @@ var File_sandq_v1_execution_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\n" +
-	"\x18sandq/v1/execution.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12sandq/v1/job.proto\x1a\x17sandq/v1/snapshot.proto\"\xad\x05\n" +
+	"\x18sandq/v1/execution.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12sandq/v1/job.proto\x1a\x17sandq/v1/snapshot.proto\"\xe8\x05\n" +
 	"\tExecution\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.sandq.v1.StateR\x05state\x12(\n" +
@@ -1066,7 +1076,9 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\vfinish_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"finishTime\x12.\n" +
 	"\bprogress\x18\x0f \x01(\v2\x12.sandq.v1.ProgressR\bprogress\x124\n" +
-	"\vcheckpoints\x18\x10 \x03(\v2\x12.sandq.v1.SnapshotR\vcheckpoints\x1a9\n" +
+	"\vcheckpoints\x18\x10 \x03(\v2\x12.sandq.v1.SnapshotR\vcheckpoints\x129\n" +
+	"\n" +
+	"erase_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\teraseTime\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdb\x01\n" +
@@ -1207,18 +1219,19 @@ var file_sandq_v1_execution_proto_depIdxs = []int32{
 	14, // 5: sandq.v1.Execution.finish_time:type_name -> google.protobuf.Timestamp
 	3,  // 6: sandq.v1.Execution.progress:type_name -> sandq.v1.Progress
 	15, // 7: sandq.v1.Execution.checkpoints:type_name -> sandq.v1.Snapshot
-	5,  // 8: sandq.v1.Result.files:type_name -> sandq.v1.OutputFile
-	1,  // 9: sandq.v1.Result.limit_hit:type_name -> sandq.v1.Limit
-	0,  // 10: sandq.v1.ListExecutionsRequest.states:type_name -> sandq.v1.State
-	12, // 11: sandq.v1.ListExecutionsRequest.labels:type_name -> sandq.v1.ListExecutionsRequest.LabelsEntry
-	14, // 12: sandq.v1.ListExecutionsRequest.start_time:type_name -> google.protobuf.Timestamp
-	14, // 13: sandq.v1.ListExecutionsRequest.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 14: sandq.v1.ListExecutionsResponse.executions:type_name -> sandq.v1.Execution
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	14, // 8: sandq.v1.Execution.erase_time:type_name -> google.protobuf.Timestamp
+	5,  // 9: sandq.v1.Result.files:type_name -> sandq.v1.OutputFile
+	1,  // 10: sandq.v1.Result.limit_hit:type_name -> sandq.v1.Limit
+	0,  // 11: sandq.v1.ListExecutionsRequest.states:type_name -> sandq.v1.State
+	12, // 12: sandq.v1.ListExecutionsRequest.labels:type_name -> sandq.v1.ListExecutionsRequest.LabelsEntry
+	14, // 13: sandq.v1.ListExecutionsRequest.start_time:type_name -> google.protobuf.Timestamp
+	14, // 14: sandq.v1.ListExecutionsRequest.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 15: sandq.v1.ListExecutionsResponse.executions:type_name -> sandq.v1.Execution
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_execution_proto_init() }
