@@ -148,16 +148,20 @@ func (v *verifier) disclosed(rest []byte, keep bool) (digest audit.Digest, kept 
 	}
 }
 
-// listedFiles takes a list of each file's path, SHA-256 and mode.
+// FileDigest reads a digest from a list of each file's path, SHA-256 and mode.
+func FileDigest(items []string, file int) (digest audit.Digest) {
+	decoded, _ := hex.DecodeString(items[3*file+1])
+	copy(digest[:], decoded)
+	return digest
+}
+
 func (v *verifier) listedFiles(index int64, list []byte) error {
 	items, ok := audit.DecodeList(string(list))
 	if !ok || len(items)%3 != 0 {
 		return v.fail(index, "has a list of files in a format that this sandq does not know")
 	}
 	for ; len(items) > 0; items = items[3:] {
-		var want audit.Digest
-		decoded, _ := hex.DecodeString(items[1])
-		copy(want[:], decoded)
+		want := FileDigest(items, 0)
 		if v.report.Files++; !v.files.First(want) {
 			continue
 		}

@@ -5,6 +5,7 @@ package signing
 
 import (
 	"bytes"
+	"crypto/ed25519"
 	"encoding/base64"
 	"fmt"
 	"strconv"
@@ -44,17 +45,12 @@ type Signer struct {
 	key    string
 }
 
-// NewSigner makes the key of a 32-byte seed. The name is the installation's, and is kept from key to key.
-func NewSigner(name string, seed []byte) (*Signer, error) {
-	private, public, err := note.GenerateKey(bytes.NewReader(seed), name)
-	if err != nil {
-		return nil, fmt.Errorf("deriving the signing key: %w", err)
-	}
-	signer, err := note.NewSigner(private)
-	if err != nil {
-		return nil, fmt.Errorf("deriving the signing key: %w", err)
-	}
-	return &Signer{signer, public}, nil
+// NewSigner makes the key of a seed. It is named for its installation, as all the later ones will be.
+func NewSigner(installation [6]byte, seed [ed25519.SeedSize]byte) *Signer {
+	// These fail only for a seed that is short, or a name with a space or a plus.
+	private, public, _ := note.GenerateKey(bytes.NewReader(seed[:]), fmt.Sprintf("sandq/%x", installation))
+	signer, _ := note.NewSigner(private)
+	return &Signer{signer, public}
 }
 
 // Key is the public key, as one word of text.
@@ -70,7 +66,7 @@ func (s *Signer) Bundle(digest []byte) string { return s.sign(bundleText(digest)
 func (s *Signer) HandOver(key string) string { return s.sign(handoverTitle + key + "\n") }
 
 func (s *Signer) sign(text string) string {
-	// It fails only for text with no final newline, or for a name that NewSigner has refused.
+	// It fails only for text with no final newline.
 	signed, _ := note.Sign(&note.Note{Text: text}, s.signer)
 	return string(signed)
 }

@@ -43,10 +43,7 @@ func newEpochCommand() *cobra.Command {
 	}
 	reason := cmd.Flags().String("reason", "", "what was restored and why; every tenant's auditors will read this `text`, and it cannot be erased")
 	return withKeyring(cmd, func(db *store.Store, keys *keyring.Keyring, _ string) error {
-		sealer, err := seal.New(seal.Config{Store: db, Keys: keys, Logger: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))})
-		if err != nil {
-			return err
-		}
+		sealer := seal.New(seal.Config{Store: db, Keys: keys, Logger: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))})
 		epoch, err := sealer.NewEpoch(cmd.Context(), *reason)
 		if err != nil {
 			return err
@@ -68,20 +65,12 @@ const rotatedAdvice = `Rotated the signing key. The old public key still verifie
 func rotateSigningKeyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "rotate-signing-key", Short: "Replace the key that seals the audit trail, and print the new public key"}
 	return withKeyring(cmd, func(db *store.Store, _ *keyring.Keyring, path string) error {
-		var key string
-		_, err := keyring.Rotate(path, func(next *keyring.Keyring) error {
-			signer, err := next.Signer()
-			if err != nil {
-				return err
-			}
-			key = signer.Key()
-			return db.RecordRotation(cmd.Context(), next.Retired, key)
-		})
+		next, err := keyring.Rotate(path, func(next *keyring.Keyring) error { return db.RecordRotation(cmd.Context(), next) })
 		if err != nil {
 			return err
 		}
 		cmd.PrintErrf(rotatedAdvice, path)
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), key)
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), next.Signer().Key())
 		return err
 	})
 }

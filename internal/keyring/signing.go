@@ -2,7 +2,6 @@ package keyring
 
 import (
 	"crypto/ed25519"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,9 +19,9 @@ type RetiredKey struct {
 	Handover string `json:"handover"`
 }
 
-// Signer derives the signing key. Its name tells installations apart.
-func (k *Keyring) Signer() (*signing.Signer, error) {
-	return signing.NewSigner("sandq/"+hex.EncodeToString(k.Fingerprint()[:6]), k.SigningSeed)
+// Signer derives the signing key.
+func (k *Keyring) Signer() *signing.Signer {
+	return signing.NewSigner([6]byte(k.Fingerprint()), [ed25519.SeedSize]byte(k.SigningSeed))
 }
 
 // Rotate gives the keyring at path a new signing key, once record has succeeded.
@@ -65,14 +64,7 @@ func Rotate(path string, record func(next *Keyring) error) (*Keyring, error) {
 func (k *Keyring) saveSuccessor(path string) error {
 	next := *k
 	next.SigningSeed = random(ed25519.SeedSize)
-	retiring, err := k.Signer()
-	if err != nil {
-		return err
-	}
-	successor, err := next.Signer()
-	if err != nil {
-		return err
-	}
-	next.Retired = append(slices.Clip(k.Retired), RetiredKey{retiring.Key(), retiring.HandOver(successor.Key())})
+	retiring := k.Signer()
+	next.Retired = append(slices.Clip(k.Retired), RetiredKey{retiring.Key(), retiring.HandOver(next.Signer().Key())})
 	return next.save(path)
 }

@@ -36,9 +36,8 @@ type Reader struct {
 }
 
 // NewReader derives the signing key.
-func NewReader(db *store.Store, keys *keyring.Keyring) (*Reader, error) {
-	signer, err := keys.Signer()
-	return &Reader{Store: db, Keys: keys, Signer: signer}, err
+func NewReader(db *store.Store, keys *keyring.Keyring) *Reader {
+	return &Reader{Store: db, Keys: keys, Signer: keys.Signer()}
 }
 
 // A Chain is all the signing keys that an installation has had.

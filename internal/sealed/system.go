@@ -8,6 +8,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/sandq-dev/sandq/audit"
+	"github.com/sandq-dev/sandq/internal/store"
 )
 
 // A Head is a log's size and root, as the system log records them.
@@ -71,4 +72,23 @@ func (r *Reader) Replay(ctx context.Context, system *Log, heads *Heads) error {
 		return Damagef("entry %d is missing", system.Head.N-1)
 	}
 	return nil
+}
+
+// RecordedHead gives the head that the system log has for a log.
+func (r *Reader) RecordedHead(ctx context.Context, name string) (tlog.Tree, error) {
+	// A sealer that lists every head deletes the entries that an older seal needs, so damage counts
+	// only if it is found twice.
+	var heads Heads
+	var err error
+	for range 2 {
+		var system *Log
+		if system, err = r.Latest(ctx, store.SystemLog); err == nil {
+			heads = Heads{}
+			err = r.Replay(ctx, system, &heads)
+		}
+		if err == nil {
+			return heads.Of[name].Tree(), nil
+		}
+	}
+	return tlog.Tree{}, err
 }

@@ -25,14 +25,13 @@ func (s *Store) Handovers(ctx context.Context) ([]string, error) {
 	return notes, nil
 }
 
-// RecordRotation records that the last of the retired keys has handed over to newKey. Doing so
-// again changes nothing.
-func (s *Store) RecordRotation(ctx context.Context, retired []keyring.RetiredKey, newKey string) error {
+// RecordRotation records the latest change of a keyring's signing key. Doing so again changes nothing.
+func (s *Store) RecordRotation(ctx context.Context, next *keyring.Keyring) error {
 	err := s.transact(ctx, func(t *tx) error {
 		var operator string
 		t.queue(`SELECT name FROM tenants WHERE operator FOR NO KEY UPDATE`).QueryRow(func(row pgx.Row) error { return row.Scan(&operator) })
 		// All of them, since a database restored from a backup may lack some.
-		for i, key := range retired {
+		for i, key := range next.Retired {
 			t.queue(`
 				WITH added AS (INSERT INTO audit_handovers (ordinal, note) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING true)
 				SELECT EXISTS (SELECT FROM added), EXISTS (SELECT FROM audit_handovers WHERE ordinal = $1 AND note <> $2)`,
@@ -44,8 +43,8 @@ func (s *Store) RecordRotation(ctx context.Context, retired []keyring.RetiredKey
 				if differs {
 					return ErrStaleKeyring
 				}
-				if added && i == len(retired)-1 {
-					t.append(operator, uuid.Nil, audit.SigningKeyRotated{RetiredKey: key.Key, NewKey: newKey})
+				if added && i == len(next.Retired)-1 {
+					t.append(operator, uuid.Nil, audit.SigningKeyRotated{RetiredKey: key.Key, NewKey: next.Signer().Key()})
 				}
 				return nil
 			})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -106,4 +107,40 @@ func (s *Store) SystemEntries(ctx context.Context, r audit.Range) ([]audit.Row, 
 		return nil, fmt.Errorf("reading the system log: %w", err)
 	}
 	return entries, nil
+}
+
+const removalSQL = `
+	SELECT entry FROM removals WHERE id = coalesce(
+		(SELECT removal FROM audit_addresses WHERE commitment = $1),
+		(SELECT removal FROM executions WHERE id = $2))`
+
+// RemovalEntry gives the index of the entry that is said to account for a value's being gone, or
+// else ErrNotFound. The value is known by its commitment, or by its execution.
+func (s *Store) RemovalEntry(ctx context.Context, value audit.Commitment, execution uuid.UUID) (index int64, err error) {
+	if err := s.pool.QueryRow(ctx, removalSQL, value[:], execution).Scan(&index); err != nil {
+		return 0, fmt.Errorf("finding a removal: %w", noRows(err, ErrNotFound))
+	}
+	return index, nil
+}
+
+const straysSQL = `
+	SELECT (SELECT min(index) FROM audit_entries WHERE tenant = $1 AND index < 0)
+	UNION ALL
+	SELECT (SELECT min(index) FROM audit_entries WHERE tenant = $1 AND index >= (SELECT size FROM audit_logs WHERE tenant = $1))`
+
+// StrayEntries gives the index of the first row before a log's start, and of the first past its end,
+// where there are such.
+func (s *Store) StrayEntries(ctx context.Context, tenant string) (indexes []int64, err error) {
+	var index pgtype.Int8
+	rows, _ := s.pool.Query(ctx, straysSQL, tenant)
+	_, err = pgx.ForEachRow(rows, []any{&index}, func() error {
+		if index.Valid {
+			indexes = append(indexes, index.Int64)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("looking for stray entries: %w", err)
+	}
+	return indexes, nil
 }

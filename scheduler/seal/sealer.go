@@ -54,27 +54,19 @@ type Sealer struct {
 }
 
 // New prepares a sealer.
-func New(config Config) (*Sealer, error) {
-	reader, err := sealed.NewReader(config.Store, config.Keys)
-	if err != nil {
-		return nil, err
-	}
+func New(config Config) *Sealer {
 	return &Sealer{
-		reader:    reader,
+		reader:    sealed.NewReader(config.Store, config.Keys),
 		log:       config.Logger,
 		inspector: audit.NewInspector(config.Keys.AuditMAC),
 		memory:    memory(config.MemoryFile),
 		told:      map[string]time.Time{},
-	}, nil
+	}
 }
 
 // Run seals until ctx ends.
 func Run(ctx context.Context, config Config) {
-	s, err := New(config)
-	if err != nil {
-		config.Logger.Error("the audit trail cannot be sealed", "error", err)
-		return
-	}
+	s := New(config)
 	ticks := time.NewTicker(interval)
 	defer ticks.Stop()
 	for {
