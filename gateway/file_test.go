@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 
+	"github.com/sandq-dev/sandq/internal/store"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -98,7 +99,8 @@ func TestAStreamPastItsLimitIsRefused(t *testing.T) {
 func TestOutputFilesThatDoNotFitAResultAreFetchedByID(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	big := must(r.store.WriteBlob(t.Context(), tenant, bytes.NewReader(make([]byte, 9<<20))))(t)
+	_, big, err := r.store.AddUpload(t.Context(), store.Scope{Tenant: tenant}, bytes.NewReader(make([]byte, 9<<20)))
+	require.NoError(t, err)
 	id := r.submit(python("1"))
 	r.finish(id, &fleetv1.Outcome{State: sandqv1.State_SUCCEEDED, Files: []*fleetv1.File{
 		{Path: "a", Content: big}, {Path: "b", Content: big}, {Path: "c", Content: inline("small")},
