@@ -10,6 +10,7 @@ import (
 	"github.com/sandq-dev/sandq/gateway/internal/check"
 	"github.com/sandq-dev/sandq/internal/bus"
 	"github.com/sandq-dev/sandq/internal/keyring"
+	"github.com/sandq-dev/sandq/internal/sealed"
 	"github.com/sandq-dev/sandq/internal/store"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -39,6 +40,7 @@ type service struct {
 	identities *identities
 	accepts    *accepts
 	waiters    *waiters
+	trail      *sealed.Reader
 }
 
 // New prepares a gateway, which does nothing until Serve.
@@ -50,6 +52,7 @@ func New(config Config) *Gateway {
 		identities: newIdentities(config.Store),
 		accepts:    newAccepts(config.Store),
 		waiters:    newWaiters(config.Store),
+		trail:      sealed.NewReader(config.Store, config.Keys),
 	}
 	return &Gateway{service: s, guard: newGuard(config.Store, s.identities, config.Logger), keys: config.Keys}
 }

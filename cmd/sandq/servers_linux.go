@@ -19,7 +19,10 @@ import (
 func addServerCommands(root *cobra.Command) {
 	const group = "servers"
 	root.AddGroup(&cobra.Group{ID: group, Title: "Server Commands:"})
-	for _, cmd := range []*cobra.Command{devCommand(), doctorCommand(), initCommand(), migrateCommand(), gatewayCommand(), schedulerCommand(), workerCommand()} {
+	for _, cmd := range []*cobra.Command{
+		devCommand(), doctorCommand(), initCommand(), migrateCommand(), newEpochCommand(), rotateSigningKeyCommand(),
+		gatewayCommand(), schedulerCommand(), workerCommand(),
+	} {
 		cmd.GroupID = group
 		root.AddCommand(cmd)
 	}
