@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 
+	"github.com/sandq-dev/sandq/internal/store"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -78,7 +79,8 @@ func TestCommitmentsOpenWithTheStoredSaltAndEntriesDiscloseNothing(t *testing.T)
 		Files:   []*sandqv1.InputFile{{Path: "secret.sh", Text: "secret", Executable: true}},
 		Outputs: []string{"secret*"}, Labels: map[string]string{"z": "1", "secret": "2"}, EndUser: "secret user",
 	})
-	spilled := must(r.store.WriteBlob(t.Context(), tenant, strings.NewReader(large)))(t)
+	_, spilled, err := r.store.AddUpload(t.Context(), store.Scope{Tenant: tenant}, strings.NewReader(large))
+	require.NoError(t, err)
 	r.finish(id, &fleetv1.Outcome{
 		State: sandqv1.State_FAILED, Stdout: spilled, Stderr: inline("secret error"), Message: "secret reason",
 		Files: []*fleetv1.File{{Path: "secret.txt", Content: inline("secret")}},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,7 +36,7 @@ type Member struct {
 	Files []*fleetv1.File
 }
 
-// committed is what stands behind the first or last entry of an execution.
+// committed is what stands behind an entry whose commitments are made with its execution's salt.
 type committed struct {
 	salt             []byte
 	address, endUser string
@@ -61,7 +62,9 @@ var (
 		{"labels", func(c *committed) Member { return labelsMember(c.labels) }},
 		{"end_user", func(c *committed) Member { return textMember(c.endUser) }},
 		{"worker_labels", func(c *committed) Member { return textMember(c.spec.GetWorkerLabels()) }},
+		{"folders", foldersMember},
 	}
+	saveMembers   = []memberSource{{"trees", foldersMember}}
 	resultMembers = []memberSource{
 		{"stdout", func(c *committed) Member { return contentMember(c.outcome.GetStdout()) }},
 		{"stderr", func(c *committed) Member { return contentMember(c.outcome.GetStderr()) }},
@@ -92,6 +95,8 @@ func filesMember(files []*fleetv1.File) Member {
 	member.Files = files
 	return member
 }
+
+func foldersMember(c *committed) Member { return listMember(folderItems(c.spec.GetFolders())) }
 
 func labelsMember(labels map[string]string) Member {
 	var items []string
@@ -125,12 +130,14 @@ func (r *AuditRecord) commitment(name string) (c audit.Commitment, found bool) {
 // The running total bounds memory. A length is known without reading the value.
 const discloseSQL = `
 	SELECT salt, coalesce(address, ''), coalesce(end_user, ''), labels, spec, summary || output FROM (
-		SELECT n, e.salt, e.address, e.end_user, e.labels, CASE WHEN NOT is_result THEN e.spec END AS spec, r.summary, r.output,
-		       sum(CASE WHEN is_result THEN octet_length(r.output) ELSE octet_length(e.spec) END)
+		SELECT n, e.salt, e.address, e.end_user, e.labels, r.summary, r.output,
+		       CASE WHEN save > 0 THEN s.folders WHEN NOT is_result THEN e.spec END AS spec,
+		       sum(CASE WHEN is_result THEN octet_length(r.output) WHEN save = 0 THEN octet_length(e.spec) END)
 		           OVER (ORDER BY n ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
-		FROM unnest($2::uuid[], $3::boolean[]) WITH ORDINALITY AS entry (id, is_result, n)
+		FROM unnest($2::uuid[], $3::boolean[], $4::integer[]) WITH ORDINALITY AS entry (id, is_result, save, n)
 		LEFT JOIN executions e ON e.id = entry.id AND e.tenant || '' = $1
 		LEFT JOIN results r ON r.id = CASE WHEN is_result THEN e.id END
+		LEFT JOIN saves s ON s.execution_id = CASE WHEN save > 0 THEN e.id END AND s.number = save
 	) page WHERE coalesce(bytes_before, 0) < 8 << 20 ORDER BY n`
 
 // disclose passes each record to emit with its Members, and keeps none of those itself.
@@ -145,7 +152,7 @@ func (s *Store) disclose(ctx context.Context, tenant string, page []*AuditRecord
 			}
 			return r.Execution
 		})
-		rows, _ := s.pool.Query(ctx, discloseSQL, tenant, ids, column(page, (*AuditRecord).isResult))
+		rows, _ := s.pool.Query(ctx, discloseSQL, tenant, ids, column(page, (*AuditRecord).isResult), column(page, (*AuditRecord).save))
 		found, err := pgx.CollectRows(rows, scanCommitted)
 		if err != nil {
 			return fmt.Errorf("reading the content of entries from %d: %w", page[0].Index, err)
@@ -172,8 +179,19 @@ func (r *AuditRecord) sources() []memberSource {
 		return submissionMembers
 	case r.isResult():
 		return resultMembers
+	case r.save() > 0:
+		return saveMembers
 	}
 	return nil
+}
+
+// save is the number of the save that an entry records, or 0.
+func (r *AuditRecord) save() int32 {
+	var event audit.Saved
+	if r.Type != event.Type() || json.Unmarshal(r.Body, &event) != nil {
+		return 0
+	}
+	return event.Save
 }
 
 func scanCommitted(row pgx.CollectableRow) (*committed, error) {
