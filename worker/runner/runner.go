@@ -3,17 +3,14 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/sandq-dev/sandq/internal/language"
@@ -73,7 +70,7 @@ func New(config Config) (*Runner, error) {
 
 // offer asks an interpreter its version. One that fails is left out; a sandbox that fails is an error.
 func (r *Runner) offer(runtime *runtimes.Runtime) error {
-	job := newJob("", runtime, &fleetv1.Spec{Limits: probeLimits}, nil, nil)
+	job := (&program{runtime: runtime}).job(nil, nil, probeLimits, sandbox.Content{})
 	job.Command.Args = append([]string{runtime.Path}, runtime.VersionArgs...)
 	result, err := r.sandbox.Run(context.Background(), job)
 	if err != nil {
@@ -131,30 +128,15 @@ func (r *Runner) Run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, e
 
 func (r *Runner) run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, error) {
 	called, spec := time.Now(), attempt.Spec
-	runtime, found := r.runtimes[spec.GetLanguage()]
-	if !found {
-		return nil, fmt.Errorf("this worker has no %s", spec.GetLanguage())
+	p, failed, err := r.prepare(ctx, attempt, sourceOf(spec))
+	if p == nil {
+		return failed, err
 	}
-	in := &inputs{ctx: ctx, blobs: attempt.Gateway}
+	defer p.close()
 	// What a cancelled job wrote is still wanted.
 	out := &outputs{ctx: context.WithoutCancel(ctx), blobs: attempt.Gateway, spec: spec, room: inlineRoom}
-	attendant := &attendant{runner: r, attempt: attempt, ctx: ctx}
-
-	var profile runtimes.Profile
-	var forker *sandbox.Forker
-	var flushing []string
-	if runtime.Name == language.Python.Name {
-		traits, err := in.traits(spec)
-		if err != nil {
-			return nil, err
-		}
-		if !spec.GetColdStart() {
-			profile, forker = r.warm.Choose(traits)
-		}
-		attendant.flush, flushing = traits.Flushing(spec.Long())
-	}
-	job := newJob(attempt.Tenant, runtime, spec, slices.Concat(spec.GetEnv(), flushing), forker)
-	job.Stdin, job.Files = in.content(spec.GetStdin()), in.files(runtime.Source, spec)
+	attendant := &attendant{runner: r, attempt: attempt, ctx: ctx, flush: p.flush}
+	job := p.job(spec.GetArgs(), nil, spec.GetLimits(), p.inputs.content(spec.GetStdin()))
 	job.Kept, job.Attend = attendant.kept(), attendant.attend
 	if spec.OnDisk() {
 		job.Disk = r.diskDir
@@ -171,11 +153,8 @@ func (r *Runner) run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, e
 		attendant.relay.finish(ctx)
 		return nil, ErrSuspended
 	}
-	if said := runtime.OutOfMemory; said != "" && result.Status.Signal() == unix.SIGABRT && bytes.Contains(result.Stderr.Data, []byte(said)) {
-		result.Ending = sandbox.MemoryExceeded
-	}
-	outcome := verdict(result, spec.GetLimits())
-	outcome.WarmProfile, outcome.QueueTime = string(profile), durationpb.New(result.Started.Sub(called))
+	outcome := p.outcome(result, spec.GetLimits())
+	outcome.QueueTime = durationpb.New(result.Started.Sub(called))
 	attendant.admitUnsaved(outcome)
 	return outcome, out.attach(outcome, result)
 }

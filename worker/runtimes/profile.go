@@ -83,11 +83,11 @@ var (
 	importSettings = strings.Fields("NUMPY_ NPY_ OPENBLAS OMP_ MKL_ NUMEXPR PANDAS_ ARROW_ MPLBACKEND MPLCONFIGDIR MATPLOTLIB matplotlibrc XDG_ DISPLAY")
 )
 
-// minWarmMemoryMB is the least that a forked child is sure to fit in before its job starts.
-const minWarmMemoryMB = 16
+// MinWarmMemoryMB is the least that a forked child is sure to fit in before its job starts.
+const MinWarmMemoryMB = 16
 
 func (t Traits) wants() Profile {
-	if t.Unread || t.MemoryMB < minWarmMemoryMB || t.mentions(forkTellers...) || t.mentions(importChangers...) || slices.ContainsFunc(t.Env, isStartupVariable) {
+	if t.Unread || t.MemoryMB < MinWarmMemoryMB || t.mentions(forkTellers...) || t.mentions(importChangers...) || slices.ContainsFunc(t.Env, isStartupVariable) {
 		return ""
 	}
 	place := 0

@@ -106,7 +106,7 @@ func digestOf(interpreter string) (string, error) {
 }
 
 // Command starts a job's source cold. env holds NAME=value, and wins over the defaults.
-func (r *Runtime) Command(args, env []string, cpus, memoryMB int) sandbox.Command {
+func (r *Runtime) Command(options, args, env []string, cpus, memoryMB int) sandbox.Command {
 	values := map[string]string{
 		"PATH": "/usr/bin:/bin:/usr/local/bin", "HOME": rootfs.HomeFolder, "USER": user, "LOGNAME": user, "LANG": "C.UTF-8",
 	}
@@ -121,7 +121,7 @@ func (r *Runtime) Command(args, env []string, cpus, memoryMB int) sandbox.Comman
 	if r.flags != nil {
 		flags = r.flags(memoryMB)
 	}
-	command := sandbox.Command{Args: slices.Concat([]string{r.Path}, flags, []string{r.Source}, args)}
+	command := sandbox.Command{Args: slices.Concat([]string{r.Path}, flags, options, []string{r.Source}, args)}
 	for name, value := range values {
 		command.Env = append(command.Env, name+"="+value)
 	}

@@ -35,7 +35,7 @@ func NewWarm(box *sandbox.Sandbox, python *Runtime, logger *slog.Logger) *Warm {
 			}
 		}
 		// Otherwise each child would look up every C function that the server has not yet called.
-		command := python.Command(nil, []string{"LD_BIND_NOW=1"}, 1, minWarmMemoryMB)
+		command := python.Command(nil, nil, []string{"LD_BIND_NOW=1"}, 1, MinWarmMemoryMB)
 		launch := sandbox.Launch{Root: *Root(1), Command: command, Files: files}
 		w.profiles[name] = &profile{forker: box.NewForker(launch)}
 	}

@@ -21,6 +21,11 @@ type Folder struct{ scratch *scratch }
 // Room is how many bytes the job could store, its input files included.
 func (f *Folder) Room() int64 { return f.scratch.size }
 
+// Take removes a file that lies directly in the folder, and tells whether it was there.
+func (f *Folder) Take(name string) bool {
+	return path.Base(name) == name && unix.Unlinkat(f.scratch.jobFolder(), name, 0) == nil
+}
+
 // A Written is a regular file that a job created or changed.
 type Written struct {
 	Path       string
