@@ -25,7 +25,7 @@ var auditTable = table[*sandqv1.AuditEntry]{
 
 func auditCommand() *cobra.Command {
 	return group("audit", "Read the audit trail",
-		auditListCommand(), auditShowCommand(), auditReportCommand(),
+		auditListCommand(), auditShowCommand(), auditReportCommand(), auditExportCommand(),
 		auditRetentionCommand(), auditHoldsCommand(), auditEraseCommand(),
 	)
 }

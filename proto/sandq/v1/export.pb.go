@@ -21,9 +21,77 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// ExportAuditEntriesRequest.
+// How entries are written. None of these can be verified, as a bundle can. docs/audit-export.md
+// describes each.
+type ExportFormat int32
+
+const (
+	// The same as JSONL.
+	ExportFormat_EXPORT_FORMAT_UNSPECIFIED ExportFormat = 0
+	// An entry a line, with the values that it commits to.
+	ExportFormat_JSONL ExportFormat = 1
+	// An entry a row, for a spreadsheet.
+	ExportFormat_CSV ExportFormat = 2
+	// An event of the Open Cybersecurity Schema Framework a line, for a SIEM.
+	ExportFormat_OCSF ExportFormat = 3
+)
+
+// Enum value maps for ExportFormat.
+var (
+	ExportFormat_name = map[int32]string{
+		0: "EXPORT_FORMAT_UNSPECIFIED",
+		1: "JSONL",
+		2: "CSV",
+		3: "OCSF",
+	}
+	ExportFormat_value = map[string]int32{
+		"EXPORT_FORMAT_UNSPECIFIED": 0,
+		"JSONL":                     1,
+		"CSV":                       2,
+		"OCSF":                      3,
+	}
+)
+
+func (x ExportFormat) Enum() *ExportFormat {
+	p := new(ExportFormat)
+	*p = x
+	return p
+}
+
+func (x ExportFormat) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ExportFormat) Descriptor() protoreflect.EnumDescriptor {
+	return file_sandq_v1_export_proto_enumTypes[0].Descriptor()
+}
+
+func (ExportFormat) Type() protoreflect.EnumType {
+	return &file_sandq_v1_export_proto_enumTypes[0]
+}
+
+func (x ExportFormat) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ExportFormat.Descriptor instead.
+func (ExportFormat) EnumDescriptor() ([]byte, []int) {
+	return file_sandq_v1_export_proto_rawDescGZIP(), []int{0}
+}
+
+// Chooses what to export. That covers every entry committed before the call.
 type ExportAuditEntriesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Filter *AuditFilter           `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
+	Format ExportFormat           `protobuf:"varint,2,opt,name=format,proto3,enum=sandq.v1.ExportFormat" json:"format,omitempty"`
+	// Leave out code, input, output and all else that entries only commit to.
+	WithoutContent bool `protobuf:"varint,3,opt,name=without_content,json=withoutContent,proto3" json:"without_content,omitempty"`
+	// Where to go on: the cursor of the last message that the caller has, or the index of the first
+	// entry that it lacks. CSV then has no header. It is FAILED_PRECONDITION if the log no longer leads
+	// there, as after a restore from backup.
+	Cursor string `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Go on sending entries as they are committed. Not with CSV, an end time or states.
+	Follow        bool `protobuf:"varint,5,opt,name=follow,proto3" json:"follow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,9 +126,50 @@ func (*ExportAuditEntriesRequest) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_export_proto_rawDescGZIP(), []int{0}
 }
 
-// ExportAuditEntriesResponse.
+func (x *ExportAuditEntriesRequest) GetFilter() *AuditFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *ExportAuditEntriesRequest) GetFormat() ExportFormat {
+	if x != nil {
+		return x.Format
+	}
+	return ExportFormat_EXPORT_FORMAT_UNSPECIFIED
+}
+
+func (x *ExportAuditEntriesRequest) GetWithoutContent() bool {
+	if x != nil {
+		return x.WithoutContent
+	}
+	return false
+}
+
+func (x *ExportAuditEntriesRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *ExportAuditEntriesRequest) GetFollow() bool {
+	if x != nil {
+		return x.Follow
+	}
+	return false
+}
+
+// The next part of an export. Over HTTP the body is the data alone, as a file.
 type ExportAuditEntriesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whole lines or rows, in UTF-8. It is empty when only the cursor has moved.
+	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// The place after data. It holds on any gateway, for as long as the log lasts.
+	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Whether this is the last message. An export that ends without it was cut short.
+	Complete      bool `protobuf:"varint,3,opt,name=complete,proto3" json:"complete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -95,13 +204,47 @@ func (*ExportAuditEntriesResponse) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_export_proto_rawDescGZIP(), []int{1}
 }
 
+func (x *ExportAuditEntriesResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *ExportAuditEntriesResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *ExportAuditEntriesResponse) GetComplete() bool {
+	if x != nil {
+		return x.Complete
+	}
+	return false
+}
+
 var File_sandq_v1_export_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_export_proto_rawDesc = "" +
 	"\n" +
-	"\x15sandq/v1/export.proto\x12\bsandq.v1\"\x1b\n" +
-	"\x19ExportAuditEntriesRequest\"\x1c\n" +
-	"\x1aExportAuditEntriesResponseB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
+	"\x15sandq/v1/export.proto\x12\bsandq.v1\x1a\x14sandq/v1/audit.proto\"\xd3\x01\n" +
+	"\x19ExportAuditEntriesRequest\x12-\n" +
+	"\x06filter\x18\x01 \x01(\v2\x15.sandq.v1.AuditFilterR\x06filter\x12.\n" +
+	"\x06format\x18\x02 \x01(\x0e2\x16.sandq.v1.ExportFormatR\x06format\x12'\n" +
+	"\x0fwithout_content\x18\x03 \x01(\bR\x0ewithoutContent\x12\x16\n" +
+	"\x06cursor\x18\x04 \x01(\tR\x06cursor\x12\x16\n" +
+	"\x06follow\x18\x05 \x01(\bR\x06follow\"d\n" +
+	"\x1aExportAuditEntriesResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x1a\n" +
+	"\bcomplete\x18\x03 \x01(\bR\bcomplete*K\n" +
+	"\fExportFormat\x12\x1d\n" +
+	"\x19EXPORT_FORMAT_UNSPECIFIED\x10\x00\x12\t\n" +
+	"\x05JSONL\x10\x01\x12\a\n" +
+	"\x03CSV\x10\x02\x12\b\n" +
+	"\x04OCSF\x10\x03B3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
 
 var (
 	file_sandq_v1_export_proto_rawDescOnce sync.Once
@@ -115,17 +258,22 @@ func file_sandq_v1_export_proto_rawDescGZIP() []byte {
 	return file_sandq_v1_export_proto_rawDescData
 }
 
+var file_sandq_v1_export_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_sandq_v1_export_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_sandq_v1_export_proto_goTypes = []any{
-	(*ExportAuditEntriesRequest)(nil),  // 0: sandq.v1.ExportAuditEntriesRequest
-	(*ExportAuditEntriesResponse)(nil), // 1: sandq.v1.ExportAuditEntriesResponse
+	(ExportFormat)(0),                  // 0: sandq.v1.ExportFormat
+	(*ExportAuditEntriesRequest)(nil),  // 1: sandq.v1.ExportAuditEntriesRequest
+	(*ExportAuditEntriesResponse)(nil), // 2: sandq.v1.ExportAuditEntriesResponse
+	(*AuditFilter)(nil),                // 3: sandq.v1.AuditFilter
 }
 var file_sandq_v1_export_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	3, // 0: sandq.v1.ExportAuditEntriesRequest.filter:type_name -> sandq.v1.AuditFilter
+	0, // 1: sandq.v1.ExportAuditEntriesRequest.format:type_name -> sandq.v1.ExportFormat
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_export_proto_init() }
@@ -133,18 +281,20 @@ func file_sandq_v1_export_proto_init() {
 	if File_sandq_v1_export_proto != nil {
 		return
 	}
+	file_sandq_v1_audit_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_export_proto_rawDesc), len(file_sandq_v1_export_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_sandq_v1_export_proto_goTypes,
 		DependencyIndexes: file_sandq_v1_export_proto_depIdxs,
+		EnumInfos:         file_sandq_v1_export_proto_enumTypes,
 		MessageInfos:      file_sandq_v1_export_proto_msgTypes,
 	}.Build()
 	File_sandq_v1_export_proto = out.File

@@ -824,11 +824,19 @@ func local_request_SandqService_GetAuditReport_0(ctx context.Context, marshaler 
 	return msg, metadata, err
 }
 
+var filter_SandqService_ExportAuditEntries_0 = &utilities.DoubleArray{Encoding: map[string]int{}, Base: []int(nil), Check: []int(nil)}
+
 func request_SandqService_ExportAuditEntries_0(ctx context.Context, marshaler runtime.Marshaler, client SandqServiceClient, req *http.Request, pathParams map[string]string) (SandqService_ExportAuditEntriesClient, runtime.ServerMetadata, error) {
 	var (
 		protoReq ExportAuditEntriesRequest
 		metadata runtime.ServerMetadata
 	)
+	if err := req.ParseForm(); err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if err := runtime.PopulateQueryParameters(&protoReq, req.Form, filter_SandqService_ExportAuditEntries_0); err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
 	if req.Body != nil {
 		_, _ = io.Copy(io.Discard, req.Body)
 	}
