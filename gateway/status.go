@@ -24,6 +24,8 @@ var storeCodes = map[error]codes.Code{
 	store.ErrVolumeBusy:     codes.FailedPrecondition,
 	store.ErrAttemptOver:    codes.PermissionDenied,
 	store.ErrSavedMeanwhile: codes.Unavailable,
+	store.ErrHeld:           codes.FailedPrecondition,
+	store.ErrTooManyHolds:   codes.FailedPrecondition,
 	store.ErrBatchGap:       codes.FailedPrecondition,
 }
 
