@@ -17,7 +17,7 @@ import (
 const (
 	// Short enough that a small queue is filled again before it runs dry.
 	queueDelay = 100 * time.Millisecond
-	// Only an operator can make room.
+	// Making room takes a person.
 	storageDelay = 10 * time.Minute
 )
 
@@ -36,7 +36,7 @@ func (who *caller) meter() error {
 func quotaStatus(e *store.QuotaError) error {
 	switch {
 	case e.Name == store.StoredBytes:
-		return exhausted(e.Name, e.Ceiling, storageDelay, e.Error()+"; ask the operator for more")
+		return exhausted(e.Name, e.Ceiling, storageDelay, e.Error()+"; delete uploads, have an admin set a retention, or ask the operator for more")
 	case e.Wanted > e.Ceiling:
 		return exhausted(e.Name, e.Ceiling, 0, e.Error()+"; send fewer jobs in one message")
 	}
