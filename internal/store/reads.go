@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/google/uuid"
@@ -48,21 +47,6 @@ func (s *Store) RecordRead(ctx context.Context, reader Actor, read Reading) erro
 		return fmt.Errorf("recording a read: %w", err)
 	}
 	return nil
-}
-
-// forgetSearches deletes the requests of those reads of the trail that asked for an end user or for
-// any of some labels.
-func (t *tx) forgetSearches(tenant, endUser string, labels map[string]string) {
-	forget := func(name, value string) {
-		member, _ := json.Marshal(map[string]string{name: value}) // Strings always encode.
-		t.queue(`DELETE FROM audit_addresses WHERE tenant = $1 AND strpos(address, $2) > 0`, tenant, string(member[1:len(member)-1]))
-	}
-	if endUser != "" {
-		forget("end_user", endUser)
-	}
-	for name, value := range labels {
-		forget(name, value)
-	}
 }
 
 // Submitter tells whose an execution is.
