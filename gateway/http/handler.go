@@ -71,6 +71,7 @@ func New(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, erro
 		h.mux.HandlePath(http.MethodGet, filesPath+"/{id}", h.download),
 		h.mux.HandlePath(http.MethodGet, "/v1/snapshots/{id}", h.downloadSnapshot),
 		h.mux.HandlePath(http.MethodGet, "/v1/audit/bundle", h.downloadBundle),
+		h.mux.HandlePath(http.MethodGet, "/v1/audit/entries:export", h.exportEntries),
 		h.mux.HandlePath(http.MethodGet, "/v1/executions/{id}/receipt", h.downloadReceipt),
 		h.mux.HandlePath(http.MethodGet, "/openapi.json", h.describe),
 	)
