@@ -24,6 +24,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup, stat
 	}
 	setStatus(healthv1.HealthCheckResponse_SERVING)
 
+	index := &indexer{store: s.store}
 	for name, chore := range map[string]func(context.Context) error{
 		// Health does not depend on NATS, without which a gateway is only slower.
 		"reaching Postgres": func(ctx context.Context) error {
@@ -38,6 +39,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup, stat
 		"releasing folders":                s.store.ReleaseFolders,
 		"expiring old records":             whileBusy(ctx, s.store.Expire),
 		"deleting unheld content":          whileBusy(ctx, s.store.Collect),
+		"indexing the audit trail":         func(context.Context) error { return index.catchUp(ctx) },
 		"finishing cancels":                s.finishCancels,
 		"looking for stalled transactions": s.store.EvictStalled,
 	} {
