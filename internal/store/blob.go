@@ -170,7 +170,7 @@ func (s *Store) ReadContent(ctx context.Context, tenant string, content *fleetv1
 		// The last chunk is held back from a reader if the whole is wrong. zstd's error is not
 		// wrapped, because an unexpected EOF would pass for a broken connection.
 		if err != nil || i == count && !bytes.Equal(hash.Sum(nil), digest) {
-			return fmt.Errorf("blob %x is damaged", digest)
+			return fmt.Errorf("blob %x: %w", digest, ErrContentDamaged)
 		}
 		if _, err := w.Write(plain); err != nil {
 			return err

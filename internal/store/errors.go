@@ -22,6 +22,9 @@ var (
 	ErrTooManyHolds = errors.New("the tenant has as many holds as it may; release some, or place a wider one")
 )
 
+// ErrContentDamaged means that what is stored does not have the digest that it is stored under.
+var ErrContentDamaged = errors.New("the content is damaged")
+
 const undefinedTable = "42P01"
 
 // SQLSTATE prefixes: a broken connection, a session or transaction that the server gave up on, a
