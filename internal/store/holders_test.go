@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
@@ -47,9 +48,11 @@ func (r contentRig) number(sql string) (n int) {
 }
 
 func (r contentRig) collectAll() {
-	for progress, err := true, error(nil); progress; {
-		progress, err = r.Collect(r.t.Context())
-		require.NoError(r.t, err)
+	for {
+		progress, err := r.Collect(r.t.Context())
+		if require.NoError(r.t, err); !progress {
+			return
+		}
 	}
 }
 
@@ -148,7 +151,7 @@ func TestContentAboutToBeHeldIsNeitherCollectedNorForgotten(t *testing.T) {
 func TestAChunkOfTwoBlobsOutlastsTheFirst(t *testing.T) {
 	t.Parallel()
 	r, start := newContentRig(t), make([]byte, fleetv1.ChunkSize)
-	first, second := append(start[:len(start):len(start)], 1), append(start, 2)
+	first, second := slices.Concat(start, []byte{1}), slices.Concat(start, []byte{2})
 	dropFirst, err := r.own(1, first)
 	require.NoError(t, err)
 	dropSecond, err := r.own(3, second)
