@@ -26,6 +26,8 @@ var auditTable = table[*sandqv1.AuditEntry]{
 func auditCommand() *cobra.Command {
 	return group("audit", "Read the audit trail",
 		auditListCommand(), auditShowCommand(), auditReportCommand(), auditExportCommand(),
+		auditListCommand(),
+		auditStatusCommand(), auditPublicKeyCommand(), auditVerifyCommand(), auditReceiptCommand(), auditWatchCommand(), auditCheckCommand(), auditShowCommand(), auditReportCommand(),
 		auditRetentionCommand(), auditHoldsCommand(), auditEraseCommand(),
 	)
 }

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/sandq-dev/sandq/audit/watch"
+)
+
+func (w *watcher) keep(history watch.History, first bool) error {
+	if err := w.writeWhole(w.path, func(out io.Writer) error { return json.NewEncoder(out).Encode(history) }); err != nil {
+		return err
+	}
+	w.told = history[len(history)-1]
+	text := "it extends all that was seen before"
+	if first {
+		text = "this is the first seal seen, so there is nothing to compare it with yet"
+	}
+	if w.bundle != "" {
+		text += ", and it extends the bundle's"
+	}
+	return w.say("OK", fmt.Sprintf("the log %q has %s sealed; %s", w.told.Log, entriesText(w.told.Size), text))
+}
+
+// tell reports what a look has found against the log, and gives the status to exit with.
+func (w *watcher) tell(err error) error {
+	if _, ok := errors.AsType[watch.Alarm](err); ok {
+		return errors.Join(w.say("ALARM", err.Error()), disproved)
+	}
+	r, ok := errors.AsType[*watch.Restored](err)
+	if !ok {
+		return err
+	}
+	text := "the operator has declared a restore from backup."
+	for _, event := range r.Events {
+		text += fmt.Sprintf("\nEpoch %s: %q", event.Epoch, event.Explanation)
+	}
+	text += fmt.Sprintf("\nThe log came back with %s, of which the first %d are proved to be as they were seen here.", entriesText(r.Kept), r.Proved)
+	if r.Seen > r.Kept {
+		text += fmt.Sprintf("\nAt least %s lost, from entry %d on.", counted(r.Seen-r.Kept, "entry was", "entries were"), r.Kept)
+	}
+	text += "\nOnce you have looked into it, go on with --accept-epoch " + r.Events[len(r.Events)-1].Epoch
+	return errors.Join(w.say("RESTORED", text), restored)
+}
+
+func (w *watcher) say(finding, text string) error {
+	now := time.Now().UTC().Format(time.RFC3339)
+	if w.json {
+		return json.NewEncoder(w.stdout).Encode(map[string]string{"time": now, "finding": finding, "message": text})
+	}
+	_, err := fmt.Fprintf(w.stdout, "%s %s: %s\n", now, finding, inertLines(text))
+	return err
+}
