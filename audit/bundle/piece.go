@@ -11,7 +11,7 @@ import (
 // person can read it. That takes only these of JSON's escapes, which are much faster to undo than all.
 const (
 	pieceBytes   = 64 << 10
-	maxLineBytes = 4 << 20
+	maxLineBytes = 1 << 20
 
 	escaped, escapes = "\"\\\n\r\t", `"\nrt`
 	textMember       = `"text":"`

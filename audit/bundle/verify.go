@@ -40,7 +40,7 @@ type verifier struct {
 	lastTime []byte
 	report   Report
 
-	// Scratch space, so that an entry costs no allocation.
+	// Scratch space.
 	body, piece []byte
 	value       hash.Hash
 }
