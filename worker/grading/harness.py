@@ -29,7 +29,8 @@ def run(helper: str, cut: int, proof: str) -> None:
             name = trace.tb_frame.f_code.co_filename
             if trace.tb_lineno <= last_line if name == path else name.startswith((folder + "/", "<string>")):
                 raise
-        prove()
+        if ending.code in (None, 0):
+            prove()
         raise
     except BaseException as error:
         error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next

@@ -41,7 +41,7 @@ func NewTests(lang string, solution, tests []byte) (*Tests, error) {
 	t := &Tests{Proof: ".sandq-" + rand.Text()}
 	switch lang {
 	case language.Python.Name:
-		t.Helper, t.HelperData = ".sandq-source", slices.Concat(solution, []byte("\n"), tests)
+		t.Helper, t.HelperData = ".sandq-source.py", slices.Concat(solution, []byte("\n"), tests)
 		t.Source = fmt.Appendf([]byte(pythonHarness), "\n\nrun(%q, %d, %q)\n", t.Helper, len(solution)+1, t.Proof)
 	case language.JavaScript.Name:
 		t.Helper = ".sandq-harness.cjs"

@@ -128,13 +128,21 @@ func (r *Runner) Run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, e
 
 func (r *Runner) run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, error) {
 	called, spec := time.Now(), attempt.Spec
-	p, failed, err := r.prepare(ctx, attempt, sourceOf(spec))
+	// What a cancelled job wrote is still wanted.
+	out := &outputs{ctx: context.WithoutCancel(ctx), blobs: attempt.Gateway, spec: spec, room: inlineRoom}
+	if spec.GetGrading() != nil {
+		return r.grade(ctx, attempt, out)
+	}
+	src := sourceOf(spec)
+	tests, err := newTrial(&inputs{ctx: ctx, blobs: attempt.Gateway}, spec, &src)
+	if err != nil {
+		return nil, err
+	}
+	p, failed, err := r.prepare(ctx, attempt, src)
 	if p == nil {
 		return failed, err
 	}
 	defer p.close()
-	// What a cancelled job wrote is still wanted.
-	out := &outputs{ctx: context.WithoutCancel(ctx), blobs: attempt.Gateway, spec: spec, room: inlineRoom}
 	attendant := &attendant{runner: r, attempt: attempt, ctx: ctx, flush: p.flush}
 	job := p.job(spec.GetArgs(), nil, spec.GetLimits(), p.inputs.content(spec.GetStdin()))
 	job.Kept, job.Attend = attendant.kept(), attendant.attend
@@ -144,6 +152,7 @@ func (r *Runner) run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, e
 	if len(spec.GetOutputs()) > 0 {
 		job.Collect = out.collect
 	}
+	tests.watch(job, p.runtime.Source)
 	result, err := r.sandbox.Run(ctx, job)
 	attendant.leave()
 	if err != nil {
@@ -155,6 +164,7 @@ func (r *Runner) run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, e
 	}
 	outcome := p.outcome(result, spec.GetLimits())
 	outcome.QueueTime = durationpb.New(result.Started.Sub(called))
+	tests.judge(outcome)
 	attendant.admitUnsaved(outcome)
 	return outcome, out.attach(outcome, result)
 }
