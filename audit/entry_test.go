@@ -77,6 +77,8 @@ func examples() []audit.Event {
 		audit.Refused{By: by, Language: "bash", Code: commit("code")},
 		audit.Saved{Attempt: 1, Save: 2, Trees: commit("trees")},
 		audit.VolumeDeleted{By: by, LastWriter: ids[0]},
+		audit.Accepted{By: by, Language: "bash", Limits: limits, MaxAttempts: 1, Folders: commit("folders")},
+		audit.ContentErased{By: by, Erasure: key, ChosenBy: []string{"labels"}, Values: []audit.Commitment{commit("request")}},
 	}
 }
 
