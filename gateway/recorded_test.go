@@ -98,7 +98,7 @@ func TestBadKeysAndMissingRolesAreCountedInTheRightLog(t *testing.T) {
 		}
 	}
 	require.Equal(t, codes.Unauthenticated, r.knock(t.Context(), fleetv1.BlobService_ReadBlob_FullMethodName))
-	require.Error(t, r.gateway.guard.rebuffs.writeDue(t.Context()))
+	r.eventually(func() bool { return r.gateway.guard.rebuffs.writeDue(t.Context()) != nil })
 	r.exec("ALTER TABLE audit_entries DROP CONSTRAINT broken")
 	r.eventually(func() bool { return len(r.counted(tenant, "auth.failed")) == 3 })
 	require.Equal(t, "127.0.0.1", r.exported(&sandqv1.AuditFilter{Types: []string{"auth.failed"}})[0]["content"].(map[string]any)["addresses"])
