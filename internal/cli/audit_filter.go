@@ -21,13 +21,13 @@ func auditFilterFlags(cmd *cobra.Command) *sandqv1.AuditFilter {
 	flags.Var(periodEnd{&f.StartTime, false}, "since", "from then on: a day in UTC (2026-03-01), a month (2026-03), a time with its zone, or how long ago (7d)")
 	flags.Var(periodEnd{&f.EndTime, true}, "until", "up to then; a day or a month is included whole")
 	flags.StringSliceVar(&f.Types, "type", nil, "only entries of one of these types, such as execution.finished")
-	flags.StringVar(&f.ExecutionId, "execution", "", "only the execution with this `ID`")
-	flags.StringVar(&f.Principal, "principal", "", "only what this principal submitted or did")
+	flags.Var(utf8Text{&f.ExecutionId}, "execution", "only the execution with this `ID`")
+	flags.Var(utf8Text{&f.Principal}, "principal", "only what this principal submitted or did")
 	flags.Var(utf8Text{&f.EndUser}, "end-user", "only executions run for this end user")
 	flags.Var((*pairs)(&f.Labels), "label", "only executions with this label")
-	flags.StringVarP(&f.Language, "language", "l", "", "only executions in this language")
+	flags.VarP(utf8Text{&f.Language}, "language", "l", "only executions in this language")
 	enumsFlag(cmd, &f.States, sandqv1.State_value, "state", "only executions that ended in one of these states")
-	flags.StringVar(&f.CodeSha256, "code-sha256", "", "only executions whose code has this SHA-256, in `HEX`")
+	flags.Var(utf8Text{&f.CodeSha256}, "code-sha256", "only executions whose code has this SHA-256, in `HEX`")
 	flags.Var(utf8Text{&f.CodeContains}, "code-contains", "only executions whose code has exactly this text in it")
 	offer(cmd, "language", language.Names())
 	offer(cmd, "type", audit.Types())
@@ -91,7 +91,8 @@ func (p periodEnd) Set(text string) error {
 func (periodEnd) Type() string   { return "TIME" }
 func (periodEnd) String() string { return "" }
 
-// utf8Text is a flag for text that the API can carry.
+// utf8Text is a flag for text that the API can carry. It refuses none at all, as from a script's unset
+// variable, which would switch a filter off.
 type utf8Text struct{ text *string }
 
 func (u utf8Text) Set(text string) error {
