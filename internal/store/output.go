@@ -19,9 +19,10 @@ type Piece struct {
 	Data    []byte
 }
 
+// With max(stop), a plan made for an empty table would read every piece.
 const lengthsSQL = `
-	SELECT (SELECT coalesce(max(stop), 0) FROM output_pieces WHERE execution_id = $1 AND stream = 1 AND attempt = $2),
-	       (SELECT coalesce(max(stop), 0) FROM output_pieces WHERE execution_id = $1 AND stream = 2 AND attempt = $2)`
+	SELECT coalesce((SELECT stop FROM output_pieces WHERE execution_id = $1 AND stream = 1 AND attempt = $2 ORDER BY stop DESC LIMIT 1), 0),
+	       coalesce((SELECT stop FROM output_pieces WHERE execution_id = $1 AND stream = 2 AND attempt = $2 ORDER BY stop DESC LIMIT 1), 0)`
 
 // AppendOutput stores those bytes of pieces that lie past what is stored. Each stream of an attempt
 // keeps half of the job's output limit at its start, and as much at its end. Earlier attempts

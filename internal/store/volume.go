@@ -57,8 +57,8 @@ const settleSQL = `
 		LEFT JOIN snapshots last ON last.execution_id = v.writer AND last.volume = v.name
 		WHERE v.tenant = $1 AND v.writer IS NOT NULL AND NOT EXISTS (SELECT FROM queue WHERE id = v.writer)
 	), settled AS (
-		UPDATE volumes v SET writer = NULL, fresh = false, head = CASE WHEN counts THEN last ELSE v.head END
-		FROM ended WHERE v.tenant = $1 AND v.name = ended.name AND lasts
+		UPDATE volumes v SET writer = NULL, fresh = false, head = coalesce((SELECT last FROM ended WHERE ended.name = v.name AND counts), head)
+		WHERE tenant = $1 AND name = ANY(ARRAY(SELECT name FROM ended WHERE lasts))
 	), forgotten AS (
 		DELETE FROM volumes WHERE tenant = $1 AND name = ANY(ARRAY(SELECT name FROM ended WHERE NOT lasts))
 	)
