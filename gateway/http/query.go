@@ -102,9 +102,9 @@ func queryFields(fields protoreflect.FieldDescriptors) (names []string) {
 		switch field := fields.Get(i); {
 		case field.IsMap():
 			names = append(names, string(field.Name())+"[NAME]")
-		case field.Name() == "filter":
+		case field.Message() != nil && field.Message().ParentFile().Package() == field.ParentFile().Package():
 			for _, name := range queryFields(field.Message().Fields()) {
-				names = append(names, filterPrefix+name)
+				names = append(names, string(field.Name())+"."+name)
 			}
 		case field.Name() != "id": // which is in the path
 			names = append(names, string(field.Name()))
