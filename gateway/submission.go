@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 
+	"github.com/google/uuid"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -30,6 +31,12 @@ func (s *service) submission(ctx context.Context, files *fileFinder, job *sandqv
 	spec, attempts, err := check.Job(job, who.Tenant.GetCeiling())
 	if err != nil {
 		return nil, err
+	}
+	var seed uuid.UUID
+	if from := job.GetCheckpoint().GetFrom(); from != "" {
+		if seed, err = readID("snapshot", from); err != nil {
+			return nil, check.Faultf("checkpoint.from", "%s is not an id; give that of a snapshot or of an execution", check.Quote(from))
+		}
 	}
 	p := packer{room: min(maxRidingBytes, maxSpecBytes-proto.Size(spec)-contentOverhead*(2+len(spec.GetFiles())))}
 	spec.Code = p.pack([]byte(job.GetCode()))
@@ -62,6 +69,7 @@ func (s *service) submission(ctx context.Context, files *fileFinder, job *sandqv
 		EndUser:     job.GetEndUser(),
 		Spec:        spec,
 		MaxAttempts: attempts,
+		Seed:        seed,
 		Blobs:       p.blobs,
 	}, nil
 }

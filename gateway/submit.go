@@ -39,6 +39,9 @@ func (s *service) RunExecution(ctx context.Context, job *sandqv1.Job) (*sandqv1.
 		woken, stop := s.waiters.executions.watch(submission.ID)
 		defer stop()
 		if err = s.submit(ctx, submission); err == nil && submission.Stored {
+			if submission.Spec.GetSaving() != nil {
+				return s.wait(ctx, submission.ID, 0) // It adds the checkpoints.
+			}
 			return s.awaitEnd(ctx, submission.ID, queued(submission), woken)
 		}
 	}
@@ -96,9 +99,11 @@ func (s *service) submit(ctx context.Context, job *store.Submission) error {
 }
 
 // original finds the first execution of a job that was not stored: because its request id is taken,
-// or else for refusal. No ceiling keeps a repeat from its answer, since it asks for nothing new.
+// or else for refusal. No ceiling or busy volume keeps a repeat from its answer, since it asks for
+// nothing new.
 func (s *service) original(ctx context.Context, job *sandqv1.Job, refusal error) (uuid.UUID, error) {
-	if refusal != nil && (job.GetRequestId() == "" || !pastCeiling(refusal)) {
+	_, noFolder := errors.AsType[*store.FolderError](refusal)
+	if refusal != nil && (job.GetRequestId() == "" || !pastCeiling(refusal) && !noFolder) {
 		return uuid.Nil, refusal
 	}
 	repeat := &store.Submission{By: callerOf(ctx).actor}

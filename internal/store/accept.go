@@ -33,6 +33,8 @@ type Submission struct {
 	Spec        *fleetv1.Spec
 	Refusal     string
 	MaxAttempts int32
+	// Seed is what the job's checkpoint starts from: a snapshot, an execution, or uuid.Nil.
+	Seed uuid.UUID
 	// Blobs are those that Spec names and that came with the job.
 	Blobs []*PackedBlob
 
@@ -91,6 +93,9 @@ func (t *tx) accept(ctx context.Context, jobs []*Submission) error {
 	n := len(jobs)
 	if n == 0 {
 		return nil
+	}
+	if err := t.claimFolders(ctx, jobs); err != nil {
+		return err
 	}
 	byID := make(map[uuid.UUID]*Submission, n)
 	for _, job := range jobs {
