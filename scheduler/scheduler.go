@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,6 +15,7 @@ import (
 	"github.com/sandq-dev/sandq/internal/keyring"
 	"github.com/sandq-dev/sandq/internal/store"
 	"github.com/sandq-dev/sandq/scheduler/plan"
+	"github.com/sandq-dev/sandq/scheduler/seal"
 )
 
 const (
@@ -36,6 +38,8 @@ type Config struct {
 	// ID is what it holds the lease as. One that starts with the ID of one that crashed takes over
 	// at once, so no two that run together may share it.
 	ID uuid.UUID
+	// LastSeal is the sealer's MemoryFile.
+	LastSeal string
 }
 
 // Run leads whenever it can, until ctx ends.
@@ -43,6 +47,12 @@ type Config struct {
 // Whatever goes wrong in a term has one remedy: forget everything, take a new epoch, and read the
 // state back from Postgres. The workers run on meanwhile, and repeat what was not recorded.
 func Run(ctx context.Context, config Config) {
+	// The sealer needs neither the lease nor NATS, and what it remembers has to outlast a term.
+	var sealing sync.WaitGroup
+	defer sealing.Wait()
+	sealing.Go(func() {
+		seal.Run(ctx, seal.Config{Store: config.Store, Keys: config.Keys, Logger: config.Logger, MemoryFile: config.LastSeal})
+	})
 	var last string
 	for {
 		err := lead(ctx, config)
