@@ -3,7 +3,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: build run test guest-test soak chaos chaos-short chaos-outage bench bench-fleet lint generate cross-build tools
+.PHONY: build run test guest-test soak chaos chaos-short chaos-outage bench bench-fleet bench-audit lint generate cross-build tools
 
 WITH_CGROUPS := $(CURDIR)/scripts/with-cgroups
 TOOLS := $(CURDIR)/.tools
@@ -52,6 +52,11 @@ bench-fleet: build
 	@scripts/install postgresql python3
 	go build -C test -o ../bin/benchfleet ./benchfleet
 	scripts/with-cgroups bin/benchfleet $(BENCH_FLAGS)
+
+bench-audit: build
+	@scripts/install postgresql
+	go build -C test -o ../bin/benchaudit ./benchaudit
+	bin/benchaudit $(BENCH_FLAGS)
 
 lint generate: export PATH := $(TOOLS)/bin:$(TOOLS)/conda/bin:$(PATH)
 

@@ -5,15 +5,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
-	"sync"
-	"time"
 
-	"github.com/sandq-dev/sandq/internal/bus"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
-	"github.com/sandq-dev/sandq/worker"
+	"github.com/sandq-dev/sandq/test/benchsite"
 )
 
 // Each backlog is timed over the same jobs, so the small one is just large enough to hold them.
@@ -30,44 +26,10 @@ func pretend(_ context.Context, _ *fleetv1.Assignment, spec *fleetv1.Spec) (*fle
 	return &fleetv1.Outcome{State: sandqv1.State_SUCCEEDED, Stdout: &fleetv1.Content{Inline: printed, Size: int64(len(printed))}}, nil
 }
 
-// simulateWorkers starts real workers, each with a connection of its own, around pretend.
-func (s *site) simulateWorkers(ctx context.Context) error {
-	quiet := slog.New(slog.DiscardHandler)
-	var stops []func()
-	s.undo = append(s.undo, func() error {
-		var stopping sync.WaitGroup
-		for _, stop := range stops {
-			stopping.Go(stop)
-		}
-		stopping.Wait()
-		return nil
-	})
-	for i := range *workers {
-		b, err := bus.Connect(s.nats.URL(), quiet)
-		if err != nil {
-			return err
-		}
-		offer := &fleetv1.Offer{Name: fmt.Sprint("simulated-", i), Cpus: 4, MemoryMb: 8192, Runtimes: []*fleetv1.Runtime{{Name: "python"}}}
-		w, err := worker.Start(worker.Config{Bus: b, Offer: offer, Execute: pretend, Logger: quiet})
-		if err != nil {
-			b.Close()
-			return err
-		}
-		stops = append(stops, func() {
-			defer b.Close()
-			grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-			defer cancel()
-			w.Stop(grace)
-		})
-	}
-	_, err := s.awaitFleet(ctx, func(fleet []*sandqv1.Worker) bool { return len(fleet) == *workers })
-	return err
-}
-
 func throughput(ctx context.Context) error {
 	fmt.Printf("A batch of %d on %d workers that execute nothing, from first job sent to last result read (target: 5,000 jobs/s)\n", *jobs, *workers)
 	return withSite(ctx, func(s *site) error {
-		if err := s.simulateWorkers(ctx); err != nil {
+		if err := s.SimulateWorkers(ctx, *workers, []string{"python"}, pretend); err != nil {
 			return err
 		}
 		before := s.gauge(0)
@@ -88,7 +50,7 @@ func backlogs(ctx context.Context) error {
 			if costs[i], err = s.dispatch(ctx, size); err != nil {
 				return err
 			}
-			peak, err := peakMemoryMiB(s.scheduler)
+			peak, err := peakMemoryMiB(s.Scheduler)
 			fmt.Printf("  backlog %7d: %s; the scheduler's peak resident memory %.0f MiB\n", size, costs[i], peak)
 			return err
 		})
@@ -103,7 +65,7 @@ func backlogs(ctx context.Context) error {
 func (s *site) dispatch(ctx context.Context, size int) (cost, error) {
 	id, err := s.load(ctx, sequence(size))
 	if err == nil {
-		err = s.simulateWorkers(ctx)
+		err = s.SimulateWorkers(ctx, *workers, []string{"python"}, pretend)
 	}
 	if err != nil {
 		return cost{}, err
@@ -122,7 +84,7 @@ func (s *site) dispatch(ctx context.Context, size int) (cost, error) {
 
 func (s *site) awaitFinished(ctx context.Context, id string, n int) (reading, error) {
 	var batch *sandqv1.Batch
-	err := until(ctx, func() (_ bool, err error) {
+	err := benchsite.Until(ctx, func() (_ bool, err error) {
 		batch, err = s.GetBatch(ctx, id)
 		return int(batch.GetFinished()) >= min(n, int(batch.GetSize())), err
 	})

@@ -33,7 +33,7 @@ func (s *site) gauge(jobs int) reading {
 	r := reading{at: time.Now(), jobs: jobs}
 	all := processes()
 	self := os.Getpid()
-	r.scheduler, r.gateway, r.own = all[s.scheduler].used, all[s.gateway].used, all[self].used
+	r.scheduler, r.gateway, r.own = all[s.Scheduler].used, all[s.Gateway].used, all[self].used
 	for _, p := range all {
 		if p.name == "postgres" && (p.parent == self || all[p.parent].parent == self) {
 			r.postgres += p.used + p.reaped

@@ -22,14 +22,14 @@ const (
 func latency(ctx context.Context) error {
 	fmt.Printf("A one-line job on a real worker, %d calls each (target: a median under 25 ms)\n", calls)
 	return withSite(ctx, func(s *site) error {
-		if _, _, err := s.start(ctx, `msg=(ready)`, "worker", "--gateway="+s.address, "--drain-grace=1s"); err != nil {
+		if _, _, err := s.Start(ctx, `msg=(ready)`, "worker", "--gateway="+s.Address, "--drain-grace=1s"); err != nil {
 			return err
 		}
 		created, err := s.API().CreateTenant(ctx, &sandqv1.CreateTenantRequest{Name: "other"})
 		if err != nil {
 			return err
 		}
-		other, err := s.connect(created.GetAdminKey().GetSecret())
+		other, err := s.Connect(created.GetAdminKey().GetSecret())
 		if err != nil {
 			return err
 		}
@@ -78,7 +78,7 @@ func (s *site) behindABatch(ctx context.Context, other *client.Client) error {
 }
 
 func (s *site) behindLongJobs(ctx context.Context, other *client.Client) error {
-	fleet, err := s.awaitFleet(ctx, func(fleet []*sandqv1.Worker) bool { return len(fleet) == 1 && fleet[0].GetRunningJobs() == 0 })
+	fleet, err := s.AwaitFleet(ctx, func(fleet []*sandqv1.Worker) bool { return len(fleet) == 1 && fleet[0].GetRunningJobs() == 0 })
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (s *site) behindLongJobs(ctx context.Context, other *client.Client) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.awaitFleet(ctx, func(fleet []*sandqv1.Worker) bool { return len(fleet) == 1 && fleet[0].GetCpusInUse() == cpus }); err != nil {
+	if _, err := s.AwaitFleet(ctx, func(fleet []*sandqv1.Worker) bool { return len(fleet) == 1 && fleet[0].GetCpusInUse() == cpus }); err != nil {
 		return err
 	}
 	if err := timeCalls(ctx, other, "with an endless loop on every core"); err != nil {
