@@ -24,18 +24,15 @@ test:
 	CGO_ENABLED=1 go test -race -count=1 -exec "'$(WITH_CGROUPS)'" ./...
 	CGO_ENABLED=1 go test -C test -race -count=1 -exec "'$(WITH_CGROUPS)' env 'TEST_SANDQ=$(CURDIR)/bin/sandq-race'" ./...
 
-# Emulation is slow. These depend little on the kernel, and `make test` has run them.
-GUEST_SKIP := WarmPython|NodeCollects|Paused|Crowded|NeverClosed|Randomness|ReallyHas|ThreadPools|VeryManyFiles|OrdinaryPrograms/(pandas|scipy|matplotlib|pytest|much|deep)
-
 guest-test:
 	@scripts/install python3 numpy pandas scipy matplotlib pytest nodejs postgresql qemu busybox kmod
-	test/guest/boot -skip '$(GUEST_SKIP)'
+	test/guest/boot -chosen
 
 soak: build
 	@scripts/install postgresql python3 numpy pandas matplotlib nodejs
 	go test -C test -tags soak -count=1 -v -timeout 0 -run Soak -exec "'$(WITH_CGROUPS)' env 'TEST_SANDQ=$(CURDIR)/bin/sandq'" . $(if $(JOBS),-jobs $(JOBS))
 
-chaos: CHAOS_FLAGS = -jobs $(or $(JOBS),100000) -faults $(or $(FAULTS),100)
+chaos: CHAOS_FLAGS = -targets -jobs $(or $(JOBS),100000) -faults $(or $(FAULTS),100)
 chaos-outage: CHAOS_FLAGS = -run Outage -outage 10m
 chaos chaos-short chaos-outage:
 	@scripts/install postgresql python3

@@ -19,17 +19,20 @@ import (
 
 var (
 	jobs   = flag.Int("jobs", 5000, "how many jobs to run")
-	faults = flag.Int("faults", 15, "how many faults to inject; each 15 hold every kind")
+	faults = flag.Int("faults", 17, "how many faults to inject; each 17 hold every kind")
 	seed   = flag.Uint64("seed", 1, "decides the jobs, and the order and length of the faults")
 )
 
 const (
 	// Faults begin at least this far apart.
 	faultGap = 2 * time.Second
-	// Each fault comes with a share of the jobs. At most this many of them are single calls.
-	singlesPerShare = 20
+	// Each fault comes with a share of the jobs. At most this many of a tenant's are single calls.
+	singlesPerShare = 10
 	// The next fault waits while more shares than this are unanswered, so that the faults span the load.
 	sharesAhead = 4
+	// This many jobs of a share are cancelled, and one in tightPart is sent by a tenant with tight ceilings.
+	cancelsPerShare = 4
+	tightPart       = 4
 )
 
 var fullSize = shape{gateways: 2, schedulers: 2, workers: 3, natsNodes: 1}
@@ -37,8 +40,9 @@ var fullSize = shape{gateways: 2, schedulers: 2, workers: 3, natsNodes: 1}
 func TestNoJobIsLostOrRunTwiceUnderFaults(t *testing.T) {
 	t.Parallel()
 	require.Positive(t, *faults, "-faults")
-	require.GreaterOrEqual(t, *jobs, *faults, "each fault needs a job")
+	require.GreaterOrEqual(t, *jobs, 2*cancelsPerShare**faults, "each fault needs several jobs")
 	f := newFleet(t, fullSize)
+	f.addTightTenant()
 	random, callers, began := rand.New(rand.NewPCG(*seed, 0)), f.background(), time.Now()
 	injected := map[string]int{}
 	for act, done := 0, 0; done < *faults; act++ {
@@ -50,7 +54,10 @@ func TestNoJobIsLostOrRunTwiceUnderFaults(t *testing.T) {
 		for _, fault := range script[:min(len(script), *faults-done)] {
 			share := *jobs*(done+1) / *faults - *jobs*done / *faults
 			f.await("the fleet catches up", func() bool { return f.ledger.open.Load() <= int64(max(sharesAhead*share, 1000)) })
-			f.load(callers, random, share)
+			tight := share / tightPart
+			f.load(callers, random, f.randomTasks(f.tenants[0], random, share-tight-cancelsPerShare))
+			f.load(callers, random, f.randomTasks(f.tenants[1], random, tight))
+			f.cancelSome(callers, random, f.randomTasks(f.tenants[done%2], random, cancelsPerShare))
 			done++
 			injected[fault.name]++
 			own := rand.New(rand.NewPCG(*seed, uint64(done)))
@@ -70,17 +77,15 @@ func TestNoJobIsLostOrRunTwiceUnderFaults(t *testing.T) {
 
 	record := f.requireSound()
 	require.Len(t, record.Jobs, *jobs)
+	f.requireNothingCounted()
 	t.Logf("seed %d: %d jobs through %d faults in %.0f s, and every claim holds\nfaults:%s\n%s",
 		*seed, *jobs, *faults, time.Since(began).Seconds(), tally(injected), summary(record))
 }
 
 // load sends jobs as a batch and as single calls. Each of those is sent twice, as by a caller that
 // has lost its patience.
-func (f *fleet) load(callers *sync.WaitGroup, random *rand.Rand, count int) {
-	tasks := make([]*task, count)
-	for i := range tasks {
-		tasks[i] = f.randomTask(random)
-	}
+func (f *fleet) load(callers *sync.WaitGroup, random *rand.Rand, tasks []*task) {
+	count := len(tasks)
 	// So that a fault finds something running, and something on its way through a gateway.
 	tasks[random.IntN(count)].echoing()
 	tasks[random.IntN(count)].sleeping(1 + random.Float64())

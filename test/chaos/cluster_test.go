@@ -55,13 +55,13 @@ func TestANATSClusterLosingANodeCostsNoAttempt(t *testing.T) {
 	consumers := map[string]int{"SANDQ_ASSIGNMENTS": len(f.workers), "SANDQ_RESULTS": 1, "SANDQ_SUBMITTED": 1}
 	for _, stream := range []string{"SANDQ_ASSIGNMENTS", "SANDQ_RESULTS"} {
 		node := f.home(js, stream, consumers[stream])
-		f.load(callers, random, 500)
+		f.load(callers, random, f.randomTasks(f.tenants[0], random, 500))
 		time.Sleep(faultGap / 4)
 		node.stop(syscall.SIGKILL)
 		killed := time.Now()
 		f.run(f.newTask(1))
 		resumed := time.Since(killed)
-		f.load(callers, random, 100)
+		f.load(callers, random, f.randomTasks(f.tenants[0], random, 100))
 		callers.Wait()
 		for name, count := range consumers {
 			f.home(js, name, count)

@@ -11,6 +11,9 @@ import (
 	"github.com/sandq-dev/sandq/internal/fleettest/link"
 )
 
+// A write to Postgres that is longer than this is mostly one that carries jobs.
+const transactionBytes = 1000
+
 // A fault breaks something, and returns once it has mended it.
 type fault struct {
 	name   string
@@ -24,6 +27,7 @@ var acts = [][]fault{{
 	{"leader paused until deposed", pauseLeader},
 	{"leader's link refused", sever(theLeader, (*link.Link).Cut)},
 	{"leader's link silent", sever(theLeader, (*link.Link).Stall)},
+	{"leader silent in mid-write", tear(theLeader)},
 	{"Postgres killed", killPostgres},
 	{"worker killed", restart(aWorker, syscall.SIGKILL)},
 }, {
@@ -35,6 +39,7 @@ var acts = [][]fault{{
 	{"gateway killed", restart(aGateway, syscall.SIGKILL)},
 	{"gateway's link refused", sever(aGateway, (*link.Link).Cut)},
 	{"gateway's link silent", sever(aGateway, (*link.Link).Stall)},
+	{"gateway silent in mid-write", tear(aGateway)},
 	{"NATS killed and wiped", wipeNATS},
 }}
 
@@ -91,6 +96,22 @@ func sever(choose victim, breakLink func(*link.Link)) func(*fleet, *rand.Rand) {
 			defer l.Mend()
 		}
 		time.Sleep(upTo(random, 7*time.Second))
+	}
+}
+
+// tear has a member fall silent inside a transaction, holding whatever it has locked. Either the
+// rest of its write then arrives late, or the connection breaks.
+func tear(choose victim) func(*fleet, *rand.Rand) {
+	return func(f *fleet, random *rand.Rand) {
+		m := choose(f, random)
+		defer m.busy.Unlock()
+		l := m.toPostgres[0]
+		l.Tear(transactionBytes)
+		defer l.Mend()
+		time.Sleep(time.Second + upTo(random, 9*time.Second))
+		if random.IntN(2) == 0 {
+			l.Cut()
+		}
 	}
 }
 

@@ -39,7 +39,9 @@ type shape struct {
 // A fleet is a whole sandq. Every connection in it goes through a link, which also gives each server
 // an address that outlasts its processes.
 type fleet struct {
+	// Client is that of the first of tenants.
 	*client.Client
+	tenants []*tenant
 	t       *testing.T
 	dir     string
 	sandq   string
@@ -87,9 +89,7 @@ func newFleet(t *testing.T, s shape) *fleet {
 	f.gateways = f.startMembers("gateway", s.gateways, f.gateway)
 	f.schedulers = f.startMembers("scheduler", s.schedulers, f.scheduler)
 	f.workers = f.startMembers("worker", s.workers, f.worker)
-	f.Client, err = client.New(client.Config{Address: addresses("", f.gatewayLinks()), APIKey: string(key), RetryFor: time.Hour})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, f.Close()) })
+	f.Client = f.connect("first", string(key), 0).Client
 	return f
 }
 

@@ -23,7 +23,7 @@ func TestSIGTERMWaitsOnlyForAJobThatCannotBeRepeated(t *testing.T) {
 	f.release(once, 1)
 	require.Zero(t, worker.wait())
 
-	// Had the first stop been charged, this would be its last attempt, and waited for.
+	// Had the first stop been charged, the second would end it LOST.
 	worker.start()
 	f.awaitRun(repeatable, 2)
 	require.Zero(t, worker.stop(syscall.SIGTERM))

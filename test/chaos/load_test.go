@@ -21,8 +21,11 @@ import (
 	"github.com/sandq-dev/sandq/test/chaos/check"
 )
 
-// This is too large for a message, and so goes through a gateway.
-const largeBytes = 1 << 20
+const (
+	// This is too large for a message, and so goes through a gateway.
+	largeBytes   = 1 << 20
+	tightSeconds = 2
+)
 
 // A ledger is what a fleet's callers have asked for, and been told.
 type ledger struct {
@@ -35,6 +38,7 @@ type ledger struct {
 // A task is a job whose result is known, and unlike any other's.
 type task struct {
 	check.Job
+	tenant  *tenant
 	request *sandqv1.Job
 	// id is set by hold.
 	id string
@@ -45,7 +49,7 @@ func (f *fleet) newTask(maxAttempts int32) *task {
 	defer f.ledger.mu.Unlock()
 	n := len(f.ledger.tasks)
 	k := &task{Job: check.Job{Name: fmt.Sprint("job-", n), MaxAttempts: maxAttempts, Want: check.Result{State: "SUCCEEDED", Stdout: fmt.Sprintln(7 * n)}}}
-	k.request = &sandqv1.Job{
+	k.tenant, k.request = f.tenants[0], &sandqv1.Job{
 		Language: "python", Code: fmt.Sprintf("print(7 * %d)\n", n), RequestId: k.Name, MaxAttempts: maxAttempts,
 		Limits: &sandqv1.Limits{MemoryMb: 128, WallSeconds: 3600},
 	}
@@ -54,22 +58,35 @@ func (f *fleet) newTask(maxAttempts int32) *task {
 	return k
 }
 
-// randomTask is mostly quick. One in fifty cannot be repeated, and one in twenty fails.
-func (f *fleet) randomTask(random *rand.Rand) *task {
-	maxAttempts := int32(3)
-	if random.IntN(50) == 0 {
-		maxAttempts = 1
+// randomTasks are mostly quick, under a wall limit that is shorter than most faults. One in fifty
+// cannot be repeated, one in twenty fails, and a few end by running into a limit.
+func (f *fleet) randomTasks(from *tenant, random *rand.Rand, count int) (tasks []*task) {
+	for range count {
+		maxAttempts := int32(3)
+		if random.IntN(50) == 0 {
+			maxAttempts = 1
+		}
+		k := f.newTask(maxAttempts)
+		k.tenant, k.request.Limits.WallSeconds = from, tightSeconds
+		switch n := random.IntN(1000); {
+		case n < 50:
+			k.request.Code += "raise SystemExit(3)\n"
+			k.Want.State = "FAILED"
+		case n < 52:
+			k.request.Code += "import time\ntime.sleep(60)\n"
+			k.Want.State = "TIMED_OUT"
+		case n < 55:
+			k.request.Code += "import sys\nsys.stdout.flush()\na = b'x' * (64 << 20)\n"
+			k.request.Limits.MemoryMb, k.Want.State = 32, "MEMORY_EXCEEDED"
+		}
+		tasks = append(tasks, k)
 	}
-	k := f.newTask(maxAttempts)
-	if random.IntN(20) == 0 {
-		k.request.Code += "raise SystemExit(3)\n"
-		k.Want.State = "FAILED"
-	}
-	return k
+	return tasks
 }
 
 func (k *task) sleeping(seconds float64) *task {
 	k.request.Code = fmt.Sprintf("import time\ntime.sleep(%g)\n%s", seconds, k.request.Code)
+	k.request.Limits.WallSeconds += seconds
 	return k
 }
 
@@ -99,23 +116,32 @@ func (f *fleet) call() (context.Context, context.CancelFunc) {
 func (f *fleet) run(k *task) {
 	ctx, cancel := f.call()
 	defer cancel()
-	execution, err := f.Run(ctx, k.request)
+	execution, err := k.tenant.Run(ctx, k.request)
 	require.NoError(f.t, err, k.Name)
 	f.answer(k, execution)
 }
 
-func (f *fleet) runBatch(tasks []*task) {
+// runBatch is for tasks of one tenant.
+func (f *fleet) runBatch(tasks []*task) { f.collect(f.addBatch(tasks), tasks) }
+
+func (f *fleet) addBatch(tasks []*task) (id string) {
 	ctx, cancel := f.call()
 	defer cancel()
 	var requests []*sandqv1.Job
 	for _, k := range tasks {
 		requests = append(requests, k.request)
 	}
-	batch, err := f.CreateBatch(ctx, "")
+	batch, err := tasks[0].tenant.CreateBatch(ctx, "")
 	require.NoError(f.t, err)
-	require.NoError(f.t, f.AddJobs(ctx, batch, client.Jobs(requests...)))
+	require.NoError(f.t, tasks[0].tenant.AddJobs(ctx, batch, client.Jobs(requests...)))
+	return batch.Id
+}
+
+func (f *fleet) collect(batch string, tasks []*task) {
+	ctx, cancel := f.call()
+	defer cancel()
 	results := 0
-	for execution, err := range f.Results(ctx, batch.Id, sandqv1.Order_BY_COMPLETION) {
+	for execution, err := range tasks[0].tenant.Results(ctx, batch, sandqv1.Order_BY_COMPLETION) {
 		require.NoError(f.t, err)
 		f.answer(tasks[execution.BatchIndex], execution)
 		results++
@@ -173,15 +199,18 @@ func (f *fleet) release(k *task, nth int) {
 
 // record gathers the evidence, once every task has its answer.
 func (f *fleet) record() check.Record {
-	record := check.Record{Starts: f.journal.allStarts()}
+	record := check.Record{Starts: f.journal.allStarts(), MaxRunning: map[string]int32{}}
 	for _, k := range f.ledger.tasks {
 		record.Jobs = append(record.Jobs, &k.Job)
 	}
-	for stored, err := range f.AuditEntries(f.t.Context(), &sandqv1.ListAuditEntriesRequest{PageSize: 1000}) {
-		require.NoError(f.t, err)
-		var entry check.Entry
-		require.NoError(f.t, json.Unmarshal([]byte(stored.Body), &entry))
-		record.Entries = append(record.Entries, entry)
+	for _, t := range f.tenants {
+		record.MaxRunning[t.name] = t.maxRunning
+		for stored, err := range t.AuditEntries(f.t.Context(), &sandqv1.ListAuditEntriesRequest{PageSize: 1000}) {
+			require.NoError(f.t, err)
+			entry := check.Entry{Log: t.name}
+			require.NoError(f.t, json.Unmarshal([]byte(stored.Body), &entry))
+			record.Entries = append(record.Entries, entry)
+		}
 	}
 	slices.Reverse(record.Entries)
 	return record

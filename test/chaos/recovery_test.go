@@ -3,36 +3,58 @@
 package chaos
 
 import (
+	"flag"
 	"slices"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	"github.com/sandq-dev/sandq/test/chaos/check"
 )
 
 var withSpares = shape{gateways: 1, schedulers: 2, workers: 2, natsNodes: 1}
 
+var targets = flag.Bool("targets", false, "fail if a dead leader or worker is replaced too slowly, which a busy machine can cause")
+
+func (f *fleet) timed(what string, target time.Duration, do func()) {
+	began := time.Now()
+	do()
+	took := time.Since(began)
+	f.t.Logf("%s after %.1f s (the target is %v)", what, took.Seconds(), target)
+	if *targets {
+		assert.LessOrEqual(f.t, took, target, what)
+	}
+}
+
 func TestADeadLeaderAndADeadWorkerAreReplaced(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, withSpares)
-	k := f.hold(2, false)
+	f.await("both workers have joined", func() bool {
+		reply, err := f.API().ListWorkers(t.Context(), &sandqv1.ListWorkersRequest{})
+		return err == nil && len(reply.GetWorkers()) == len(f.workers)
+	})
+	// One loss makes the first a suspect, and the only other worker is never empty.
+	k, long := f.hold(2, false), f.hold(3, false)
 
-	killed := time.Now()
-	f.leader().stop(syscall.SIGKILL)
-	f.run(f.newTask(1))
-	t.Logf("a job sent as the leader was killed ended after %.1f s (the goal is 10 s)", time.Since(killed).Seconds())
-
+	f.timed("a job sent as the leader was killed ended", 10*time.Second, func() {
+		f.leader().stop(syscall.SIGKILL)
+		f.run(f.newTask(1))
+	})
 	worker, _ := f.awaitRun(k, 1)
-	killed = time.Now()
-	worker.stop(syscall.SIGKILL)
-	f.release(k, 2)
-	t.Logf("a killed worker's job ran elsewhere after %.1f s (the goal is 30 s)", time.Since(killed).Seconds())
-	f.run(k)
-	require.Equal(t, k.Want, k.Answers[0].Result)
+	f.timed("a killed worker's job ran elsewhere", 30*time.Second, func() {
+		worker.stop(syscall.SIGKILL)
+		f.release(k, 2)
+	})
+	f.release(long, 1)
+	for _, each := range []*task{k, long} {
+		f.run(each)
+		require.Equal(t, each.Want, each.Answers[0].Result)
+	}
 	f.requireSound()
 }
 

@@ -7,31 +7,40 @@ import (
 	"flag"
 	"io"
 	"os"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 var (
-	only = flag.String("only", "", "run the sandbox's tests that match this, as -test.run does")
-	skip = flag.String("skip", "", "leave out the sandbox's tests that match this, as -test.skip does")
+	only       = flag.String("only", "", "run the sandbox's tests that match this, as -test.run does")
+	onlyChosen = flag.Bool("chosen", false, "run those of the sandbox's tests that depend on the kernel")
 )
 
+// The guest has no disk for these.
+const skipped = "OnDisk"
+
 func TestSandboxSuite(t *testing.T) {
+	pattern, wanted := *only, []string{`\S+`}
+	if *onlyChosen {
+		pattern, wanted = chosenPattern(), chosen
+	}
 	for name, user := range map[string]int{"root": root, "unprivileged": ordinary} {
 		t.Run(name, func(t *testing.T) {
 			s := newSession(t, user).delegated()
 			resident := s.resident()
 			var output bytes.Buffer
 			for _, suite := range []string{"cgroup.test", "seccomp.test", "runner.test"} {
-				cmd := s.command(suite, "-test.v", "-test.timeout=25m", "-test.run", *only, "-test.skip", *skip)
+				cmd := s.command(suite, "-test.v", "-test.timeout=25m", "-test.run", pattern, "-test.skip", skipped)
 				cmd.Stdout = io.MultiWriter(os.Stdout, &output)
 				cmd.Stderr = cmd.Stdout
 				assert.NoError(t, cmd.Run(), suite)
 				s.requireAsFound(resident)
 			}
-			require.Contains(t, output.String(), "--- PASS", "no test ran")
+			for _, name := range wanted {
+				assert.True(t, regexp.MustCompile("--- PASS: "+name+" ").Match(output.Bytes()), "no test named %s passed", name)
+			}
 		})
 	}
 }

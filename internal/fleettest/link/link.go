@@ -10,6 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// tornBytes is one more than the Sync that ends a Postgres pipeline.
+const tornBytes = 6
+
 // A Link listens on loopback, and carries connections to its target.
 type Link struct {
 	Address string
@@ -22,6 +25,9 @@ type Link struct {
 	up    context.Context
 	cut   context.CancelFunc
 	loses func(reply []byte) bool
+	// tearAbove is the size past which a request is torn, while tearing.
+	tearing   bool
+	tearAbove int
 }
 
 // New returns a link that lasts until the test ends. Without a target it refuses connections.
@@ -59,10 +65,14 @@ func (l *Link) Cut() {
 // meanwhile then arrives late.
 func (l *Link) Stall() { l.change(func() { l.stalled = true }) }
 
-// Mend undoes Cut and Stall.
+// Tear stalls the link in the middle of the next request of more than size bytes: the server gets
+// all but its last few. Of a Postgres pipeline, it runs every statement but the last.
+func (l *Link) Tear(size int) { l.change(func() { l.tearing, l.tearAbove = true, size }) }
+
+// Mend undoes Cut, Stall and Tear.
 func (l *Link) Mend() {
 	l.change(func() {
-		l.stalled = false
+		l.stalled, l.tearing = false, false
 		if l.up == nil || l.up.Err() != nil {
 			l.up, l.cut = context.WithCancel(context.Background())
 		}
@@ -99,20 +109,32 @@ func (l *Link) carry(client net.Conn) {
 		return
 	}
 	defer context.AfterFunc(up, func() { _ = client.Close() })()
-	go l.pump(server, client, false)
-	l.pump(client, server, true)
+	go l.pump(up, server, client, false)
+	l.pump(up, client, server, true)
 }
 
-func (l *Link) pump(to, from net.Conn, replies bool) {
+func (l *Link) pump(up context.Context, to, from net.Conn, replies bool) {
 	defer to.Close()
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := from.Read(buffer)
 		var lost bool
-		l.pass(func() { lost = replies && l.loses != nil && l.loses(buffer[:n]) })
+		head := 0
+		l.pass(func() {
+			lost = replies && l.loses != nil && l.loses(buffer[:n])
+			if !replies && l.tearing && n > max(l.tearAbove, tornBytes) {
+				l.tearing, l.stalled, head = false, true, n-tornBytes
+			}
+		})
 		if err != nil || lost {
 			return
 		}
-		if _, err := to.Write(buffer[:n]); err != nil {
+		if head > 0 {
+			_, _ = to.Write(buffer[:head]) // The next write fails too.
+			if l.pass(func() { lost = up.Err() != nil }); lost {
+				return
+			}
+		}
+		if _, err := to.Write(buffer[head:n]); err != nil {
 			return
 		}
 	}

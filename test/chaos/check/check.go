@@ -11,19 +11,24 @@ type Claim string
 
 // The claims.
 const (
-	OneResult    Claim = "every acknowledged job has exactly one result"
-	RightResult  Claim = "the result is the program's own"
-	LostIsEarned Claim = "a job is LOST only with every allowed attempt lost"
-	OneExecution Claim = "a job that is sent again makes one execution"
-	Gapless      Claim = "the audit log has no gap"
-	InTurn       Claim = "an attempt is assigned after the one before has ended, and ends once"
-	Audited      Claim = "every run has its audit entry"
-	StartedOnce  Claim = "no attempt starts twice"
-	AtMostOnce   Claim = "a job with max_attempts 1 never runs twice"
-	WithinBudget Claim = "no attempt follows the last that is allowed"
+	OneResult     Claim = "every acknowledged job has exactly one result"
+	RightResult   Claim = "the result is the program's own"
+	LostIsEarned  Claim = "a job is LOST only with every allowed attempt lost"
+	OneExecution  Claim = "a job that is sent again makes one execution"
+	Gapless       Claim = "the audit log has no gap"
+	InTurn        Claim = "an attempt is assigned after the one before has ended, and ends once"
+	Audited       Claim = "every run has its audit entry"
+	StartedOnce   Claim = "no attempt starts twice"
+	AtMostOnce    Claim = "a job with max_attempts 1 never runs twice"
+	WithinBudget  Claim = "no attempt follows the last that is allowed"
+	Stopped       Claim = "a cancelled job gets no further attempt"
+	WithinCeiling Claim = "a tenant never has more running jobs than its ceiling"
 )
 
-const lost = "LOST"
+const (
+	lost      = "LOST"
+	cancelled = "CANCELLED"
+)
 
 // A Violation is a case against a claim.
 type Violation struct {
@@ -42,12 +47,13 @@ func (r Record) Violations() (all []Violation) {
 		}
 		return executions[id]
 	}
-	var next int64
+	all = r.overCeiling()
+	next := map[string]int64{}
 	for _, entry := range r.Entries {
-		if entry.Index != next {
-			all = append(all, Violation{Gapless, fmt.Sprintf("entry %d stands where %d should", entry.Index, next)})
+		if entry.Index != next[entry.Log] {
+			all = append(all, Violation{Gapless, fmt.Sprintf("entry %d stands where %d should", entry.Index, next[entry.Log])})
 		}
-		next = entry.Index + 1
+		next[entry.Log] = entry.Index + 1
 		if entry.Execution != "" {
 			entry.Type = strings.TrimPrefix(entry.Type, "execution.")
 			of(entry.Execution).story = append(of(entry.Execution).story, entry)
@@ -71,6 +77,25 @@ func (r Record) Violations() (all []Violation) {
 	return all
 }
 
+func (r Record) overCeiling() []Violation {
+	running := map[string]map[string]bool{}
+	for _, entry := range r.Entries {
+		if running[entry.Log] == nil {
+			running[entry.Log] = map[string]bool{}
+		}
+		switch entry.Type {
+		case "execution.assigned":
+			running[entry.Log][entry.Execution] = true
+		case "execution.handed_back", "execution.lost", "execution.finished":
+			delete(running[entry.Log], entry.Execution)
+		}
+		if most := r.MaxRunning[entry.Log]; most > 0 && len(running[entry.Log]) > int(most) {
+			return []Violation{{WithinCeiling, fmt.Sprintf("%s has more than %d at entry %d", entry.Log, most, entry.Index)}}
+		}
+	}
+	return nil
+}
+
 // An execution is all that the witnesses say of one id.
 type execution struct {
 	jobs   []*Job
@@ -86,6 +111,9 @@ func (e *execution) require(claim Claim, holds bool) {
 }
 
 func (e *execution) broken() []Claim {
+	if len(e.jobs)+len(e.starts) == 0 && len(e.story) == 2 && e.story[0].Type == "refused" && e.story[1].State == "REJECTED" {
+		return nil // The record of a call that met a ceiling, and so was not acknowledged.
+	}
 	// Every call is repeated until it is answered, so an execution of which no caller knows is a double.
 	if len(e.jobs) != 1 {
 		return []Claim{OneExecution}
@@ -103,14 +131,14 @@ func (e *execution) checkAnswers(job *Job) {
 		e.require(OneExecution, answer.Execution == first.Execution)
 		e.require(OneResult, answer.Execution != first.Execution || answer == first)
 	}
-	e.require(RightResult, first.Result == job.Want || first.State == lost)
+	e.require(RightResult, first.Result == job.Want || first.State == lost || first.State == cancelled && job.Cancelled)
 }
 
 func (e *execution) checkStory(job *Job) {
 	answer := job.Answers[0]
 	var accepted, finished, charged int32
 	var latest Entry // the latest assignment
-	var open bool
+	var open, stopped bool
 	end := func(entry Entry) {
 		e.require(InTurn, open && entry.Attempt == latest.Attempt && entry.Worker == latest.Worker)
 		open = false
@@ -122,7 +150,10 @@ func (e *execution) checkStory(job *Job) {
 		case "assigned":
 			e.require(InTurn, accepted > 0 && finished == 0 && !open && entry.Attempt == latest.Attempt+1)
 			e.require(WithinBudget, charged < job.MaxAttempts)
+			e.require(Stopped, !stopped)
 			latest, open = entry, true
+		case "cancelled":
+			stopped = true
 		case "handed_back":
 			end(entry)
 		case "lost":
@@ -133,9 +164,10 @@ func (e *execution) checkStory(job *Job) {
 		case "finished":
 			finished++
 			e.require(OneResult, entry.State == answer.State && entry.Attempt == answer.Attempt)
+			e.require(RightResult, entry.State != cancelled || stopped)
 			if entry.State == lost {
 				e.require(LostIsEarned, charged == job.MaxAttempts && !open)
-			} else if finished == 1 {
+			} else if finished == 1 && (open || entry.State != cancelled) {
 				end(entry)
 			}
 		}
@@ -152,7 +184,7 @@ func (e *execution) checkStarts(job *Job) {
 	}
 	e.require(AtMostOnce, job.MaxAttempts > 1 || len(e.starts) <= 1)
 	// This also shows up a worker's log that has gone missing, which would pass the other checks.
-	e.require(RightResult, job.Answers[0].State == lost || started[job.Answers[0].Attempt])
+	e.require(RightResult, job.Answers[0].State == lost || job.Answers[0].State == cancelled || started[job.Answers[0].Attempt])
 }
 
 func (e *execution) has(entryType string, start Start) bool {

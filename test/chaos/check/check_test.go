@@ -39,8 +39,9 @@ func sound() Record {
 			{Name: "retried", MaxAttempts: 2, Want: right, Answers: []Answer{{"retried", 4, right}, {"retried", 4, right}}},
 			{Name: "once", MaxAttempts: 1, Want: right, Answers: []Answer{{"once", 1, Result{State: "LOST"}}}},
 		},
-		Entries: log(retriedStory, onceStory),
-		Starts:  []Start{{"retried", 2, "a"}, {"retried", 3, "b"}, {"retried", 4, "c"}, {"once", 1, "a"}},
+		Entries:    log(retriedStory, onceStory),
+		MaxRunning: map[string]int32{"": 1},
+		Starts:     []Start{{"retried", 2, "a"}, {"retried", 3, "b"}, {"retried", 4, "c"}, {"once", 1, "a"}},
 	}
 }
 
@@ -64,7 +65,7 @@ func TestADoctoredRecordBreaksJustTheClaimsThatItShould(t *testing.T) {
 	}{
 		"a job vanishes":          {func(r *Record) { r.Jobs = append(r.Jobs, &Job{Name: "gone"}) }, []Claim{OneResult}},
 		"an answer changes":       {func(r *Record) { r.Jobs[0].Answers[1].Stdout = "43\n" }, []Claim{OneResult}},
-		"never finished":          {retell(ending+", ", ""), []Claim{OneResult}},
+		"never finished":          {retell(ending+", ", ""), []Claim{WithinCeiling, OneResult}},
 		"finished twice":          {retell(ending, ending+", "+ending), []Claim{OneResult}},
 		"recorded otherwise":      {retell(ending, "finished 4 c FAILED"), []Claim{OneResult}},
 		"another job's output":    {func(r *Record) { r.Jobs[0].Want.Stdout = "43\n" }, []Claim{RightResult}},
@@ -84,6 +85,21 @@ func TestADoctoredRecordBreaksJustTheClaimsThatItShould(t *testing.T) {
 		"a run on another worker": {func(r *Record) { r.Starts[0].Worker = "b" }, []Claim{Audited}},
 		"run yet handed back":     {start(Start{"retried", 1, "a"}), []Claim{Audited}},
 		"an attempt starts twice": {start(Start{"retried", 4, "c"}), []Claim{StartedOnce}},
+		"a refused job runs": {func(r *Record) {
+			retell(onceStory, "refused, finished 0 a REJECTED")(r)
+			r.Jobs = r.Jobs[:1]
+		}, []Claim{OneExecution}},
+		"a run after a cancel":    {retell("assigned 4 c", "cancelled, assigned 4 c"), []Claim{Stopped}},
+		"cancelled unasked": {func(r *Record) {
+			retell("lost 1 a, finished 1 a LOST", "cancelled, finished 1 a CANCELLED")(r)
+			r.Jobs[1].Answers[0].State = "CANCELLED"
+		}, []Claim{RightResult}},
+		"two run under a ceiling of one": {func(r *Record) {
+			r.Entries = slices.Concat(r.Entries[:3], r.Entries[11:], r.Entries[3:11])
+			for i := range r.Entries {
+				r.Entries[i].Index = int64(i)
+			}
+		}, []Claim{WithinCeiling}},
 		"once runs twice": {func(r *Record) {
 			retell("lost 1 a, finished 1 a", "uncharged 1 a, assigned 2 b, lost 2 b, finished 2 b")(r)
 			start(Start{"once", 2, "b"})(r)

@@ -5,10 +5,12 @@ package check
 type Record struct {
 	// Jobs is what callers saw.
 	Jobs []*Job
-	// Entries is the tenant's whole audit log, oldest first.
+	// Entries is the tenants' whole audit logs, each oldest first.
 	Entries []Entry
 	// Starts is what workers logged just before each run.
 	Starts []Start
+	// MaxRunning is the ceiling on running jobs by log, where there is one.
+	MaxRunning map[string]int32
 }
 
 // A Job is one that a gateway acknowledged, however many times it was sent.
@@ -16,6 +18,8 @@ type Job struct {
 	Name        string
 	MaxAttempts int32
 	Want        Result
+	// Cancelled says that its caller cancelled it, perhaps too late.
+	Cancelled bool
 	// Answers are the final executions that callers were given for it.
 	Answers []Answer
 }
@@ -34,6 +38,7 @@ type Answer struct {
 
 // An Entry is an audit entry, with the members that the checks read.
 type Entry struct {
+	Log       string `json:"-"`
 	Index     int64
 	Type      string
 	Execution string

@@ -34,9 +34,7 @@ type Submitted struct {
 	// Where the scheduler finds those.
 	Fronts []*Front `protobuf:"bytes,3,rep,name=fronts,proto3" json:"fronts,omitempty"`
 	// The tenant's, which the scheduler may not have read yet.
-	Quota *v1.Quota `protobuf:"bytes,4,opt,name=quota,proto3" json:"quota,omitempty"`
-	// Superseded by fronts.
-	FirstId       []byte `protobuf:"bytes,5,opt,name=first_id,json=firstId,proto3" json:"first_id,omitempty"`
+	Quota         *v1.Quota `protobuf:"bytes,4,opt,name=quota,proto3" json:"quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -95,13 +93,6 @@ func (x *Submitted) GetFronts() []*Front {
 func (x *Submitted) GetQuota() *v1.Quota {
 	if x != nil {
 		return x.Quota
-	}
-	return nil
-}
-
-func (x *Submitted) GetFirstId() []byte {
-	if x != nil {
-		return x.FirstId
 	}
 	return nil
 }
@@ -392,13 +383,12 @@ var File_sandq_fleet_v1_notice_proto protoreflect.FileDescriptor
 
 const file_sandq_fleet_v1_notice_proto_rawDesc = "" +
 	"\n" +
-	"\x1bsandq/fleet/v1/notice.proto\x12\x0esandq.fleet.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19sandq/fleet/v1/spec.proto\x1a\x15sandq/v1/access.proto\"\xc4\x01\n" +
+	"\x1bsandq/fleet/v1/notice.proto\x12\x0esandq.fleet.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19sandq/fleet/v1/spec.proto\x1a\x15sandq/v1/access.proto\"\xa9\x01\n" +
 	"\tSubmitted\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12.\n" +
 	"\x03job\x18\x02 \x01(\v2\x1c.sandq.fleet.v1.SubmittedJobR\x03job\x12-\n" +
 	"\x06fronts\x18\x03 \x03(\v2\x15.sandq.fleet.v1.FrontR\x06fronts\x12%\n" +
-	"\x05quota\x18\x04 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\x12\x19\n" +
-	"\bfirst_id\x18\x05 \x01(\fR\afirstId\"8\n" +
+	"\x05quota\x18\x04 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\"8\n" +
 	"\x05Front\x12\x14\n" +
 	"\x05class\x18\x01 \x01(\x03R\x05class\x12\x19\n" +
 	"\bfirst_id\x18\x02 \x01(\fR\afirstId\"\xdf\x01\n" +
