@@ -26,8 +26,7 @@ type block struct {
 func (s *Store) readBlock(ctx context.Context, tenant string, number, before int64) (*block, error) {
 	b := &block{number: number, columns: map[audit.Digest]int{}}
 	var err error
-	b.records, err = s.readEntries(ctx, entrySpan{tenant: tenant}, `index >= $2 AND index < $3`, blockSize,
-		number*blockSize, min(before, (number+1)*blockSize))
+	b.records, err = s.readSpan(ctx, entrySpan{tenant: tenant, from: number * blockSize, to: min(before, (number+1)*blockSize)}, blockSize)
 	if err != nil {
 		return nil, err
 	}

@@ -21,9 +21,10 @@ func (s *Store) eachCandidate(ctx context.Context, span entrySpan, m *matcher, v
 		}
 		return indexes
 	}
-	if m.execution != uuid.Nil {
+	if m.execution != uuid.Nil && span.from < span.to {
+		// Only the execution is left for an index to serve, or the primary key might be chosen.
 		rows, _ := s.pool.Query(ctx, `
-			SELECT index FROM audit_entries WHERE execution_id = $2 AND tenant || '' = $1 AND index >= $3 AND index < $4 ORDER BY index`,
+			SELECT index FROM audit_entries WHERE execution_id = $2 AND tenant || '' = $1 AND int8range($3, $4) @> index ORDER BY index`,
 			span.tenant, m.execution, span.from, span.to)
 		indexes, err := pgx.CollectRows(rows, pgx.RowTo[int64])
 		if err != nil {

@@ -235,8 +235,8 @@ func (s *Store) discloseLoose(ctx context.Context, tenant string, page []*AuditR
 		return nil
 	}
 	rows, _ := s.pool.Query(ctx, `
-		SELECT n - 1, salt, address FROM unnest($2::bytea[]) WITH ORDINALITY AS asked (commitment, n)
-		JOIN audit_addresses USING (commitment) WHERE tenant || '' = $1`,
+		SELECT n - 1, salt, coalesce(address, '') FROM unnest($2::bytea[]) WITH ORDINALITY AS asked (commitment, n)
+		LEFT JOIN audit_addresses a ON a.commitment = asked.commitment AND tenant || '' = $1`,
 		tenant, column(members, func(m *Member) []byte { return m.Commitment[:] }))
 	var i int
 	var salt []byte

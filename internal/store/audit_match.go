@@ -63,7 +63,7 @@ func (s *Store) eachMatch(ctx context.Context, span entrySpan, m *matcher, visit
 	return s.eachCandidate(ctx, span, m, func(indexes []int64) error {
 		for ; len(indexes) > 0; size = min(2*size, largestEntryPage) {
 			n := min(size, len(indexes))
-			page, err := s.readEntries(ctx, span, `index = ANY($2)`, n, indexes[:n])
+			page, err := s.readListed(ctx, span, indexes[:n])
 			if err == nil {
 				page, err = s.sift(ctx, span.tenant, m, page)
 			}

@@ -1,11 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -99,7 +101,7 @@ const selectEntriesSQL = `SELECT index, time, type, execution_id, body, mac FROM
 
 func (s *Store) eachInSpan(ctx context.Context, span entrySpan, visit func([]*AuditRecord) error) error {
 	for size := firstEntryPage; span.from < span.to; size = min(2*size, largestEntryPage) {
-		page, err := s.readEntries(ctx, span, `index >= $2 AND index < $3`, size, span.from, span.to)
+		page, err := s.readSpan(ctx, span, size)
 		if err != nil || len(page) == 0 {
 			return err
 		}
@@ -115,18 +117,30 @@ func (s *Store) eachInSpan(ctx context.Context, span entrySpan, visit func([]*Au
 	return nil
 }
 
-// readEntries takes a condition whose arguments are numbered from $2.
-func (s *Store) readEntries(ctx context.Context, span entrySpan, condition string, limit int, args ...any) ([]*AuditRecord, error) {
+// readSpan reads the first entries of a span.
+func (s *Store) readSpan(ctx context.Context, span entrySpan, limit int) ([]*AuditRecord, error) {
 	order := "index"
 	if span.backwards {
 		order = "index DESC"
 	}
-	args = append(append([]any{span.tenant}, args...), limit)
-	rows, _ := s.pool.Query(ctx, fmt.Sprintf("%s%s ORDER BY %s LIMIT $%d", selectEntriesSQL, condition, order, len(args)), args...)
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*AuditRecord, error) {
-		r := &AuditRecord{}
-		return r, row.Scan(&r.Index, &r.Time, &r.Type, &r.Execution, &r.Body, &r.MAC)
-	})
+	rows, _ := s.pool.Query(ctx, selectEntriesSQL+`index >= $2 AND index < $3 ORDER BY `+order+` LIMIT $4`, span.tenant, span.from, span.to, limit)
+	return pgx.CollectRows(rows, scanRecord)
+}
+
+// readListed does its own sorting. Asked for an order, the planner may walk the whole log to get it.
+func (s *Store) readListed(ctx context.Context, span entrySpan, indexes []int64) ([]*AuditRecord, error) {
+	rows, _ := s.pool.Query(ctx, selectEntriesSQL+`index = ANY($2)`, span.tenant, indexes)
+	records, err := pgx.CollectRows(rows, scanRecord)
+	slices.SortFunc(records, func(a, b *AuditRecord) int { return cmp.Compare(a.Index, b.Index) })
+	if span.backwards {
+		slices.Reverse(records)
+	}
+	return records, err
+}
+
+func scanRecord(row pgx.CollectableRow) (*AuditRecord, error) {
+	r := &AuditRecord{}
+	return r, row.Scan(&r.Index, &r.Time, &r.Type, &r.Execution, &r.Body, &r.MAC)
 }
 
 // Times never fall within a log, so a binary search finds one, and no index on time is needed.

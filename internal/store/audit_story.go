@@ -19,7 +19,7 @@ type StoryStep struct {
 
 // The entry that records the removal of an execution's content is one of many executions'.
 const storySQL = `
-	SELECT index FROM audit_entries WHERE execution_id = $2 AND tenant || '' = $1 AND index >= $3
+	SELECT index FROM audit_entries WHERE execution_id = $2 AND tenant || '' = $1 AND index + 0 >= $3
 	UNION
 	SELECT entry FROM removals WHERE id = (SELECT removal FROM executions WHERE id = $2 AND tenant || '' = $1) AND entry >= $3
 	ORDER BY 1 LIMIT $4`
@@ -30,7 +30,7 @@ func (s *Store) Story(ctx context.Context, tenant string, id uuid.UUID, from int
 	indexes, err := pgx.CollectRows(rows, pgx.RowTo[int64])
 	var records []*AuditRecord
 	if err == nil {
-		records, err = s.readEntries(ctx, entrySpan{tenant: tenant}, `index = ANY($2)`, limit, indexes)
+		records, err = s.readListed(ctx, entrySpan{tenant: tenant}, indexes)
 	}
 	if err == nil && from == 0 && !slices.ContainsFunc(records, func(r *AuditRecord) bool { return r.Execution == id }) {
 		err = ErrNotFound
