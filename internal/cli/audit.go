@@ -26,8 +26,7 @@ var auditTable = table[*sandqv1.AuditEntry]{
 func auditCommand() *cobra.Command {
 	return group("audit", "Read the audit trail",
 		auditListCommand(), auditShowCommand(), auditReportCommand(), auditExportCommand(),
-		auditListCommand(),
-		auditStatusCommand(), auditPublicKeyCommand(), auditVerifyCommand(), auditReceiptCommand(), auditWatchCommand(), auditCheckCommand(), auditShowCommand(), auditReportCommand(),
+		auditStatusCommand(), auditPublicKeyCommand(), auditVerifyCommand(), auditReceiptCommand(), auditWatchCommand(), auditCheckCommand(),
 		auditRetentionCommand(), auditHoldsCommand(), auditEraseCommand(),
 	)
 }

@@ -67,16 +67,19 @@ func (s *session) printVerdict(v verdict) error {
 	var text strings.Builder
 	line := func(format string, args ...any) { text.WriteString(inert(fmt.Sprintf(format, args...), "") + "\n") }
 	section := func(title string, items []string) {
-		if len(items) > 0 {
-			text.WriteString("\n" + title + "\n")
-		}
+		text.WriteString("\n" + title + "\n")
 		for _, item := range items {
 			line("  - %s", item)
 		}
 	}
 	if v.Verified {
 		line("VERIFIED: %s of the log %q, under a seal of %s.", entriesText(v.Entries), v.Log, entriesText(v.SealedSize))
-		section("Entries:", stepsText(v.Steps))
+		for _, step := range v.Steps {
+			line("  %s  %s (entry %d)", step.Time, step.Type, step.Index)
+			for _, name := range slices.Sorted(maps.Keys(step.Digests)) {
+				line("      SHA-256 of %-13s %s", name, step.Digests[name])
+			}
+		}
 		section("Proved:", v.Proved)
 		section("Not proved:", v.NotProved)
 	} else {
@@ -85,16 +88,6 @@ func (s *session) printVerdict(v verdict) error {
 	}
 	_, err := fmt.Fprint(s.stdout, text.String())
 	return err
-}
-
-func stepsText(steps []bundle.Step) (lines []string) {
-	for _, step := range steps {
-		lines = append(lines, fmt.Sprintf("%s %s (entry %d)", step.Time, step.Type, step.Index))
-		for _, name := range slices.Sorted(maps.Keys(step.Digests)) {
-			lines = append(lines, fmt.Sprintf("    SHA-256 of %-13s %s", name, step.Digests[name]))
-		}
-	}
-	return lines
 }
 
 func explain(r *bundle.Report) verdict {
