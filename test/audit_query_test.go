@@ -29,6 +29,7 @@ func TestAnAuditorFindsAndReadsAnExecutionThatItsSubmitterCannotLookUp(t *testin
 		require.Contains(t, story, words)
 	}
 	require.Regexp(t, `(?s): 2\n.*\nagent +bash +FAILED +1 +50.0%`, auditor.sandq("audit", "report", "--since", "7d"))
+	require.Contains(t, auditor.sandq("audit", "report", "--end-user", "u-1"), ": 1\nCounting only: end user \"u-1\"\n")
 
 	for _, args := range [][]string{{"list"}, {"show", id}, {"report"}} {
 		require.Contains(t, agent.try("", append([]string{"audit"}, args...)...).stderr, "AUDITOR")

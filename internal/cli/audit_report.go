@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,9 @@ func auditReportCommand() *cobra.Command {
 func printReport(out io.Writer, filter *sandqv1.AuditFilter, report *sandqv1.AuditReport) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "Executions submitted %s: %d\n", periodText(filter), report.Executions)
+	if conditions := conditionsText(filter); conditions != "" {
+		fmt.Fprintf(w, "Counting only: %s\n", inert(conditions, ""))
+	}
 	if report.Executions == 0 {
 		return w.Flush()
 	}
@@ -59,6 +63,23 @@ func printReport(out io.Writer, filter *sandqv1.AuditFilter, report *sandqv1.Aud
 	section("OUTCOME", outcome)
 	section("PRINCIPAL\tLANGUAGE\tOUTCOME", func(t *sandqv1.AuditTotal) string { return principal(t) + "\t" + language(t) + "\t" + outcome(t) })
 	return w.Flush()
+}
+
+// conditionsText names all that a filter has but its period, so that no part passes for the whole.
+func conditionsText(f *sandqv1.AuditFilter) string {
+	var states, conditions []string
+	for _, state := range f.States {
+		states = append(states, state.String())
+	}
+	for _, field := range [][2]string{
+		{"execution", f.ExecutionId}, {"principal", f.Principal}, {"language", f.Language}, {"state", strings.Join(states, " or ")},
+		{"end user", f.EndUser}, {"labels", (*pairs)(&f.Labels).String()}, {"code with SHA-256", f.CodeSha256}, {"code containing", f.CodeContains},
+	} {
+		if field[1] != "" {
+			conditions = append(conditions, fmt.Sprintf("%s %q", field[0], field[1]))
+		}
+	}
+	return strings.Join(conditions, ", ")
 }
 
 func outcomeText(state sandqv1.State) string {
