@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -140,7 +141,10 @@ func (s *Store) readListed(ctx context.Context, span entrySpan, indexes []int64)
 
 func scanRecord(row pgx.CollectableRow) (*AuditRecord, error) {
 	r := &AuditRecord{}
-	return r, row.Scan(&r.Index, &r.Time, &r.Type, &r.Execution, &r.Body, &r.MAC)
+	var at pgtype.Timestamptz // One that was made infinite is for a check to name.
+	err := row.Scan(&r.Index, &at, &r.Type, &r.Execution, &r.Body, &r.MAC)
+	r.Time = at.Time
+	return r, err
 }
 
 // Times never fall within a log, so a binary search finds one, and no index on time is needed.
