@@ -15,7 +15,9 @@ func TestAnAuditorFindsAndReadsAnExecutionThatItsSubmitterCannotLookUp(t *testin
 	t.Parallel()
 	u := newTenant(t)
 	agent, auditor := u.colleague("agent", sandqv1.Role_SUBMITTER), u.colleague("auditor", sandqv1.Role_AUDITOR)
-	id := agent.run(&sandqv1.Job{Language: "bash", Code: `cat; printf '\033[2Jpayroll'; exit 3`, Stdin: "hello\n", EndUser: "u-1"}).Id
+	failed, err := agent.Run(t.Context(), &sandqv1.Job{Language: "bash", Code: `cat; printf '\033[2Jpayroll'; exit 3`, Stdin: "hello\n", EndUser: "u-1"})
+	require.NoError(t, err)
+	id := failed.Id
 	agent.run(python("print(1)"))
 
 	found := auditor.try("", "audit", "list", "--since", "2020-01-31", "--code-contains", "payroll", "--state", "failed")
