@@ -64,7 +64,7 @@ func (s *Store) ReadChunks(ctx context.Context, tenant string, digests [][]byte,
 		// zstd's error is not wrapped, because an unexpected EOF would pass for a broken connection.
 		plain, err := decompressor().DecodeAll(compressed, nil)
 		if digest := sha256.Sum256(plain); err != nil || !bytes.Equal(digest[:], digests[i]) {
-			return fmt.Errorf("chunk %x is damaged", digests[i])
+			return fmt.Errorf("chunk %x: %w", digests[i], ErrContentDamaged)
 		}
 		if err := visit(plain); err != nil {
 			return err
