@@ -80,11 +80,12 @@ type EntriesExpired struct {
 }
 
 // Permanent lists the types of entry that never expire, so that whatever is missing from a log has
-// an entry that accounts for it.
+// an entry that accounts for it, and a watcher can learn of every restore and change of key.
 func Permanent() []string {
 	return []string{
 		RetentionUpdated{}.Type(), HoldCreated{}.Type(), HoldReleased{}.Type(),
 		ContentErased{}.Type(), ContentExpired{}.Type(), EntriesExpired{}.Type(),
+		LogRestored{}.Type(), SigningKeyRotated{}.Type(),
 	}
 }
 
