@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"path"
@@ -110,7 +111,7 @@ func (g *guard) named(ctx context.Context, who *caller, request any) (id uuid.UU
 	return id, owner, nil
 }
 
-// requestText is a request as compact JSON, spelt as encoding/json does, which erasure relies on.
+// requestText is a request as JSON, without the spaces that protojson scatters.
 func requestText(request proto.Message) (string, error) {
 	if size := proto.Size(request); size > maxRecordedRequestBytes {
 		return "", check.Faultf("filter", "is %d bytes, too long to put on record; shorten it to %d KiB", size, maxRecordedRequestBytes>>10)
@@ -119,10 +120,7 @@ func requestText(request proto.Message) (string, error) {
 	if err != nil {
 		return "", check.Faultf("filter", "cannot be put on record: %v", err)
 	}
-	var fields any
-	if err := json.Unmarshal(text, &fields); err != nil {
-		return "", err
-	}
-	text, err = json.Marshal(fields)
-	return string(text), err
+	var compact bytes.Buffer
+	err = json.Compact(&compact, text)
+	return compact.String(), err
 }
