@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,13 +45,17 @@ func gatewayCommand() *cobra.Command {
 func schedulerCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "scheduler", Short: "Assign jobs to workers and record their results, or stand by to", Args: cobra.NoArgs}
 	open := backendFlags(cmd.Flags())
+	lastSeal := cmd.Flags().String("last-seal", "", "`file` that keeps the last seal, by which a restored database is noticed (default: the keyring's name and .last-seal)")
 	return server(cmd, slog.LevelInfo, func(ctx context.Context, log *slog.Logger) error {
 		b, err := open(ctx, log)
 		if err != nil {
 			return err
 		}
 		defer b.close()
-		scheduler.Run(ctx, scheduler.Config{Store: b.store, Bus: b.bus, Keys: b.keys, Logger: log, Patience: scheduler.FleetPatience, ID: uuid.New()})
+		scheduler.Run(ctx, scheduler.Config{
+			Store: b.store, Bus: b.bus, Keys: b.keys, Logger: log, Patience: scheduler.FleetPatience, ID: uuid.New(),
+			LastSeal: cmp.Or(*lastSeal, cmd.Flag("keyring").Value.String()+".last-seal"),
+		})
 		return nil
 	})
 }
