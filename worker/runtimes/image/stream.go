@@ -58,7 +58,7 @@ func eachEntry(plain io.Reader, spent *budget, visit func(name string, header *t
 		if err := spent.spend(header.Size); err != nil {
 			return err
 		}
-		if err := visit(path.Join("/", header.Name), header, archive); err != nil {
+		if err := visit(path.Clean("/"+header.Name), header, archive); err != nil {
 			return fmt.Errorf("%.200q: %w", header.Name, err)
 		}
 	}

@@ -105,9 +105,9 @@ func (t *tarball) copyMembers(file io.Reader, scratch string, most limits) error
 	return eachEntry(plain, spent, func(name string, header *tar.Header, body io.Reader) error {
 		switch header.Typeflag {
 		case tar.TypeSymlink: // This is how docker save writes a layer that it has written already.
-			t.links[name] = path.Join(path.Dir(name), header.Linkname)
+			t.links[name] = path.Join(path.Dir(name), header.Linkname) //nolint:gosec // It is only a key of copies.
 		case tar.TypeLink:
-			t.links[name] = path.Join("/", header.Linkname)
+			t.links[name] = path.Clean("/" + header.Linkname)
 		case tar.TypeReg, tar.TypeGNUSparse:
 			t.copies[name] = filepath.Join(scratch, strconv.Itoa(spent.entries))
 			copied, err := os.Create(t.copies[name])
