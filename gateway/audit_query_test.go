@@ -57,6 +57,7 @@ func TestEachFilterWorksInAURLBeforeAndAfterIndexing(t *testing.T) {
 			"states=FAILED&states=LOST":                                {large},
 			"execution_id=" + small:                                    {small},
 			"code_contains=" + url.QueryEscape("%\x00_"):               {small},
+			"code_contains=%25":                                        {small},
 			"code_contains=e_ho":                                       nil,
 			"code_contains=%23needle":                                  {large},
 			"code_contains=Needle":                                     nil,

@@ -64,8 +64,8 @@ func (s *Store) eachCandidate(ctx context.Context, span entrySpan, m *matcher, v
 
 // One statement reads a block and its terms, so that both are of the same build.
 const lookUpSQL = `
-	SELECT block, size, found.terms, found.places, CASE WHEN cardinality($5::integer[]) > 0 THEN sources END, ARRAY(
-		SELECT substring(grams FROM (gram * slices / $6) * width + 1 FOR width) FROM unnest($5) AS gram WHERE width > 0
+	SELECT block, size, found.terms, found.places, CASE WHEN $7 THEN sources END, ARRAY(
+		SELECT substring(grams FROM (gram * slices / $6) * width + 1 FOR width) FROM unnest($5::integer[]) AS gram WHERE width > 0
 	)
 	FROM audit_blocks b, LATERAL (
 		SELECT array_agg(term) AS terms, array_agg(places) AS places
@@ -96,7 +96,7 @@ func (s *Store) lookUp(ctx context.Context, window entrySpan, m *matcher) (map[i
 		sources        []byte
 	)
 	grams := gramsToLookUp(m.text)
-	rows, _ := s.pool.Query(ctx, lookUpSQL, window.tenant, first, last, slices.Concat(clauses...), grams, gramCount)
+	rows, _ := s.pool.Query(ctx, lookUpSQL, window.tenant, first, last, slices.Concat(clauses...), grams, gramCount, len(m.text) > 0)
 	_, err := pgx.ForEachRow(rows, []any{&number, &size, &keys, &places, &sources, &sliced}, func() error {
 		candidates := blocks[number]
 		for _, clause := range clauses {

@@ -214,6 +214,19 @@ func TestAnswersDoNotDependOnHowFarTheIndexHasCome(t *testing.T) {
 	l.requireAnswers(300)
 }
 
+func TestTextOfAnyLengthIsFoundThroughTheIndex(t *testing.T) {
+	t.Parallel()
+	l := newTrail(t)
+	jobs := l.accept(indexStep)
+	l.index()
+	for end := range len(jobs[0].code) {
+		text := jobs[0].code[:end+1]
+		without := func(job *modelJob) bool { return !strings.Contains(job.code, text) }
+		found := l.read(t, AuditQuery{Filter: &sandqv1.AuditFilter{CodeContains: text}, To: LogEnd})
+		require.Len(t, found, len(slices.DeleteFunc(slices.Clone(jobs), without)), "%q", text)
+	}
+}
+
 func TestABlockIsBuiltAgainOnceItsExecutionsEnd(t *testing.T) {
 	t.Parallel()
 	l := newTrail(t)
