@@ -26,11 +26,14 @@ func openAPIDocument() ([]byte, error) {
 	return json.MarshalIndent(document, "", "  ")
 }
 
+// overlay is a JSON merge patch: null removes a member.
 func overlay(base, extra map[string]any) {
 	for name, value := range extra {
 		under, baseIsObject := base[name].(map[string]any)
 		if over, isObject := value.(map[string]any); isObject && baseIsObject {
 			overlay(under, over)
+		} else if value == nil {
+			delete(base, name)
 		} else {
 			base[name] = value
 		}
