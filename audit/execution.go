@@ -81,7 +81,8 @@ type Lost struct {
 	// Cause is a fixed phrase of sandq's. An entry cannot be erased, so it never quotes an error,
 	// which might quote the job.
 	Cause string `json:"cause"`
-	// Uncharged says that an orderly shutdown stopped it, and it does not count against max_attempts.
+	// Uncharged says that it does not count against max_attempts: an orderly shutdown stopped it, or
+	// it was beside a job that is suspected of killing workers.
 	Uncharged bool `json:"uncharged,omitempty"`
 }
 
