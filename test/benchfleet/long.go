@@ -27,13 +27,13 @@ func longJobs(ctx context.Context) error {
 		(*site).promptness, (*site).largeLog, (*site).largeCheckpoint, (*site).crowdedCheckpoint,
 	} {
 		err := withSite(ctx, func(s *site) error {
-			worker, _, err := s.start(ctx, `msg=(ready)`, "worker", "--gateway="+s.address)
+			worker, _, err := s.Start(ctx, `msg=(ready)`, "worker", "--gateway="+s.Address)
 			if err != nil {
 				return err
 			}
 			found, err := part(s, ctx)
 			workerPeak, workerErr := peakMemoryMiB(worker)
-			gatewayPeak, gatewayErr := peakMemoryMiB(s.gateway)
+			gatewayPeak, gatewayErr := peakMemoryMiB(s.Gateway)
 			if err = errors.Join(err, workerErr, gatewayErr); err == nil {
 				fmt.Printf("  %s\n    peak memory: worker %.0f MiB, gateway %.0f MiB\n", found, workerPeak, gatewayPeak)
 			}
