@@ -6,10 +6,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/sandq-dev/sandq/test/benchsite"
 )
 
 // exports times the commands as their user would.
@@ -30,7 +32,8 @@ func (b *bench) exports(ctx context.Context) error {
 		cmd, began := b.Command(ctx, args...), time.Now()
 		var said strings.Builder
 		cmd.Stdout, cmd.Stderr = &said, &said
-		if err := cmd.Run(); err != nil {
+		peakMiB, err := runMeasured(cmd)
+		if err != nil {
 			return fmt.Errorf("%s: %w\n%s", name, err, &said)
 		}
 		seconds := time.Since(began).Seconds()
@@ -38,8 +41,8 @@ func (b *bench) exports(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("  %-28s %6.1f s, %7.0f entries/s, in %d MiB of memory; %d bytes a job\n",
-			name, seconds, entries/seconds, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10, file.Size()/int64(*jobs))
+		fmt.Printf("  %-28s %6.1f s, %7.0f entries/s, in %.0f MiB of memory; %d bytes a job\n",
+			name, seconds, entries/seconds, peakMiB, file.Size()/int64(*jobs))
 		return nil
 	}
 	fmt.Printf("\nAll %.0f entries (target: verification at 100,000 a second, in constant memory)\n", entries)
@@ -47,4 +50,23 @@ func (b *bench) exports(ctx context.Context) error {
 		return err
 	}
 	return run("verify", "audit", "verify", bundle, "--key", strings.TrimSpace(string(key)))
+}
+
+// runMeasured asks while the command runs, because the peak in its rusage starts at this process's own.
+func runMeasured(cmd *exec.Cmd) (peakMiB float64, _ error) {
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	ended := make(chan error)
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-ended:
+			return peakMiB, err
+		case <-time.After(20 * time.Millisecond):
+		}
+		if peak, err := benchsite.PeakMemoryMiB(cmd.Process.Pid); err == nil {
+			peakMiB = peak
+		}
+	}
 }

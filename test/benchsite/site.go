@@ -155,3 +155,15 @@ func Until(ctx context.Context, happened func() (bool, error)) error {
 		}
 	}
 }
+
+// PeakMemoryMiB is the most resident memory that a running process has had.
+func PeakMemoryMiB(pid int) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, err = fmt.Sscan(rest, &kib)
+	return kib / 1024, err
+}
