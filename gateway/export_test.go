@@ -134,7 +134,8 @@ func TestOverHTTPAnExportIsAFileAndOneCutShortIsBroken(t *testing.T) {
 	}
 
 	r.exec("UPDATE audit_entries SET body = 'damaged' WHERE index = 4")
-	response := must(http.DefaultClient.Do(r.request("GET", "/v1/audit/entries:export", nil)))(t)
+	response, err := http.DefaultClient.Do(r.request("GET", "/v1/audit/entries:export", nil))
+	require.NoError(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
