@@ -29,20 +29,21 @@ func cutPiece(value []byte) (piece, rest []byte) {
 }
 
 func appendPiece(line, piece []byte) []byte {
-	text, ok := append(line, textMember...), utf8.Valid(piece)
+	start, ok := len(line), utf8.Valid(piece)
+	line = append(line, textMember...)
 	for i := 0; ok && i < len(piece); i++ {
 		if b := piece[i]; b >= ' ' && b != '"' && b != '\\' {
-			text = append(text, b)
+			line = append(line, b)
 		} else if which := strings.IndexByte(escaped, b); which >= 0 {
-			text = append(text, '\\', escapes[which])
+			line = append(line, '\\', escapes[which])
 		} else {
 			ok = false
 		}
 	}
 	if !ok {
-		text = base64.StdEncoding.AppendEncode(append(line, base64Member...), piece)
+		line = base64.StdEncoding.AppendEncode(append(line[:start], base64Member...), piece)
 	}
-	return append(text, lineEnd...)
+	return append(line, lineEnd...)
 }
 
 // decodePiece appends to value the piece that is the rest of a line.

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"math/bits"
+	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
 )
@@ -33,11 +34,11 @@ func (f *Frontier) Add(height int, hash tlog.Hash) {
 
 // Head gives the size and the root. That of no leaves is zero.
 func (f *Frontier) Head() (head tlog.Tree) {
-	for i := len(f.hashes) - 1; i >= 0; i-- {
+	for _, hash := range slices.Backward(f.hashes) {
 		if head.N == 0 {
-			head = tlog.Tree{N: f.size, Hash: f.hashes[i]}
+			head = tlog.Tree{N: f.size, Hash: hash}
 		} else {
-			head.Hash = tlog.NodeHash(f.hashes[i], head.Hash)
+			head.Hash = tlog.NodeHash(hash, head.Hash)
 		}
 	}
 	return head

@@ -100,8 +100,9 @@ func (t *Tree) Append(hash tlog.Hash) {
 		if level == len(t.edge) {
 			t.edge = append(t.edge, nil)
 		}
-		hashes := append(t.edge[level], hash[:]...)
-		if t.edge[level] = hashes; len(hashes) < tileBytes {
+		t.edge[level] = append(t.edge[level], hash[:]...)
+		hashes := t.edge[level]
+		if len(hashes) < tileBytes {
 			return
 		}
 		t.filled = append(t.filled, Tile{TileID{level, t.count(level+1) - 1}, hashes})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/sandq-dev/sandq/audit/watch"
@@ -34,16 +35,16 @@ func (w *watcher) tell(err error) error {
 	if !ok {
 		return err
 	}
-	text := "the operator has declared a restore from backup."
+	lines := []string{"the operator has declared a restore from backup."}
 	for _, event := range r.Events {
-		text += fmt.Sprintf("\nEpoch %s: %q", event.Epoch, event.Explanation)
+		lines = append(lines, fmt.Sprintf("Epoch %s: %q", event.Epoch, event.Explanation))
 	}
-	text += fmt.Sprintf("\nThe log came back with %s, of which the first %d are proved to be as they were seen here.", entriesText(r.Kept), r.Proved)
+	lines = append(lines, fmt.Sprintf("The log came back with %s, of which the first %d are proved to be as they were seen here.", entriesText(r.Kept), r.Proved))
 	if r.Seen > r.Kept {
-		text += fmt.Sprintf("\nAt least %s lost, from entry %d on.", counted(r.Seen-r.Kept, "entry was", "entries were"), r.Kept)
+		lines = append(lines, fmt.Sprintf("At least %s lost, from entry %d on.", counted(r.Seen-r.Kept, "entry was", "entries were"), r.Kept))
 	}
-	text += "\nOnce you have looked into it, go on with --accept-epoch " + r.Events[len(r.Events)-1].Epoch
-	return errors.Join(w.say("RESTORED", text), restored)
+	lines = append(lines, "Once you have looked into it, go on with --accept-epoch "+r.Events[len(r.Events)-1].Epoch)
+	return errors.Join(w.say("RESTORED", strings.Join(lines, "\n")), restored)
 }
 
 func (w *watcher) say(finding, text string) error {

@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 )
 
-const keySize = 32
+const keySize = ed25519.SeedSize
 
 // A Keyring is shared by every gateway and scheduler of an installation. Workers have none.
 type Keyring struct {
@@ -29,11 +29,11 @@ type Keyring struct {
 
 // New draws a keyring without saving it.
 func New() *Keyring {
-	return &Keyring{AuditMAC: random(keySize), AttemptToken: random(keySize), SigningSeed: random(ed25519.SeedSize)}
+	return &Keyring{AuditMAC: random(), AttemptToken: random(), SigningSeed: random()}
 }
 
-func random(size int) []byte {
-	key := make([]byte, size)
+func random() []byte {
+	key := make([]byte, keySize)
 	rand.Read(key)
 	return key
 }
@@ -81,7 +81,7 @@ func Load(path string) (*Keyring, error) {
 	var k Keyring
 	// The decoder's error is dropped because it can quote a key.
 	if json.Unmarshal(data, &k) != nil ||
-		len(k.AuditMAC) != keySize || len(k.AttemptToken) != keySize || len(k.SigningSeed) != ed25519.SeedSize {
+		len(k.AuditMAC) != keySize || len(k.AttemptToken) != keySize || len(k.SigningSeed) != keySize {
 		return nil, fmt.Errorf("%s is not a whole keyring: restore it from your backup", path)
 	}
 	return &k, nil

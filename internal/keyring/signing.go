@@ -1,7 +1,6 @@
 package keyring
 
 import (
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,7 +20,7 @@ type RetiredKey struct {
 
 // Signer derives the signing key.
 func (k *Keyring) Signer() *signing.Signer {
-	return signing.NewSigner([6]byte(k.Fingerprint()), [ed25519.SeedSize]byte(k.SigningSeed))
+	return signing.NewSigner([6]byte(k.Fingerprint()), [keySize]byte(k.SigningSeed))
 }
 
 // Rotate gives the keyring at path a new signing key, once record has succeeded.
@@ -63,7 +62,7 @@ func Rotate(path string, record func(next *Keyring) error) (*Keyring, error) {
 
 func (k *Keyring) saveSuccessor(path string) error {
 	next := *k
-	next.SigningSeed = random(ed25519.SeedSize)
+	next.SigningSeed = random()
 	retiring := k.Signer()
 	next.Retired = append(slices.Clip(k.Retired), RetiredKey{retiring.Key(), retiring.HandOver(next.Signer().Key())})
 	return next.save(path)
