@@ -75,7 +75,7 @@ func TestEachFilterWorksInAURLBeforeAndAfterIndexing(t *testing.T) {
 
 	other := must(r.api.ListAuditEntries(r.otherTenant(), &sandqv1.ListAuditEntriesRequest{Filter: &sandqv1.AuditFilter{ExecutionId: small}}))(t)
 	require.Empty(t, other.Entries)
-	status, reply, _ := r.curl("GET", "/v1/audit/report?langauge=c", "")
+	status, reply, _ := r.curl("GET", "/v1/audit/report?lang=c", "")
 	require.Equal(t, 400, status)
 	require.Contains(t, reply, " language, ")
 }

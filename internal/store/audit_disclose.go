@@ -202,7 +202,7 @@ func scanCommitted(row pgx.CollectableRow) (*committed, error) {
 	}
 	// What cannot be read is gone, and it is for a check to find that nothing explains this.
 	if proto.Unmarshal(spec, &c.spec) != nil || proto.Unmarshal(outcome, &c.outcome) != nil {
-		return &committed{}, nil
+		c = &committed{}
 	}
 	return c, nil
 }

@@ -71,7 +71,7 @@ var queries = []struct {
 func (b *bench) queries(ctx context.Context) error {
 	picked := make([]sample, *samples)
 	for i := range picked {
-		s := sample{number: rand.IntN(*jobs)}
+		s := sample{number: rand.IntN(*jobs)} //nolint:gosec // A sample.
 		s.Job = numbered(s.number)
 		page, err := b.API().ListAuditEntries(ctx, &sandqv1.ListAuditEntriesRequest{Filter: &filter{CodeSha256: codeHash(s.Job)}})
 		if err != nil || len(page.GetEntries()) < 3 {

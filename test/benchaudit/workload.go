@@ -42,12 +42,12 @@ func principalOf(run int) string {
 
 // marker is text that only one job has.
 func marker(job int) string {
-	return fmt.Sprintf("%08x", rand.New(rand.NewPCG(1, uint64(job))).Uint32())
+	return fmt.Sprintf("%08x", rand.New(rand.NewPCG(1, uint64(job))).Uint32()) //nolint:gosec // The same each time.
 }
 
 // numbered makes the same job for the same number: a function of some 500 bytes that no other job has.
 func numbered(i int) *sandqv1.Job {
-	random := rand.New(rand.NewPCG(2, uint64(i)))
+	random := rand.New(rand.NewPCG(2, uint64(i))) //nolint:gosec // The same each time.
 	name := func() string { return words[random.IntN(len(words))] + "_" + words[random.IntN(len(words))] }
 	var code strings.Builder
 	fmt.Fprintf(&code, "def %s(%s, %s):  # request %s\n", name(), name(), name(), marker(i))
