@@ -51,7 +51,7 @@ func (r *rig) plantMarkers() (upload string) {
 	r.batch(true, &sandqv1.Job{Language: marker, Code: marker, EndUser: marker})
 	must(r.api.ListAuditEntries(r.admin, &sandqv1.ListAuditEntriesRequest{Filter: &sandqv1.AuditFilter{EndUser: marker}}))(t)
 	r.releaseHold(r.placeHold(&sandqv1.HoldScope{EndUser: marker}))
-	require.Subset(t, r.columnsWith(marker), []string{
+	require.Subset(t, r.columnsWithMarker(), []string{
 		"audit_addresses.address", "chunks.data", "executions.labels", "executions.spec", "output_pieces.data", "results.summary",
 	}, "the search finds what is there")
 	return upload
@@ -79,20 +79,20 @@ func TestAVolumeOutlastsItsErasedWriterAndIsNamedInTheReport(t *testing.T) {
 	r.releaseHold(hold)
 
 	require.Equal(t, []string{volume.Name}, r.eraseContent(&sandqv1.EraseContentRequest{EndUser: "ann"}).Volumes)
-	require.Equal(t, []string{"chunks.data"}, r.columnsWith(marker))
+	require.Equal(t, []string{"chunks.data"}, r.columnsWithMarker())
 	must(r.api.DeleteVolume(r.admin, volume))(t)
 	r.awaitCollected()
-	require.Empty(t, r.columnsWith(marker))
+	require.Empty(t, r.columnsWithMarker())
 }
 
 func TestErasingLeavesNoTraceInAnyColumn(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	upload, bystander := r.plantMarkers(), r.ranToEnd(jobFor("bystander"))
-	before := r.columnsWith(marker)
+	before := r.columnsWithMarker()
 	want := &sandqv1.EraseContentResponse{Erased: 2, Shared: 1, FileIds: []string{upload}, Mentions: 2}
 	requireSame(t, want, r.eraseContent(&sandqv1.EraseContentRequest{EndUser: marker, DryRun: true}))
-	require.Equal(t, before, r.columnsWith(marker))
+	require.Equal(t, before, r.columnsWithMarker())
 	require.Empty(t, eventsOfType[audit.ContentErased](r))
 
 	report := r.eraseContent(&sandqv1.EraseContentRequest{EndUser: marker, Reason: "request 7"})
@@ -100,7 +100,7 @@ func TestErasingLeavesNoTraceInAnyColumn(t *testing.T) {
 	requireSame(t, want, report)
 	must(r.api.DeleteFile(r.admin, &sandqv1.DeleteFileRequest{Id: upload}))(t)
 	r.awaitCollected()
-	require.Empty(t, r.columnsWith(marker))
+	require.Empty(t, r.columnsWithMarker())
 	require.Equal(t, "1", r.get(bystander).Result.Stdout)
 
 	events := eventsOfType[audit.ContentErased](r)
@@ -116,11 +116,11 @@ func TestExpiryLeavesNoTraceInAnyColumn(t *testing.T) {
 	r := newRig(t)
 	r.plantMarkers()
 	r.expireAll(false)
-	require.Equal(t, []string{"audit_addresses.address"}, r.columnsWith(marker), "a search goes with its entry")
+	require.Equal(t, []string{"audit_addresses.address"}, r.columnsWithMarker(), "a search goes with its entry")
 	r.pretendSealed()
 	r.expireAll(true)
 	r.eraseContent(&sandqv1.EraseContentRequest{EndUser: marker}) // The entry of a hold never expires.
-	require.Empty(t, r.columnsWith(marker))
+	require.Empty(t, r.columnsWithMarker())
 	require.Zero(t, r.count("executions")+r.count("results")+r.count("batches")+r.count("uploads")+r.count("holders"))
 	r.requireUsageOfTombstones()
 }

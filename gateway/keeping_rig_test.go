@@ -90,8 +90,8 @@ func (r *rig) requireUsageOfTombstones() {
 	require.Equal(r.t, left, stored)
 }
 
-// columnsWith searches every column of every table there is, and inside whatever is compressed.
-func (r *rig) columnsWith(marker string) (found []string) {
+// columnsWithMarker searches every column of every table there is, and inside whatever is compressed.
+func (r *rig) columnsWithMarker() (found []string) {
 	decoder := must(zstd.NewReader(nil))(r.t)
 	defer decoder.Close()
 	rows, _ := r.sql.Query(r.t.Context(), `SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()`)
