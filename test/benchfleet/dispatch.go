@@ -50,7 +50,7 @@ func backlogs(ctx context.Context) error {
 			if costs[i], err = s.dispatch(ctx, size); err != nil {
 				return err
 			}
-			peak, err := peakMemoryMiB(s.Scheduler)
+			peak, err := benchsite.PeakMemoryMiB(s.Scheduler)
 			fmt.Printf("  backlog %7d: %s; the scheduler's peak resident memory %.0f MiB\n", size, costs[i], peak)
 			return err
 		})

@@ -83,14 +83,3 @@ func number(field string) int {
 	n, _ := strconv.Atoi(field) // The kernel wrote it.
 	return n
 }
-
-func peakMemoryMiB(pid int) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kib float64
-	_, err = fmt.Sscan(rest, &kib)
-	return kib / 1024, err
-}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/test/benchsite"
 )
 
 const (
@@ -32,8 +33,8 @@ func longJobs(ctx context.Context) error {
 				return err
 			}
 			found, err := part(s, ctx)
-			workerPeak, workerErr := peakMemoryMiB(worker)
-			gatewayPeak, gatewayErr := peakMemoryMiB(s.Gateway)
+			workerPeak, workerErr := benchsite.PeakMemoryMiB(worker)
+			gatewayPeak, gatewayErr := benchsite.PeakMemoryMiB(s.Gateway)
 			if err = errors.Join(err, workerErr, gatewayErr); err == nil {
 				fmt.Printf("  %s\n    peak memory: worker %.0f MiB, gateway %.0f MiB\n", found, workerPeak, gatewayPeak)
 			}
