@@ -89,7 +89,7 @@ func TestADoctoredRecordBreaksJustTheClaimsThatItShould(t *testing.T) {
 			retell(onceStory, "refused, finished 0 a REJECTED")(r)
 			r.Jobs = r.Jobs[:1]
 		}, []Claim{OneExecution}},
-		"a run after a cancel":    {retell("assigned 4 c", "cancelled, assigned 4 c"), []Claim{Stopped}},
+		"a run after a cancel": {retell("assigned 4 c", "cancelled, assigned 4 c"), []Claim{Stopped}},
 		"cancelled unasked": {func(r *Record) {
 			retell("lost 1 a, finished 1 a LOST", "cancelled, finished 1 a CANCELLED")(r)
 			r.Jobs[1].Answers[0].State = "CANCELLED"
