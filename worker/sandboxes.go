@@ -17,7 +17,9 @@ import (
 	"github.com/sandq-dev/sandq/internal/bus"
 	"github.com/sandq-dev/sandq/internal/gateways"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	"github.com/sandq-dev/sandq/worker/runner"
+	"github.com/sandq-dev/sandq/worker/runtimes"
 	"github.com/sandq-dev/sandq/worker/sandbox"
 )
 
@@ -49,7 +51,7 @@ func OpenSandboxes(share Share, addresses string, log *slog.Logger) (*Sandboxes,
 	if err != nil {
 		return nil, fmt.Errorf("--gateway: %w", err)
 	}
-	r, err := runner.New(runner.Config{CPUs: share.CPUs, DiskDir: share.DiskDir, Logger: log})
+	r, err := runner.New(runner.Config{CPUs: share.CPUs, DiskDir: share.DiskDir, Runtimes: share.Runtimes, Cache: runtimes.Cache(share.CacheDir), Logger: log})
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
@@ -58,11 +60,14 @@ func OpenSandboxes(share Share, addresses string, log *slog.Logger) (*Sandboxes,
 	return s, nil
 }
 
+// Runtimes lists what they can run, with its packages, which an Offer leaves out.
+func (s *Sandboxes) Runtimes() []*sandqv1.Runtime { return s.runner.Runtimes() }
+
 // Offer describes them to the scheduler.
 func (s *Sandboxes) Offer(name string) *fleetv1.Offer {
 	offer := &fleetv1.Offer{Name: name, Cpus: int32(s.share.CPUs), MemoryMb: int32(s.share.MemoryMB), DiskMb: int32(s.share.DiskMB), Labels: s.share.Labels}
 	for _, r := range s.runner.Runtimes() {
-		offer.Runtimes = append(offer.Runtimes, &fleetv1.Runtime{Name: r.Name, Version: r.Version, Digest: r.Digest})
+		offer.Runtimes = append(offer.Runtimes, &fleetv1.Runtime{Name: r.GetName(), Version: r.GetVersion(), Digest: r.GetDigest()})
 	}
 	return offer
 }

@@ -9,6 +9,7 @@ import (
 	"math"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	"github.com/sandq-dev/sandq/worker/runtimes"
 	"github.com/sandq-dev/sandq/worker/sandbox/disk"
 )
 
@@ -21,6 +22,10 @@ type Share struct {
 	CPUs, MemoryMB, DiskMB int
 	// DiskDir is where folders on disk lie.
 	DiskDir string
+	// CacheDir, if set, is where images and prepared toolchains are kept, in place of the usual folder.
+	CacheDir string
+	// Runtimes, if set, is the path of the settings that add, change or disable runtimes.
+	Runtimes string
 	// Labels are what jobs may choose the worker by.
 	Labels map[string]string
 }
@@ -28,6 +33,11 @@ type Share struct {
 func (s Share) resolve(log *slog.Logger) (Share, error) {
 	if _, err := fleetv1.JoinLabels(s.Labels); err != nil {
 		return Share{}, fmt.Errorf("--worker-labels: %w", err)
+	}
+	if s.CacheDir != "" {
+		if err := runtimes.Cache(s.CacheDir).Check(); err != nil {
+			return Share{}, err
+		}
 	}
 	m, err := measureMachine()
 	switch {

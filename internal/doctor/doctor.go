@@ -15,6 +15,7 @@ import (
 	"github.com/sandq-dev/sandq/internal/devstack/postgres"
 	"github.com/sandq-dev/sandq/worker"
 	"github.com/sandq-dev/sandq/worker/runner"
+	"github.com/sandq-dev/sandq/worker/runtimes"
 	"github.com/sandq-dev/sandq/worker/sandbox"
 	"github.com/sandq-dev/sandq/worker/sandbox/disk"
 )
@@ -23,23 +24,25 @@ import (
 var ErrUnfit = errors.New("a worker cannot start on this machine")
 
 // Examine writes one line for each check. The log gets what a worker would log as it starts.
-func Examine(ctx context.Context, out io.Writer, log *slog.Logger) error {
+func Examine(ctx context.Context, share worker.Share, out io.Writer, log *slog.Logger) error {
 	r := &report{out: out}
 	for _, requirement := range sandbox.Requirements {
 		found, err := requirement.Check()
 		r.need(requirement.Name, found, err)
 	}
+	cache := runtimes.Cache(share.CacheDir)
 	var err error
 	if r.unfit {
 		r.line("-", "jobs", "not tried, for want of a sandbox")
 	} else {
-		err = r.tryJobs(ctx, log)
+		err = r.tryJobs(ctx, runner.Config{CPUs: 1, Runtimes: share.Runtimes, Cache: cache, Logger: log})
 	}
 	free, diskErr := disk.Free(worker.DefaultDiskDir)
 	if diskErr != nil {
 		diskErr = fmt.Errorf("no job can have more than 256 MiB of disk: %w", diskErr)
 	}
 	r.want("disk", fmt.Sprintf("%d GiB free in %s for jobs' large folders", free>>30, worker.DefaultDiskDir), diskErr)
+	r.want("cache", "images and prepared toolchains can be kept", cache.Check())
 	binaries, postgresErr := postgres.Installed()
 	r.want("postgres", binaries+", for sandq dev", postgresErr)
 	if r.unfit {
@@ -48,13 +51,13 @@ func Examine(ctx context.Context, out io.Writer, log *slog.Logger) error {
 	return err
 }
 
-func (r *report) tryJobs(ctx context.Context, log *slog.Logger) error {
-	jobs, err := runner.New(runner.Config{CPUs: 1, Logger: log})
+func (r *report) tryJobs(ctx context.Context, config runner.Config) error {
+	jobs, err := runner.New(config)
 	r.need("jobs", "they start and end in the sandbox", err)
 	if err != nil {
 		return nil //nolint:nilerr // It is in the report.
 	}
-	for _, t := range trials {
+	for _, t := range trials(jobs) {
 		found, err := t.run(ctx, jobs)
 		r.want(t.name, found, err)
 	}

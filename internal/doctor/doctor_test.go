@@ -11,13 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sandq-dev/sandq/internal/language"
+	"github.com/sandq-dev/sandq/worker"
 )
 
 // Machines that lack something are staged in test/guest.
 func TestMachineThatRunsTheTestsLacksNothing(t *testing.T) {
 	t.Parallel()
 	var out strings.Builder
-	require.NoError(t, Examine(t.Context(), &out, slog.Default()), out.String())
+	require.NoError(t, Examine(t.Context(), worker.Share{}, &out, slog.Default()), out.String())
 	for line := range strings.Lines(out.String()) {
 		assert.Regexp(t, `^ok +\w+ +\S`, line)
 	}

@@ -21,10 +21,16 @@ type Language struct {
 var (
 	Python     = Language{"python", "main.py", []string{"py", "py3", "python3"}, []string{".py"}}
 	JavaScript = Language{"javascript", "main.js", []string{"js", "node", "nodejs"}, []string{".js", ".mjs", ".cjs"}}
+	TypeScript = Language{"typescript", "main.ts", []string{"ts"}, []string{".ts", ".mts", ".cts"}}
 	Bash       = Language{"bash", "main.sh", []string{"sh", "shell"}, []string{".sh", ".bash"}}
+	C          = Language{"c", "main.c", []string{"gcc"}, []string{".c"}}
+	CPP        = Language{"cpp", "main.cpp", []string{"c++", "cxx", "cc", "g++"}, []string{".cpp", ".cc", ".cxx", ".c++"}}
+	Go         = Language{"go", "main.go", []string{"golang"}, []string{".go"}}
+	Java       = Language{"java", "Main.java", nil, []string{".java"}}
+	Rust       = Language{"rust", "main.rs", []string{"rs"}, []string{".rs"}}
 )
 
-var all = []Language{Python, JavaScript, Bash}
+var all = []Language{Python, JavaScript, TypeScript, Bash, C, CPP, Go, Java, Rust}
 
 // Names lists every language by its own name.
 func Names() []string {

@@ -5,13 +5,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -20,10 +20,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sandq-dev/sandq/internal/language"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	"github.com/sandq-dev/sandq/worker/runner"
-	"github.com/sandq-dev/sandq/worker/runtimes"
 )
 
 // shared serves every test that does not need a sandbox to itself.
@@ -31,9 +31,30 @@ var shared *runner.Runner
 
 var config = runner.Config{CPUs: 2, DiskDir: os.TempDir(), Logger: slog.Default()}
 
+var pythonPrefix = flag.String("python", "/usr", "virtualenv or conda `prefix` whose Python to test")
+
+func newShared() (*runner.Runner, error) {
+	if *pythonPrefix == "/usr" {
+		return runner.New(config)
+	}
+	settings, err := os.CreateTemp("", "runtimes")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(settings.Name())
+	fmt.Fprintf(settings, "runtimes: {python: {prefix: %q}}", *pythonPrefix)
+	own := config
+	own.Runtimes = settings.Name()
+	if err := settings.Close(); err != nil {
+		return nil, err
+	}
+	return runner.New(own)
+}
+
 func TestMain(m *testing.M) {
+	flag.Parse()
 	var err error
-	if shared, err = runner.New(config); err != nil {
+	if shared, err = newShared(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -152,16 +173,15 @@ func endingOf(outcome *fleetv1.Outcome) ending {
 func natively(t *testing.T, s *fleetv1.Spec) ending {
 	t.Helper()
 	home, folder := t.TempDir(), t.TempDir()
-	installed, err := runtimes.Installed()
-	require.NoError(t, err)
-	runtime := installed[slices.IndexFunc(installed, func(r runtimes.Runtime) bool { return r.Name == s.GetLanguage() })]
-	for _, f := range append([]*fleetv1.File{{Path: runtime.Source, Content: s.GetCode()}}, s.GetFiles()...) {
+	l, _ := language.Named(s.GetLanguage())
+	interpreter := map[string]string{"python": *pythonPrefix + "/bin/python3", "javascript": "/usr/bin/node", "bash": "/usr/bin/bash"}[l.Name]
+	for _, f := range append([]*fleetv1.File{{Path: l.Source, Content: s.GetCode()}}, s.GetFiles()...) {
 		path := filepath.Join(folder, f.GetPath())
 		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		require.NoError(t, os.WriteFile(path, []byte(text(f.GetContent())), 0o644))
 	}
 	var stdout, stderr strings.Builder
-	command := exec.CommandContext(t.Context(), runtime.Path, append([]string{runtime.Source}, s.GetArgs()...)...)
+	command := exec.CommandContext(t.Context(), interpreter, append([]string{l.Source}, s.GetArgs()...)...)
 	command.Dir, command.Stdin, command.Stdout, command.Stderr = folder, strings.NewReader(text(s.GetStdin())), &stdout, &stderr
 	command.Env = append([]string{"PATH=/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + home}, s.GetEnv()...)
 	_ = command.Run()

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sandq-dev/sandq/internal/language"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	"github.com/sandq-dev/sandq/worker/runtimes"
@@ -46,7 +45,7 @@ func sourceOf(spec *fleetv1.Spec) source {
 type program struct {
 	source  source
 	tenant  string
-	runtime *runtimes.Runtime
+	runtime *runtime
 	inputs  *inputs
 	files   []sandbox.File
 	// compilation is nil unless the runtime compiles.
@@ -61,59 +60,80 @@ type program struct {
 // prepare gives either a program, or the outcome of a job that cannot have one: it did not compile,
 // or was cancelled meanwhile.
 func (r *Runner) prepare(ctx context.Context, attempt *Attempt, src source) (*program, *fleetv1.Outcome, error) {
-	runtime, found := r.runtimes[src.runtime]
+	rt, found := r.runtimes[src.runtime]
 	if !found {
 		return nil, nil, fmt.Errorf("this worker has no %s", src.runtime)
 	}
-	p := &program{source: src, tenant: attempt.Tenant, runtime: runtime, inputs: &inputs{ctx: ctx, blobs: attempt.Gateway}}
-	if src.repeated {
+	p := &program{source: src, tenant: attempt.Tenant, runtime: rt, inputs: &inputs{ctx: ctx, blobs: attempt.Gateway}}
+	compiles := len(rt.Compile) > 0
+	if src.repeated || compiles {
 		p.inputs.holdIn = r.diskDir
 	}
-	p.files = p.inputs.files(runtime.Source, src)
-	if runtime.Name == language.Python.Name {
-		traits, err := p.inputs.traits(src)
-		if err != nil {
-			p.close()
-			return nil, nil, err
-		}
-		if !src.cold && len(src.options) == 0 {
-			p.profile, p.forker = r.warm.Choose(traits)
-		}
-		var flushing []string
-		p.flush, flushing = traits.Flushing(src.long)
-		p.source.env = slices.Concat(src.env, flushing)
+	p.files = p.inputs.files(rt.Source, src)
+	var failed *fleetv1.Outcome
+	var err error
+	if compiles {
+		failed, err = r.compile(ctx, attempt, p)
+	}
+	if failed == nil && err == nil && rt.warm != nil {
+		err = p.chooseStart(src.cold || len(src.options) > 0 || compiles)
+	}
+	if failed != nil || err != nil {
+		p.close()
+		return nil, failed, err
 	}
 	return p, nil, nil
 }
 
+// chooseStart settles how a Python program starts, and how it hands over its output.
+func (p *program) chooseStart(cold bool) error {
+	traits, err := p.inputs.traits(p.source)
+	if err != nil {
+		return err
+	}
+	if !cold {
+		p.profile, p.forker = p.runtime.warm.Choose(traits)
+	}
+	var flushing []string
+	p.flush, flushing = traits.Flushing(p.source.long)
+	p.source.env = slices.Concat(p.source.env, flushing)
+	return nil
+}
+
 // job describes one run. env is added to the source's. The caller may append to the job's Files.
 func (p *program) job(args, env []string, limits *sandqv1.Limits, stdin sandbox.Content) *sandbox.Job {
-	cpus, memoryMB := int(limits.GetCpus()), int(limits.GetMemoryMb())
+	size := sizeFor(limits)
 	job := &sandbox.Job{
-		Tenant: p.tenant, Root: runtimes.Root(cpus), Stdin: stdin, Files: slices.Clip(p.files),
+		Tenant: p.tenant, Root: p.runtime.RootFor(size.CPUs), Stdin: stdin, Files: slices.Clip(p.files),
 		Limits: sandboxLimits(limits), LastCalls: p.runtime.LastCalls,
 	}
 	job.Limits.EndlessOutput = p.source.long
 	env = slices.Concat(p.source.env, env)
-	if p.forker != nil && memoryMB >= runtimes.MinWarmMemoryMB {
-		job.Forker, job.Command = p.forker, runtimes.WarmCommand(args, env, cpus)
+	if p.forker != nil && size.MemoryMB >= runtimes.MinWarmMemoryMB {
+		job.Forker, job.Command = p.forker, p.runtime.warm.Command(args, env, size)
 	} else {
-		job.Command = p.runtime.Command(p.source.options, args, env, cpus, memoryMB)
+		job.Command = p.runtime.Command(p.runtime.RunWith(p.source.options), args, env, size)
 	}
 	return job
 }
 
 // outcome tells how one of its runs ended, without the output.
 func (p *program) outcome(result *sandbox.Result, limits *sandqv1.Limits) *fleetv1.Outcome {
-	if said := p.runtime.OutOfMemory; said != "" && result.Status.Signal() == unix.SIGABRT && bytes.Contains(result.Stderr.Data, []byte(said)) {
-		result.Ending = sandbox.MemoryExceeded
-	}
 	outcome := verdict(result, limits)
+	if heap := p.runtime.Heap; heap.FullMessage != "" && outcome.GetState() == sandqv1.State_FAILED &&
+		outcome.GetExitCode() == heap.FullExitCode && bytes.Contains(result.Stderr.Data, []byte(heap.FullMessage)) {
+		result.Ending = sandbox.MemoryExceeded
+		outcome = verdict(result, limits)
+	}
 	outcome.WarmProfile, outcome.Compilation = string(p.profile), p.compilation
 	return outcome
 }
 
 func (p *program) close() { p.inputs.close() }
+
+func sizeFor(limits *sandqv1.Limits) runtimes.Size {
+	return runtimes.Size{CPUs: int(limits.GetCpus()), MemoryMB: int(limits.GetMemoryMb())}
+}
 
 func sandboxLimits(limits *sandqv1.Limits) sandbox.Limits {
 	return sandbox.Limits{

@@ -5,9 +5,7 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
@@ -25,30 +23,30 @@ type Config struct {
 	CPUs int
 	// DiskDir is where folders on disk lie, and the copies that saves are sent from.
 	DiskDir string
-	Logger  *slog.Logger
-}
-
-// A Runtime is a language that this machine can run.
-type Runtime struct {
-	Name, Version, Digest string
+	// Runtimes, if set, is the path of the operator's settings.
+	Runtimes string
+	Cache    runtimes.Cache
+	Logger   *slog.Logger
 }
 
 // A Runner runs attempts, any number at once.
 type Runner struct {
 	sandbox  *sandbox.Sandbox
-	runtimes map[string]*runtimes.Runtime
-	offered  []Runtime
-	warm     *runtimes.Warm
+	runtimes map[string]*runtime
+	offered  []*sandqv1.Runtime
+	missing  map[string]error
+	builds   *builds
+	preparer *preparer
 	diskDir  string
 	logger   *slog.Logger
 	// attended has the attendant of each job that has run for a while, by its attempt's ID.
 	attended sync.Map
 }
 
-// New sets up the sandbox, and runs each installed interpreter in it. Where a limit cannot be
-// enforced it fails, and says how to mend that.
+// New sets up the sandbox, and tries each runtime in it. Where a limit cannot be enforced it fails,
+// and says how to mend that.
 func New(config Config) (*Runner, error) {
-	installed, err := runtimes.Installed()
+	settings, err := runtimes.Load(config.Runtimes)
 	if err != nil {
 		return nil, err
 	}
@@ -56,49 +54,28 @@ func New(config Config) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{sandbox: box, runtimes: map[string]*runtimes.Runtime{}, diskDir: config.DiskDir, logger: config.Logger}
-	for _, runtime := range installed {
-		if err := r.offer(&runtime); err != nil {
-			return nil, errors.Join(err, box.Close())
-		}
+	r := &Runner{
+		sandbox: box, runtimes: map[string]*runtime{}, missing: map[string]error{}, builds: newBuilds(buildLife, buildRoom),
+		preparer: newPreparer(box, config.Logger), diskDir: config.DiskDir, logger: config.Logger,
 	}
-	if len(r.offered) == 0 {
-		return nil, errors.Join(errors.New("no interpreter works: install python3, nodejs or bash under /usr"), box.Close())
+	if err := r.offerAll(settings, config.Cache); err != nil {
+		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
 }
 
-// offer asks an interpreter its version. One that fails is left out; a sandbox that fails is an error.
-func (r *Runner) offer(runtime *runtimes.Runtime) error {
-	job := (&program{runtime: runtime}).job(nil, nil, probeLimits, sandbox.Content{})
-	job.Command.Args = append([]string{runtime.Path}, runtime.VersionArgs...)
-	result, err := r.sandbox.Run(context.Background(), job)
-	if err != nil {
-		return fmt.Errorf("trying %s in the sandbox: %w", runtime.Path, err)
-	}
-	if result.Status != 0 {
-		r.logger.Warn("an interpreter does not work, and is not offered", "path", runtime.Path, "stderr", string(result.Stderr.Data))
-		return nil
-	}
-	r.runtimes[runtime.Name] = runtime
-	r.offered = append(r.offered, Runtime{runtime.Name, strings.TrimSpace(string(result.Stdout.Data)), runtime.Digest})
-	if runtime.Name == language.Python.Name {
-		r.warm = runtimes.NewWarm(r.sandbox, runtime, r.logger)
-	}
-	return nil
-}
-
-var probeLimits = &sandqv1.Limits{WallSeconds: 60, CpuSeconds: 60, MemoryMb: 256, Cpus: 1, Processes: 64, DiskMb: 1, OutputMb: 1}
-
 // Probe runs a job that cannot fail, as a tenant's. It takes a few MiB, for a moment. Any verdict
 // shows that the sandbox works.
-func (r *Runner) Probe(tenant string) error {
-	_, err := r.Run(context.Background(), &Attempt{Tenant: tenant, Spec: &fleetv1.Spec{Language: r.offered[0].Name, Limits: probeLimits}, Gateway: Offline{}})
+func (r *Runner) Probe(tenant string) (err error) {
+	ctx := context.Background()
+	if python := language.Python.Name; r.runtimes[python] != nil {
+		_, err = r.Run(ctx, &Attempt{Tenant: tenant, Spec: &fleetv1.Spec{Language: python, Limits: probeLimits}, Gateway: Offline{}})
+	} else {
+		first := r.runtimes[r.offered[0].GetName()]
+		_, err = r.sandbox.Run(ctx, first.toolJob(tenant, first.Probe, nil, probeLimits))
+	}
 	return err
 }
-
-// Runtimes lists what this machine can run.
-func (r *Runner) Runtimes() []Runtime { return r.offered }
 
 // An Attempt is one run of a job.
 type Attempt struct {
@@ -170,4 +147,13 @@ func (r *Runner) run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, e
 }
 
 // Close ends the sandbox. No Run is under way.
-func (r *Runner) Close() error { return r.sandbox.Close() }
+func (r *Runner) Close() error {
+	r.preparer.close()
+	err := r.sandbox.Close()
+	for _, rt := range r.runtimes {
+		if rt.shelf != nil {
+			err = errors.Join(err, rt.shelf.Close())
+		}
+	}
+	return err
+}

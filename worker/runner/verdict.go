@@ -12,6 +12,11 @@ import (
 
 // verdict tells how a job ended. Its output is attached apart.
 func verdict(result *sandbox.Result, limits *sandqv1.Limits) *fleetv1.Outcome {
+	return judge(result, limits, "the job", "limits")
+}
+
+// judge is verdict for any process, given what a message calls it and its limits.
+func judge(result *sandbox.Result, limits *sandqv1.Limits, who, limitsName string) *fleetv1.Outcome {
 	outcome := &fleetv1.Outcome{
 		State:           sandqv1.State_FAILED,
 		ExitCode:        int32(result.Status.ExitStatus()),
@@ -25,11 +30,11 @@ func verdict(result *sandbox.Result, limits *sandqv1.Limits) *fleetv1.Outcome {
 	}
 	hit := func(state sandqv1.State, limit sandqv1.Limit, what, field string, value any) {
 		outcome.State, outcome.LimitHit = state, limit
-		outcome.Message = fmt.Sprintf("the job %s (limits.%s is %v)", what, field, value)
+		outcome.Message = fmt.Sprintf("%s %s (%s.%s is %v)", who, what, limitsName, field, value)
 	}
 	switch ending := result.Ending; {
 	case ending == sandbox.Cancelled:
-		outcome.State, outcome.Message = sandqv1.State_CANCELLED, "the job was cancelled while it ran"
+		outcome.State, outcome.Message = sandqv1.State_CANCELLED, who+" was cancelled while it ran"
 	case ending == sandbox.WallExceeded:
 		hit(sandqv1.State_TIMED_OUT, sandqv1.Limit_WALL_TIME, "ran out of time", "wall_seconds", limits.GetWallSeconds())
 	case ending == sandbox.CPUExceeded:

@@ -1,7 +1,9 @@
 package runtimes
 
 import (
+	"cmp"
 	"iter"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -31,14 +33,44 @@ var servedBy = sync.OnceValue(func() map[string]int {
 			places[name] = slices.Index(profiles, p)
 		}
 	}
-	places["scipy"], places["sklearn"], places["seaborn"] = places["numpy"], places["numpy"], places["matplotlib"]
 	return places
 })
+
+// builtOn gives, for a library that no profile has, the one that it imports.
+var builtOn = map[string]string{"scipy": "numpy", "sklearn": "numpy", "seaborn": "matplotlib"}
+
+// ownProfiles are a runtime's own: each is Wide and a list of modules.
+type ownProfiles map[Profile][]string
+
+// best gives the one with the most of those imports that no other kind of profile has, if any has one.
+func (own ownProfiles) best(source string) (best Profile) {
+	if len(own) == 0 {
+		return ""
+	}
+	wanted := map[string]bool{}
+	for name := range importedNames(source) {
+		_, served := servedBy()[name]
+		wanted[name] = !served
+	}
+	most := 0
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		has := map[string]bool{}
+		for _, module := range own[name] {
+			if top, _, _ := strings.Cut(module, "."); wanted[top] {
+				has[top] = true
+			}
+		}
+		if len(has) > most {
+			best, most = name, len(has)
+		}
+	}
+	return best
+}
 
 func (p Profile) source() string { return pythonFile("profiles/" + string(p) + ".txt") }
 
 // numerical tells that the profile has libraries which, once loaded, cannot be loaded again.
-func (p Profile) numerical() bool { return p == Data || p == Plot }
+func (p Profile) numerical() bool { return p != "" && p != Bare && p != Std && p != Wide }
 
 // importedNames gives the first name of each dotted word, on the lines that may import something.
 func importedNames(source string) iter.Seq[string] {
@@ -86,23 +118,24 @@ var (
 // MinWarmMemoryMB is the least that a forked child is sure to fit in before its job starts.
 const MinWarmMemoryMB = 16
 
-func (t Traits) wants() Profile {
+func (t Traits) wants(own ownProfiles) Profile {
 	if t.Unread || t.MemoryMB < MinWarmMemoryMB || t.mentions(forkTellers...) || t.mentions(importChangers...) || slices.ContainsFunc(t.Env, isStartupVariable) {
 		return ""
 	}
 	place := 0
 	for name := range importedNames(t.Source) {
-		place = max(place, servedBy()[name])
+		place = max(place, servedBy()[cmp.Or(builtOn[name], name)])
 	}
-	if !profiles[place].numerical() {
-		return profiles[place]
+	profile := cmp.Or(own.best(t.Source), profiles[place])
+	if !profile.numerical() {
+		return profile
 	}
 	// A server's libraries have settled on one thread, and on their defaults.
 	given := strings.Join(slices.Concat(t.Env, t.Paths), "\n")
 	if t.CPUs > 1 || t.mentions("sys.modules[") || t.mentions(importSettings...) || containsAny(given, importSettings) {
 		return Wide
 	}
-	return profiles[place]
+	return profile
 }
 
 func isStartupVariable(pair string) bool {

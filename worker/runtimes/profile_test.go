@@ -19,14 +19,14 @@ func TestLightestProfileThatFitsIsChosen(t *testing.T) {
 		"import os, numpy\nos.environ['SAMPLE']": Data,
 		"import os\nos.getppid()":                "",
 	} {
-		assert.Equal(t, want, Traits{Source: source, CPUs: 1, MemoryMB: 1024}.wants(), source)
+		assert.Equal(t, want, Traits{Source: source, CPUs: 1, MemoryMB: 1024}.wants(nil), source)
 	}
 }
 
 func TestSettingsThatAServerHasAlreadyReadRuleItOut(t *testing.T) {
 	numpy := func(t Traits) Profile {
 		t.Source, t.CPUs, t.MemoryMB = "import numpy", max(t.CPUs, 1), 1024
-		return t.wants()
+		return t.wants(nil)
 	}
 	assert.Equal(t, Data, numpy(Traits{Env: []string{"HOMEWORK=1"}}))
 	assert.Equal(t, Wide, numpy(Traits{Env: []string{"OPENBLAS_NUM_THREADS=2"}}))

@@ -18,9 +18,7 @@ func pythonFile(name string) string {
 	return string(text)
 }
 
-// pythonHookFolder holds sitecustomize.py, which answers these signals.
-const pythonHookFolder = "/opt/sandq"
-
+// sitecustomize.py answers these signals.
 var pythonLastCalls = []unix.Signal{63, 64}
 
 // Flushing tells how a Python job comes to hand over what it prints: by a signal, which most
@@ -37,5 +35,5 @@ func (t Traits) Flushing(long bool) (signal unix.Signal, env []string) {
 }
 
 func addPythonHook(env map[string]string) {
-	env["PYTHONPATH"] = strings.TrimSuffix(pythonHookFolder+":"+env["PYTHONPATH"], ":")
+	env["PYTHONPATH"] = strings.TrimSuffix(ownFolder+":"+env["PYTHONPATH"], ":")
 }

@@ -1,133 +1,153 @@
-// Package runtimes owns how each language's jobs are started: the root that they see, their
-// command and environment, and for Python the warm profiles.
+// Package runtimes owns how each language's jobs are started: the settings that describe a runtime,
+// the root that its jobs see, their commands and environment, and for Python the warm profiles.
 package runtimes
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"context"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"os"
-	"path/filepath"
+	"path"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/sandq-dev/sandq/internal/language"
-	"github.com/sandq-dev/sandq/worker/sandbox"
+	"github.com/sandq-dev/sandq/worker/runtimes/image"
 	"github.com/sandq-dev/sandq/worker/sandbox/rootfs"
 )
 
-// A Runtime is one language's interpreter.
+// A Runtime is its Settings, made good on this machine.
 type Runtime struct {
-	language.Language
-	// Path is the interpreter's, the same on the host and in a cell.
-	Path string
-	// Digest changes when the interpreter or the host's packages do.
-	Digest string
-	// VersionArgs make the interpreter print its version.
-	VersionArgs []string
+	Settings
+	// Identity is empty until Identify is called.
+	Identity
 	// LastCalls: see sandbox.Job.
 	LastCalls []unix.Signal
 
-	// OutOfMemory is what the interpreter says as it aborts at a heap limit of its own.
-	OutOfMemory string
-
-	program string
-	// flags come before the source.
-	flags func(memoryMB int) []string
-	// adjust has the last word on the environment.
-	adjust func(env map[string]string)
+	// base is the folder that jobs have for a root, or empty for the host's programs.
+	base        string
+	imageDigest string
+	mounts      []rootfs.Mount
+	env         map[string]string
+	// roots has a *rootfs.Root for each number of CPUs.
+	roots *sync.Map
 }
 
-var known = []Runtime{
-	{
-		Language: language.Python, program: "python3", VersionArgs: []string{"-c", "import sys; print(sys.version.split()[0])"},
-		LastCalls: pythonLastCalls, adjust: addPythonHook,
-	},
-	{
-		Language: language.JavaScript, program: "node", VersionArgs: []string{"-p", "process.versions.node"},
-		flags: nodeFlags, OutOfMemory: "JavaScript heap out of memory",
-	},
-	{Language: language.Bash, program: "bash", VersionArgs: []string{"-c", `echo "${BASH_VERSION%%(*}"`}},
-}
+// ErrNotInstalled tells that a runtime's program is not in its root.
+var ErrNotInstalled = errors.New("not installed")
 
-// nodeFlags sizes the heap, leaving room for the rest of Node. It would otherwise go by the host's
-// memory, and collect garbage only after the job had been killed for it.
-func nodeFlags(memoryMB int) []string {
-	return []string{"--max-old-space-size=" + strconv.Itoa(memoryMB-min(memoryMB/2, 96+memoryMB/16))}
-}
+// imagePatience bounds the fetching of an image, which the worker's start waits for.
+const imagePatience = 30 * time.Minute
 
-// Interpreters are looked for here, and never on PATH, where one may be a shim in somebody's home.
-var systemFolders = []string{"/usr/bin", "/usr/local/bin"}
-
-// Installed lists the runtimes that this host has.
-func Installed() ([]Runtime, error) {
-	var found []Runtime
-	for _, r := range known {
-		for _, folder := range systemFolders {
-			path := filepath.Join(folder, r.program)
-			if target, err := filepath.EvalSymlinks(path); err != nil || !strings.HasPrefix(target, "/usr/") {
-				continue
-			}
-			digest, err := digestOf(path)
-			if err != nil {
-				return nil, fmt.Errorf("reading %s: %w", path, err)
-			}
-			r.Path, r.Digest = path, digest
-			found = append(found, r)
-			break
+// Open finds the runtime's root and programs, and fetches its image unless that is in cache.
+func (s Settings) Open(ctx context.Context, cache Cache) (*Runtime, error) {
+	r := &Runtime{Settings: s, base: s.Root, roots: &hostRoots, env: map[string]string{
+		"PATH": "/usr/bin:/bin:/usr/local/bin", "LANG": "C.UTF-8",
+		// Numerical libraries would start a thread for each of the host's processors.
+		"OMP_NUM_THREADS": "$CPUS",
+	}}
+	if s.Image != nil {
+		if err := r.unpack(ctx, cache); err != nil {
+			return nil, err
 		}
 	}
-	return found, nil
+	r.env["HOME"], r.env["USER"], r.env["LOGNAME"] = rootfs.HomeFolder, user, user
+	maps.Copy(r.env, s.Env)
+	folders, mounts := s.Path, s.Mounts
+	if s.Prefix != "" {
+		folders = slices.Concat([]string{path.Join(s.Prefix, "bin")}, folders)
+		mounts = slices.Concat(mounts, []string{s.Prefix}, r.interpreterOfVirtualenv())
+	}
+	r.env["PATH"] = strings.Join(append(slices.Clone(folders), r.env["PATH"]), ":")
+	// A folder comes before what is in it.
+	for _, mount := range slices.Compact(slices.Sorted(slices.Values(mounts))) {
+		if _, err := os.Stat(mount); err != nil {
+			return nil, err
+		}
+		r.mounts = append(r.mounts, rootfs.Mount{Source: mount, Target: followVarTmp(path.Clean(mount))})
+	}
+	if r.base != "" || len(r.mounts) > 0 {
+		r.roots = new(sync.Map)
+	}
+	if s.Language == language.Python.Name {
+		r.LastCalls = pythonLastCalls
+	}
+	return r, r.findPrograms()
 }
 
-// digestOf covers the host's list of packages, where it keeps one, and the interpreter's file.
-func digestOf(interpreter string) (string, error) {
-	info, err := os.Stat(interpreter)
+func (r *Runtime) unpack(ctx context.Context, cache Cache) error {
+	source := image.Source{Reference: r.Image.Reference, Username: r.Image.Username, Tarball: r.Image.Tarball, Digest: r.Image.Digest}
+	if r.Image.PasswordFile != "" {
+		password, err := os.ReadFile(r.Image.PasswordFile)
+		if err != nil {
+			return err
+		}
+		source.Password = strings.TrimRight(strings.TrimPrefix(string(password), "\ufeff"), "\r\n")
+	}
+	folder, err := cache.folder("images")
 	if err != nil {
-		return "", err
+		return err
 	}
-	packages, err := os.ReadFile("/var/lib/dpkg/status")
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return "", err
-	}
-	hash := sha256.New()
-	_, _ = fmt.Fprintln(hash, interpreter, info.Size(), info.ModTime().Unix())
-	for line := range strings.Lines(string(packages)) {
-		if strings.HasPrefix(line, "Package: ") || strings.HasPrefix(line, "Version: ") {
-			_, _ = io.WriteString(hash, line)
+	ctx, cancel := context.WithTimeout(ctx, imagePatience)
+	defer cancel()
+	unpacked, err := image.Unpack(ctx, source, folder)
+	r.base, r.imageDigest = unpacked.Root, unpacked.Digest
+	setAll(r.env, unpacked.Env)
+	return err
+}
+
+// interpreterOfVirtualenv gives the folder of the Python that the prefix was made with, if that is
+// a virtualenv and jobs would not otherwise see it.
+func (r *Runtime) interpreterOfVirtualenv() []string {
+	config, _ := os.ReadFile(path.Join(r.Prefix, "pyvenv.cfg")) // Other prefixes have none.
+	for line := range strings.Lines(string(config)) {
+		key, home, _ := strings.Cut(line, "=")
+		folder := path.Dir(strings.TrimSpace(home))
+		if strings.TrimSpace(key) == "home" && r.base == "" && path.IsAbs(folder) && !within(folder, "/usr") && hidden(folder) == "" {
+			return []string{folder}
 		}
 	}
-	return "sha256:" + hex.EncodeToString(hash.Sum(nil)), nil
+	return nil
 }
 
-// Command starts a job's source cold. env holds NAME=value, and wins over the defaults.
-func (r *Runtime) Command(options, args, env []string, cpus, memoryMB int) sandbox.Command {
-	values := map[string]string{
-		"PATH": "/usr/bin:/bin:/usr/local/bin", "HOME": rootfs.HomeFolder, "USER": user, "LOGNAME": user, "LANG": "C.UTF-8",
+// findPrograms gives each command its program's full path, so that a job's own PATH has no say in it.
+func (r *Runtime) findPrograms() error {
+	r.Prepare = slices.Clone(r.Prepare)
+	commands := []*Command{&r.Run, &r.Probe, &r.Compile}
+	for i := range r.Prepare {
+		commands = append(commands, &r.Prepare[i].Run)
 	}
-	for _, pair := range append(threadPools(cpus), env...) {
-		name, value, _ := strings.Cut(pair, "=")
-		values[name] = value
+	for _, command := range commands {
+		if len(*command) == 0 || strings.Contains((*command)[0], "/") {
+			continue
+		}
+		program, folders := (*command)[0], strings.Split(r.env["PATH"], ":")
+		i := slices.IndexFunc(folders, func(folder string) bool { return r.has(path.Join(folder, program)) })
+		if i < 0 {
+			return fmt.Errorf("%w: there is no %s in %s", ErrNotInstalled, program, r.env["PATH"])
+		}
+		*command = slices.Concat([]string{path.Join(folders[i], program)}, (*command)[1:])
 	}
-	if r.adjust != nil {
-		r.adjust(values)
-	}
-	var flags []string
-	if r.flags != nil {
-		flags = r.flags(memoryMB)
-	}
-	command := sandbox.Command{Args: slices.Concat([]string{r.Path}, flags, options, []string{r.Source}, args)}
-	for name, value := range values {
-		command.Env = append(command.Env, name+"="+value)
-	}
-	slices.Sort(command.Env)
-	return command
+	return nil
 }
 
-// threadPools keeps numerical libraries from starting a thread for each of the host's processors.
-func threadPools(cpus int) []string { return []string{"OMP_NUM_THREADS=" + strconv.Itoa(cpus)} }
+// has tells whether jobs see something at a path. A link there counts even if it is broken, or a
+// prefix that has lost its interpreter would quietly get the host's.
+func (r *Runtime) has(name string) bool {
+	top := r.base
+	if top == "" || slices.ContainsFunc(r.mounts, func(m rootfs.Mount) bool { return within(name, path.Clean(m.Source)) }) {
+		top = "/"
+	}
+	root, err := unix.Open(top, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = unix.Close(root) }()
+	fd, err := unix.Openat2(root, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT})
+	return err == nil && unix.Close(fd) == nil
+}

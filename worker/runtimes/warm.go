@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 
 // Warm keeps Python's warm profiles: fork servers with modules already imported.
 type Warm struct {
+	python   *Runtime
 	logger   *slog.Logger
 	profiles map[Profile]*profile
 }
@@ -23,10 +25,8 @@ type profile struct {
 
 // NewWarm describes the profiles to the sandbox. Each starts when a job first needs it.
 func NewWarm(box *sandbox.Sandbox, python *Runtime, logger *slog.Logger) *Warm {
-	w := &Warm{logger: logger, profiles: map[Profile]*profile{}}
-	var imports []string
-	for _, name := range profiles {
-		imports = append(imports, name.source())
+	w := &Warm{python: python, logger: logger, profiles: map[Profile]*profile{}}
+	add := func(name Profile, imports []string) {
 		files := map[string]string{python.Source: pythonFile("server.py"), "profile.txt": strings.Join(imports, "\n")}
 		modules, _ := fs.Glob(pythonFiles, "python/*.py") // It fails only for a bad pattern.
 		for _, module := range modules {
@@ -35,16 +35,30 @@ func NewWarm(box *sandbox.Sandbox, python *Runtime, logger *slog.Logger) *Warm {
 			}
 		}
 		// Otherwise each child would look up every C function that the server has not yet called.
-		command := python.Command(nil, nil, []string{"LD_BIND_NOW=1"}, 1, MinWarmMemoryMB)
-		launch := sandbox.Launch{Root: *Root(1), Command: command, Files: files}
+		command := python.Command(python.Run, nil, []string{"LD_BIND_NOW=1"}, serverSize)
+		launch := sandbox.Launch{Root: *python.RootFor(serverSize.CPUs), Command: command, Files: files}
 		w.profiles[name] = &profile{forker: box.NewForker(launch)}
+	}
+	var imports []string
+	for _, name := range profiles {
+		imports = append(imports, name.source())
+		add(name, imports)
+	}
+	for name, modules := range python.Profiles {
+		own := slices.Clone(imports[:slices.Index(profiles, Wide)+1])
+		for _, module := range modules {
+			own = append(own, "import "+module+"\n")
+		}
+		add(name, own)
 	}
 	return w
 }
 
+var serverSize = Size{CPUs: 1, MemoryMB: MinWarmMemoryMB}
+
 // Choose gives the lightest profile that serves a job, and its forker. With none, it starts cold.
 func (w *Warm) Choose(job Traits) (Profile, *sandbox.Forker) {
-	name := job.wants()
+	name := job.wants(w.python.Profiles)
 	if name.numerical() {
 		if packages, up := w.start(name); up && !job.replacesAny(packages) {
 			return name, w.profiles[name].forker
@@ -65,16 +79,19 @@ func (w *Warm) start(name Profile) (packages string, up bool) {
 	packages, err := p.forker.Greeting()
 	if err != nil {
 		p.failed.Do(func() {
-			w.logger.Warn("a warm profile does not start; its jobs run slower", "profile", name, "error", err)
+			w.logger.Warn("a warm profile does not start; its jobs run slower", "runtime", w.python.Name, "profile", name, "error", err)
 		})
 	}
 	return packages, err == nil
 }
 
-// WarmCommand is what a job adds to its server's command, which is that of a job with one CPU.
-func WarmCommand(args, env []string, cpus int) sandbox.Command {
-	if cpus > 1 {
-		env = append(threadPools(cpus), env...)
+// Command is what a job adds to its server's command.
+func (w *Warm) Command(args, env []string, size Size) sandbox.Command {
+	var resized []string
+	for name, value := range w.python.env {
+		if own := w.python.expand(value, size); own != w.python.expand(value, serverSize) {
+			resized = append(resized, name+"="+own)
+		}
 	}
-	return sandbox.Command{Args: args, Env: env}
+	return sandbox.Command{Args: args, Env: append(resized, env...)}
 }

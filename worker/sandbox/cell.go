@@ -65,7 +65,13 @@ func (c *cell) build() (err error) {
 		return err
 	}
 	defer link.CloseAll(doors...)
-	if c.network, err = c.init.Call(inside.Order{Do: inside.SetUp, Root: &root, Unified: s.cgroups.Unified()}, doors...); err != nil {
+	if err := c.init.Send(inside.Order{Do: inside.SetUp, Root: &root, Unified: s.cgroups.Unified()}, doors...); err != nil {
+		return err
+	}
+	if err := inside.OpenSources(c.init, &root); err != nil {
+		return err
+	}
+	if c.network, err = c.init.Await(); err != nil {
 		return err
 	}
 	if c.quiet, err = c.networkState(); err != nil {

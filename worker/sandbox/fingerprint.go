@@ -6,20 +6,37 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandq-dev/sandq/worker/sandbox/link"
 )
 
 // empty leaves the folders as they were when mounted. Most jobs write nothing, and taking their
 // input files away is then enough. After any other, the mounts are replaced.
 func (s *scratch) empty() error {
 	for name := range s.inputs {
-		if path.Dir(name) == "." {
-			_ = unix.Unlinkat(s.jobFolder(), name, 0) // What stays shows in the fingerprint.
-		}
+		s.remove(name)
 	}
 	if now, err := s.fingerprint(); err == nil && now.equal(s.pristine) {
 		return nil
 	}
 	return s.mount()
+}
+
+// remove takes an input file away, and the folders that it leaves empty. What stays shows in the
+// fingerprint.
+func (s *scratch) remove(name string) {
+	flags := 0
+	for ; path.Dir(name) != "."; name, flags = path.Dir(name), unix.AT_REMOVEDIR {
+		parent, err := s.open(path.Dir(name), unix.O_PATH|unix.O_DIRECTORY, 0)
+		if err != nil {
+			return
+		}
+		err = unix.Unlinkat(parent, path.Base(name), flags)
+		if link.CloseAll(parent); err != nil {
+			return
+		}
+	}
+	_ = unix.Unlinkat(s.jobFolder(), name, flags)
 }
 
 // A fingerprint is everything that a job can change about empty scratch folders.

@@ -146,6 +146,9 @@ func (f *Forker) start() (*server, error) {
 	giveUp := time.AfterFunc(startPatience, func() { _ = near.Close() })
 	defer giveUp.Stop()
 	if err = near.Send(f.launch); err == nil {
+		err = inside.OpenSources(near, &f.launch.Root)
+	}
+	if err == nil {
 		_, err = near.Receive(&s.greeting)
 	}
 	if err != nil {

@@ -62,6 +62,14 @@ type Content struct {
 	Write func(io.Writer) error
 }
 
+// Bytes is Content that is in memory.
+func Bytes(data []byte) Content {
+	return Content{Size: int64(len(data)), Write: func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}}
+}
+
 // A File is put in the job's folder before it starts.
 type File struct {
 	Path       string

@@ -24,3 +24,8 @@ const (
 	// itself, and as the three bytes of U+FFFD. The last term is room for everything else.
 	MaxReplyBytes = 4*MaxOutputMB<<20 + MaxResultFileBytes + 16<<20
 )
+
+// DefaultCompileLimits are a compiler's, where a job sets none. Its cpus are the job's.
+func DefaultCompileLimits() *Limits {
+	return &Limits{WallSeconds: 60, CpuSeconds: 60, MemoryMb: 1024, Processes: 256, DiskMb: 256, OutputMb: 1}
+}

@@ -21,7 +21,12 @@ if TYPE_CHECKING:
 BUILTINS = dict(vars(builtins))
 __builtins__ = BUILTINS  # type: ignore[assignment]
 importlib: "Any" = sys.modules["_frozen_importlib"]
-SYSTEM_PATH = frozenset(entry for entry in sys.path if entry.startswith("/usr/"))
+# The folders on the path that are the runtime's, and so hold nothing of a job's.
+SYSTEM_PATH = frozenset(
+    entry
+    for entry in sys.path
+    if entry.startswith(sys.base_prefix + "/") or (access(entry, os.F_OK) and not access(entry, os.W_OK))
+)
 find_and_load: "Callable[[str, object], Any]" = importlib._find_and_load
 real_import, real_at_fork, real_at_exit = builtins.__import__, os.register_at_fork, atexit.register
 

@@ -44,13 +44,14 @@ const (
 )
 
 type cell struct {
+	worker  *link.Link
 	starter *starter
 	scratch rootfs.Scratch
 	mounted bool
 }
 
 func runCell(worker *link.Link) error {
-	var c cell
+	c := cell{worker: worker}
 	return answer(worker, c.obey)
 }
 
@@ -82,7 +83,7 @@ func (c *cell) setUp(order Order, helperDoors []int) (_ []int, err error) {
 	if err := raiseLoopback(); err != nil {
 		return nil, fmt.Errorf("raising loopback: %w", err)
 	}
-	if err := order.Root.Enter(); err != nil {
+	if err := enterRoot(c.worker, order.Root); err != nil {
 		return nil, err
 	}
 	c.scratch = order.Root.Scratch

@@ -31,7 +31,7 @@ func runLauncher(worker *link.Link) error {
 	if _, err := worker.Receive(&launch); err != nil {
 		return err
 	}
-	if err := launch.Root.Enter(); err != nil {
+	if err := enterRoot(worker, &launch.Root); err != nil {
 		return err
 	}
 	_, err := launch.Root.Scratch.Mount(serverScratch) // The exec closes the descriptors.

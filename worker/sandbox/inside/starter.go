@@ -6,8 +6,10 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -97,16 +99,44 @@ func (s *starter) fork(command Command, streams, cgroup []int) (err error) {
 			return err
 		}
 	}
-	s.pid, err = syscall.ForkExec(command.Args[0], command.Args, &syscall.ProcAttr{
-		Dir:   rootfs.JobFolder,
-		Env:   command.Env,
-		Files: pointers(streams),
-		Sys:   attributes,
-	})
-	if err != nil {
-		return fmt.Errorf("starting %s: %w", command.Args[0], err)
+	process := &syscall.ProcAttr{Dir: rootfs.JobFolder, Env: command.Env, Files: pointers(streams), Sys: attributes}
+	s.pid, err = syscall.ForkExec(command.Args[0], command.Args, process)
+	// A child of the worker's holds what the worker was writing as it forked, until it execs.
+	for tries := 0; errors.Is(err, unix.ETXTBSY) && tries < 1000; tries++ {
+		time.Sleep(5 * time.Millisecond)
+		s.pid, err = syscall.ForkExec(command.Args[0], command.Args, process)
 	}
-	return nil
+	if err == nil {
+		return nil
+	}
+	if status := unrunnable(command.Args[0], err); status != 0 {
+		_, _ = unix.Write(streams[2], fmt.Appendf(nil, "%s: %v\n", command.Args[0], err)) // The pipe is empty.
+		s.tell(Exit{Status: unix.WaitStatus(status << 8)})
+		return nil
+	}
+	return fmt.Errorf("starting %s: %w", command.Args[0], err)
+}
+
+// unrunnable gives the status that a shell would, if a program in the job's own folder is to blame
+// for not starting. Any other failure is the sandbox's.
+func unrunnable(program string, err error) int {
+	if !strings.HasPrefix(program, rootfs.JobFolder+"/") {
+		return 0
+	}
+	switch errno, _ := errors.AsType[unix.Errno](err); errno {
+	case unix.ENOENT, unix.ENOTDIR:
+		return 127
+	case unix.EACCES, unix.ENOEXEC, unix.ELIBBAD, unix.EISDIR, unix.ELOOP, unix.EIO:
+		return 126
+	}
+	return 0
+}
+
+// tell ends the job's control socket. If the worker no longer listens, there is nobody to tell.
+func (s *starter) tell(exit Exit) {
+	_, _ = s.control.Write(exit.encode())
+	_ = s.control.Close()
+	s.pid = 0
 }
 
 func enter(doors []int) error {
@@ -133,10 +163,7 @@ func (s *starter) reap(options int) {
 			return
 		}
 		if pid == s.pid {
-			// If the worker no longer listens, there is nobody to tell.
-			_, _ = s.control.Write(Exit{status, usage.Maxrss}.encode())
-			_ = s.control.Close()
-			s.pid = 0
+			s.tell(Exit{status, usage.Maxrss})
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 const (
 	maxMessage     = 128 << 10
-	maxDescriptors = 16
+	maxDescriptors = 40
 )
 
 // A Link is one end of a socket pair that keeps messages apart. It serves one call at a time.

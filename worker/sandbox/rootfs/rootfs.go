@@ -14,6 +14,9 @@ import (
 
 // A Root describes a file system. /dev, /proc and the scratch folders are added to it.
 type Root struct {
+	// Base, if set, is a folder of the host's that is shown read-only wherever nothing else is.
+	Base   string  `json:",omitempty"`
+	Mounts []Mount `json:",omitempty"`
 	// Binds are paths of the host's, shown read-only at the same place. A symbolic link is copied
 	// and not followed, and a path that is missing is passed over.
 	Binds []string
@@ -46,7 +49,8 @@ var devices = Root{
 var shownInProc = []string{"cpuinfo", "filesystems", "loadavg", "meminfo", "stat", "sys", "sysvipc", "uptime", "version", "vmstat"}
 
 // Enter builds the root and makes it the calling process's, which has a mount namespace to itself.
-func (r Root) Enter() error {
+// It is given a descriptor, opened in that namespace, of each of the Sources.
+func (r Root) Enter(sources []int) error {
 	for _, step := range []struct {
 		name string
 		do   func() error
@@ -54,6 +58,7 @@ func (r Root) Enter() error {
 		{"moving to an empty root", r.pivot},
 		{"filling the root", r.fill},
 		{"filling /dev", devices.fill},
+		{"adding the runtime's folders", func() error { return r.graft(sources) }},
 		{"mounting /proc", mountProc},
 		{"making the root read-only", seal},
 	} {
@@ -106,18 +111,31 @@ func bind(path string) error {
 	case err != nil:
 		return err
 	case info.Mode()&fs.ModeSymlink != 0:
-		target, err := os.Readlink(host + path)
-		return errors.Join(err, os.Symlink(target, path))
-	case info.IsDir():
-		err = os.Mkdir(path, 0o755)
-	default:
-		err = os.WriteFile(path, nil, 0o644)
+		return copyLink(host+path, path)
 	}
-	if err == nil {
-		err = unix.Mount(host+path, path, "", unix.MS_BIND|unix.MS_REC, "")
+	return mountAt(host+path, path)
+}
+
+func copyLink(source, path string) error {
+	target, err := os.Readlink(source)
+	return errors.Join(err, os.Symlink(target, path))
+}
+
+// mountAt binds a file or folder, and makes a place for it unless there is one.
+func mountAt(source, target string) error {
+	info, err := os.Stat(source)
+	switch {
+	case err != nil:
+	case info.IsDir():
+		err = unix.Mkdir(target, 0o755)
+	default:
+		err = unix.Mknod(target, unix.S_IFREG|0o644, 0)
+	}
+	if err == nil || errors.Is(err, fs.ErrExist) {
+		err = unix.Mount(source, target, "", unix.MS_BIND|unix.MS_REC, "")
 	}
 	if err != nil {
-		return fmt.Errorf("binding %s: %w", path, err)
+		return fmt.Errorf("binding %s: %w", target, err)
 	}
 	return nil
 }

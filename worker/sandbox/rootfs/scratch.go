@@ -71,7 +71,7 @@ func (s Scratch) divide() (fds []int, err error) {
 		}
 	}
 	const shared = os.ModeSticky | 0o777
-	if err = errors.Join(err, os.Chmod("/tmp", shared), os.Chmod(sharedMemory, shared)); err != nil {
+	if err = errors.Join(err, os.Chmod("/tmp", shared), os.Chmod(sharedMemory, shared), showInTmp()); err != nil {
 		return fds, fmt.Errorf("mounting the scratch folders: %w", err)
 	}
 	return fds, nil

@@ -80,6 +80,8 @@ var guarded = []guard{
 	{"unshare", unix.EPERM, []condition{lacks(0, unix.CLONE_NEWUSER)}},
 	// A job shares its init's uid, and could otherwise set the limits of the next job.
 	{"prlimit64", unix.EPERM, []condition{is(0, 0)}},
+	// ThreadSanitizer asks for its persona, and starts again with its addresses not randomised.
+	{"personality", unix.EPERM, []condition{is(0, 0xffffffff, 0, 0x40000)}},
 	// Other families reach the hypervisor (vsock) or make the host load modules.
 	{"socket", unix.EAFNOSUPPORT, []condition{
 		is(0, unix.AF_UNIX),

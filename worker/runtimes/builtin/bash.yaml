@@ -1,0 +1,4 @@
+runtimes:
+  bash:
+    probe: [bash, -c, 'echo "${BASH_VERSION%%(*}"']
+    run: [bash, $SOURCE]
