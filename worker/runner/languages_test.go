@@ -140,3 +140,28 @@ func TestCodeThatDoesNotCompileGetsTheCompilersWords(t *testing.T) {
 		})
 	}
 }
+
+func TestCompilersUseWhatWasPreparedForThem(t *testing.T) {
+	t.Parallel()
+	for language, c := range map[string]struct {
+		code, sign string
+		flags      []string
+	}{
+		"cpp": {"#include <bits/stdc++.h>\n#include <bits/stdc++.h>\nint main() {}", "! /opt/sandq/prepared/stdc++/bits/stdc++.h.gch", []string{"-H"}},
+		"java": {`class A { public static void main(String[] a) throws Exception {
+			System.out.print(java.nio.file.Files.readString(java.nio.file.Path.of("/proc/self/maps"))); } }`, "/opt/sandq/prepared/classes/shared.jsa", nil},
+		// The go command would have named the package in the program.
+		"go": {`package main
+			import ("bytes"; "fmt"; "os")
+			func main() { self, _ := os.ReadFile(os.Args[0]); fmt.Print("named: ", bytes.Contains(self, bytes.ToLower([]byte("COMMAND-LINE-ARGUMENTS")))) }`, "named: false", nil},
+	} {
+		t.Run(language, func(t *testing.T) {
+			t.Parallel()
+			// A compile that hits a limit waits for the preparation.
+			run(t, spec(language, c.code+"\n", compileLimits(&sandqv1.Limits{MemoryMb: 4})))
+			outcome := run(t, spec(language, c.code, flags(c.flags...)))
+			assert.Equal(t, sandqv1.State_SUCCEEDED, outcome.GetState())
+			assert.Contains(t, string(outcome.GetCompilation().GetOutput())+text(outcome.GetStdout()), c.sign)
+		})
+	}
+}

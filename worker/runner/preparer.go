@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	"github.com/sandq-dev/sandq/worker/runtimes"
 	"github.com/sandq-dev/sandq/worker/sandbox"
@@ -22,6 +24,8 @@ var stepLimits = &sandqv1.Limits{WallSeconds: 1800, CpuSeconds: 1800, MemoryMb: 
 type preparer struct {
 	sandbox *sandbox.Sandbox
 	logger  *slog.Logger
+	// haste is how many CPUs a step has that jobs wait for.
+	haste   int32
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -31,8 +35,8 @@ type preparer struct {
 	mu sync.Mutex
 }
 
-func newPreparer(box *sandbox.Sandbox, logger *slog.Logger) *preparer {
-	p := &preparer{sandbox: box, logger: logger}
+func newPreparer(box *sandbox.Sandbox, cpus int, logger *slog.Logger) *preparer {
+	p := &preparer{sandbox: box, logger: logger, haste: int32(min(cpus, 2))}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	return p
 }
@@ -77,15 +81,18 @@ func (p *preparer) setOff(rt *runtime, s *step, earlier []*step) {
 		if awaitSteps(p.ctx, earlier) != nil {
 			return
 		}
-		if !s.Wait {
+		limits := proto.CloneOf(stepLimits)
+		if s.Wait {
+			limits.Cpus = p.haste
+		} else {
 			p.background.Lock()
 			defer p.background.Unlock()
 		}
 		began, log := time.Now(), p.logger.With("runtime", rt.Name, "step", s.Name)
 		err := rt.shelf.Stock(p.ctx, s.Name, func(keep func(*sandbox.Folder) error) error {
-			job := rt.toolJob(preparingTenant, s.Run, nil, stepLimits)
+			job := rt.toolJob(preparingTenant, s.Run, nil, limits)
 			job.Collect = keep
-			_, err := runTool(p.ctx, p.sandbox, job, stepLimits)
+			_, err := runTool(p.ctx, p.sandbox, job, limits)
 			return err
 		})
 		if err == nil {

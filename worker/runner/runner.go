@@ -56,7 +56,7 @@ func New(config Config) (*Runner, error) {
 	}
 	r := &Runner{
 		sandbox: box, runtimes: map[string]*runtime{}, missing: map[string]error{}, builds: newBuilds(buildLife, buildRoom),
-		preparer: newPreparer(box, config.Logger), diskDir: config.DiskDir, logger: config.Logger,
+		preparer: newPreparer(box, config.CPUs, config.Logger), diskDir: config.DiskDir, logger: config.Logger,
 	}
 	if err := r.offerAll(settings, config.Cache); err != nil {
 		return nil, errors.Join(err, r.Close())

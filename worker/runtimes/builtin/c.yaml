@@ -57,4 +57,5 @@ runtimes:
           set -e
           mkdir $BUILD/bits
           printf '#pragma GCC system_header\n#include_next <bits/stdc++.h>\n' >$BUILD/bits/stdc++.h
-          echo '#include <bits/stdc++.h>' | g++ -O2 -pipe -pthread -x c++-header - -o $BUILD/bits/stdc++.h.gch
+          echo '#include <bits/stdc++.h>' >/tmp/all.h
+          g++ -O2 -pipe -pthread -x c++-header /tmp/all.h -o $BUILD/bits/stdc++.h.gch

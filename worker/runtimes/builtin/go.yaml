@@ -14,12 +14,12 @@ runtimes:
           export HOME= GOCACHE=$BUILD/cache GOGC=400
           go env GOTOOLDIR >$BUILD/tools
           go list -deps -export -f '{{if .Export}}packagefile {{.ImportPath}}={{.Export}}{{end}}' \
-            bufio container/heap container/list container/ring context crypto/md5 encoding/hex encoding/json fmt log \
-            math/big math/cmplx math/rand os regexp sort sync/atomic time >/tmp/packages
+            bufio container/heap container/list container/ring context crypto/md5 encoding/hex encoding/json fmt io/ioutil log \
+            math/big math/cmplx math/rand os regexp runtime/debug sort sync/atomic time >/tmp/packages
           sed "s|=$BUILD|=$PREPARED/common|" /tmp/packages >$BUILD/linked
           grep -vE '[ /](internal|vendor)[/=]' $BUILD/linked >$BUILD/importable
       - name: std
-        when: '"(archive|compress|crypto/[^m]|database|debug|embed|encoding/[^hj]|flag|go/|hash/|html|image|index|io/ioutil|log/|math/rand/|mime|net|os/|path/|runtime/|testing|text/)'
+        when: '"(net|image|testing|log/slog|crypto/[^m]\S*|(net|database|html|text|go)/\S+)"'
         run: |
           export HOME= GOCACHE=$BUILD/cache GOGC=400
           cp -rs $PREPARED/common/cache $BUILD && go build std
