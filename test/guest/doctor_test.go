@@ -67,9 +67,18 @@ func hide(t *testing.T, path string) {
 	t.Cleanup(func() { _ = unix.Unmount(path, unix.MNT_DETACH) })
 }
 
+// withoutCompilers spares the doctor what takes minutes when emulated.
+func withoutCompilers(t *testing.T) {
+	t.Helper()
+	const settings = "/tmp/interpreters.yaml"
+	require.NoError(t, os.WriteFile(settings, []byte("runtimes: {typescript: &off {disabled: true}, c: *off, cpp: *off, go: *off, java: *off, rust: *off}"), 0o644))
+	t.Setenv("SANDQ_RUNTIMES", settings)
+}
+
 // withBashAlone makes for a quick examination: emulated, the others take many seconds to start.
 func withBashAlone(t *testing.T) {
 	t.Helper()
+	withoutCompilers(t)
 	hide(t, "/usr/bin/python3")
 	hide(t, "/usr/bin/node")
 }
@@ -114,6 +123,7 @@ func TestDoctorAdvisesWhereNoCommandOfItsOwnHelps(t *testing.T) {
 }
 
 func TestDoctorOnlyWarnsOfWhatAWorkerCanDoWithout(t *testing.T) {
+	withoutCompilers(t)
 	hide(t, "/usr/bin/node")
 	hide(t, "/usr/lib/python3/dist-packages")
 	hide(t, "/usr/lib/postgresql")

@@ -18,8 +18,8 @@ var (
 	onlyChosen = flag.Bool("chosen", false, "run those of the sandbox's tests that depend on the kernel")
 )
 
-// The guest has no disk for these.
-const skipped = "OnDisk"
+// The guest has no disk for the first, and is too slow for compilers.
+const skipped = "OnDisk|ModelsWrite|CompiledProgram|CompilersWords|WasPrepared"
 
 func TestSandboxSuite(t *testing.T) {
 	pattern, wanted := *only, []string{`\S+`}
