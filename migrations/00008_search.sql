@@ -20,12 +20,13 @@ CREATE TABLE audit_blocks (
     tenant  text COLLATE "C" NOT NULL,
     unended uuid[],           -- a sample of its executions that had no result yet
     tally   jsonb,            -- those submitted in it, by principal, language and state, if all had
-    sources bytea NOT NULL,   -- which column of grams each entry's code is
+    sources bytea NOT NULL,   -- which columns of grams each entry's code has
     grams   bytea NOT NULL,
+    runs    bytea NOT NULL,   -- which short texts its code may have
     PRIMARY KEY (tenant, block)
 );
 -- Uncompressed, so that one slice can be read without the rest.
-ALTER TABLE audit_blocks ALTER grams SET STORAGE EXTERNAL, ALTER sources SET STORAGE EXTERNAL;
+ALTER TABLE audit_blocks ALTER grams SET STORAGE EXTERNAL, ALTER sources SET STORAGE EXTERNAL, ALTER runs SET STORAGE EXTERNAL;
 CREATE INDEX audit_blocks_unsettled ON audit_blocks (block) WHERE size = 0 OR unended IS NOT NULL;
 
 -- The entries in a block that have some type, principal, language, state, end user, label or code.

@@ -3,7 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/google/uuid"
@@ -17,25 +17,65 @@ import (
 type block struct {
 	number  int64
 	records []*AuditRecord
-	// sources has the grams of each distinct piece of code, and columns its position there.
-	sources []*gramSet
-	columns map[audit.Digest]int
+	// sources has the grams of each distinct piece of code, and positions its place there.
+	sources   []*gramSet
+	positions map[audit.Digest]int
+	runs      runSet
 }
+
+// A block full of longer code could not be built within IndexTimeout. Every search reads such code.
+const longestIndexedCode = 1 << 20
 
 // readBlock reads the entries of a block that come before an index.
 func (s *Store) readBlock(ctx context.Context, tenant string, number, before int64) (*block, error) {
-	b := &block{number: number, columns: map[audit.Digest]int{}}
+	b := &block{number: number, positions: map[audit.Digest]int{}, runs: newRunSet()}
 	var err error
 	b.records, err = s.readSpan(ctx, entrySpan{tenant: tenant, from: number * blockSize, to: min(before, (number+1)*blockSize)}, blockSize)
 	if err != nil {
 		return nil, err
 	}
-	return b, s.describe(ctx, tenant, b.records, func(digest audit.Digest, code *fleetv1.Content) {
-		if _, seen := b.columns[digest]; !seen {
-			b.columns[digest] = len(b.sources)
-			b.sources = append(b.sources, gramsOf(code))
+	blobs := map[*gramSet]*fleetv1.Content{}
+	err = s.describe(ctx, tenant, b.records, func(digest audit.Digest, code *fleetv1.Content) {
+		if _, seen := b.positions[digest]; seen {
+			return
+		}
+		source := &gramSet{}
+		b.positions[digest], b.sources = len(b.sources), append(b.sources, source)
+		if b.add(source, code.GetInline()); len(code.GetDigest()) > 0 {
+			blobs[source] = code
 		}
 	})
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	for source, blob := range blobs {
+		if blob.GetSize() > longestIndexedCode {
+			b.addUnread(source)
+			continue
+		}
+		text.Reset()
+		switch err := s.ReadContent(ctx, tenant, blob, &text); {
+		case errors.Is(err, ErrContentGone), errors.Is(err, ErrContentDamaged):
+			b.addUnread(source)
+		case err != nil:
+			return nil, err
+		default:
+			b.add(source, text.Bytes())
+		}
+	}
+	return b, nil
+}
+
+func (b *block) add(source *gramSet, code []byte) {
+	source.add(code)
+	b.runs.add(code)
+}
+
+// addUnread makes a source a candidate for any text.
+func (b *block) addUnread(source *gramSet) {
+	source.fill()
+	b.runs = runSet{}
 }
 
 func (r *AuditRecord) place() int { return int(r.Index % blockSize) }
@@ -58,15 +98,15 @@ func (b *block) postings() map[int64][]uint16 {
 	return byKey
 }
 
-// sourcesByPlace is what sourceAt reads.
-func (b *block) sourcesByPlace() []byte {
-	sources := make([]byte, 2*blockSize)
+// bandsByPlace is what bandAt reads, given the band of each source.
+func (b *block) bandsByPlace(bands []band) []byte {
+	byPlace := make([]byte, bandBytes*blockSize)
 	for _, r := range b.records {
 		if r.hasCode() {
-			binary.BigEndian.PutUint16(sources[2*r.place():], uint16(b.columns[*r.subject.code]+1))
+			bands[b.positions[*r.subject.code]].put(byPlace, r.place())
 		}
 	}
-	return sources
+	return byPlace
 }
 
 func (r *AuditRecord) hasCode() bool { return r.subject != nil && r.subject.code != nil }

@@ -64,13 +64,18 @@ func (s *Store) eachCandidate(ctx context.Context, span entrySpan, m *matcher, v
 
 // One statement reads a block and its terms, so that both are of the same build.
 const lookUpSQL = `
-	SELECT block, size, found.terms, found.places, CASE WHEN $7 THEN sources END, ARRAY(
-		SELECT substring(grams FROM (gram * slices / $6) * width + 1 FOR width) FROM unnest($5::integer[]) AS gram WHERE width > 0
+	SELECT block, size, found.terms, found.places, CASE WHEN code.wanted THEN sources END, ARRAY(
+		SELECT substring(grams FROM (gram::bigint * slices / $6)::integer * width + 1 FOR width)
+		FROM unnest($5::integer[]) AS gram WHERE code.wanted AND width > 0
 	)
 	FROM audit_blocks b, LATERAL (
 		SELECT array_agg(term) AS terms, array_agg(places) AS places
 		FROM audit_terms t WHERE t.tenant = $1 AND t.term = ANY($4) AND t.block = b.block
-	) found
+	) found, LATERAL (
+		SELECT $7 AND NOT EXISTS (
+			SELECT FROM unnest($8::integer[]) AS n WHERE get_bit(substring(runs FROM n / 8 + 1 FOR 1) || '\xff'::bytea, n % 8) = 0
+		) AS wanted OFFSET 0 -- Or it is worked out for each use.
+	) code
 	WHERE tenant = $1 AND block BETWEEN $2 AND $3`
 
 // lookUp gives the candidates in each block of a window. What is not indexed is all candidates.
@@ -96,7 +101,8 @@ func (s *Store) lookUp(ctx context.Context, window entrySpan, m *matcher) (map[i
 		sources        []byte
 	)
 	grams := gramsToLookUp(m.text)
-	rows, _ := s.pool.Query(ctx, lookUpSQL, window.tenant, first, last, slices.Concat(clauses...), grams, gramCount, len(m.text) > 0)
+	rows, _ := s.pool.Query(ctx, lookUpSQL, window.tenant, first, last, slices.Concat(clauses...), grams, gramCount,
+		len(m.text) > 0, runBitsToLookUp(m.text))
 	_, err := pgx.ForEachRow(rows, []any{&number, &size, &keys, &places, &sources, &sliced}, func() error {
 		candidates := blocks[number]
 		for _, clause := range clauses {
@@ -109,7 +115,7 @@ func (s *Store) lookUp(ctx context.Context, window entrySpan, m *matcher) (map[i
 			candidates.intersect(&some)
 		}
 		if len(m.text) > 0 {
-			candidates.intersect(placesWithGrams(sources, sliced))
+			candidates.intersect(placesWithGrams(sources, grams, sliced))
 		}
 		candidates.addFrom(size)
 		return nil

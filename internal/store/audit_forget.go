@@ -22,7 +22,7 @@ func (t *tx) emptyBlocks(tenant, numbers string, chosen any) {
 		ON CONFLICT (tenant) DO UPDATE SET claim = i.claim + 1, free_time = '-infinity'`, tenant)
 	t.queue(`
 		WITH emptied AS (
-			UPDATE audit_blocks SET size = 0, sources = '', slices = 0, width = 0, grams = '', tally = NULL, unended = NULL
+			UPDATE audit_blocks SET size = 0, sources = '', slices = 0, width = 0, grams = '', runs = '', tally = NULL, unended = NULL
 			WHERE tenant = $1 AND size > 0 AND block = ANY(`+numbers+`) RETURNING block
 		)
 		DELETE FROM audit_terms WHERE tenant = $1 AND block = ANY(ARRAY(SELECT block FROM emptied))`, tenant, int64(blockSize), chosen)

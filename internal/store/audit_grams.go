@@ -3,22 +3,21 @@ package store
 import (
 	"encoding/binary"
 	"iter"
+	"math"
 	"math/bits"
 	"slices"
-
-	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 )
 
 // Code is indexed by its grams: the hashes of its runs of three bytes. A block has a matrix of bits
-// with a column for each distinct source and a row, or slice, for each range of grams. Text can only
+// with columns for each distinct source and a row, or slice, for each range of grams. Text can only
 // be in a source that has all its grams, so a search reads a few slices of each block.
 //
 // This takes any bytes, punctuation included, and costs a small part of what a pg_trgm index does.
 const (
-	gramBits  = 14
+	gramBits  = 16
 	gramCount = 1 << gramBits
-	// A matrix has this many slices for each gram of its average source, which sets how full it is.
-	slicesPerGram = 6
+	// A source has about this many bits for each of its grams, which sets how full a matrix is.
+	bitsPerGram = 6
 	// Each gram of a search rules out most of what is left, so more would only be more to read.
 	mostGramsLookedUp = 12
 )
@@ -31,19 +30,24 @@ func gramOf(run []byte) uint32 {
 	return (uint32(run[0])<<16 | uint32(run[1])<<8 | uint32(run[2])) * scatter >> (32 - gramBits)
 }
 
-// gramsOf takes a blob to have every gram, as it nearly does, so it is read by every search.
-func gramsOf(code *fleetv1.Content) *gramSet {
-	set := &gramSet{}
-	if len(code.GetDigest()) > 0 {
-		for i := range set {
-			set[i] = ^uint64(0)
-		}
-	}
-	for text := code.GetInline(); len(text) >= 3; text = text[1:] {
+func (s *gramSet) add(text []byte) {
+	for ; len(text) >= 3; text = text[1:] {
 		gram := gramOf(text)
-		set[gram/64] |= 1 << (gram % 64)
+		s[gram/64] |= 1 << (gram % 64)
 	}
-	return set
+}
+
+func (s *gramSet) fill() {
+	for i := range s {
+		s[i] = math.MaxUint64
+	}
+}
+
+func (s *gramSet) count() (n int) {
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
 }
 
 // gramsToLookUp chooses grams from all along a text.
@@ -64,35 +68,61 @@ func gramsToLookUp(text []byte) []int32 {
 	return chosen
 }
 
+// A band is a source's columns. A long source shares its grams out among several, since it would
+// fill one and be a candidate in every search. An entry without code has none.
+type band struct{ first, count int }
+
+const bandBytes = 3
+
+func (b band) column(gram int) int { return b.first + gram%b.count }
+
+func (b band) put(bands []byte, place int) {
+	binary.BigEndian.PutUint16(bands[bandBytes*place:], uint16(b.first))
+	bands[bandBytes*place+2] = byte(b.count)
+}
+
+func bandAt(bands []byte, place int) band {
+	if bandBytes*(place+1) > len(bands) {
+		return band{}
+	}
+	return band{int(binary.BigEndian.Uint16(bands[bandBytes*place:])), int(bands[bandBytes*place+2])}
+}
+
 // A gramMatrix is a number of slices end to end, each of them width bytes long.
 type gramMatrix struct {
 	slices, width int
 	bits          []byte
 }
 
-func newGramMatrix(sources []*gramSet) gramMatrix {
-	total := 0
-	for _, set := range sources {
-		for _, word := range set {
-			total += bits.OnesCount64(word)
-		}
+// newGramMatrix gives the average source one column, so there are at most twice as many as sources.
+func newGramMatrix(sources []*gramSet) (gramMatrix, []band) {
+	counts, total := column(sources, (*gramSet).count), 0
+	for _, n := range counts {
+		total += n
 	}
-	m := gramMatrix{slices: min(1+slicesPerGram*total/max(1, len(sources)), gramCount), width: (len(sources) + 7) / 8}
+	m := gramMatrix{slices: min(1+bitsPerGram*total/max(1, len(sources)), gramCount)}
+	bands, columns := make([]band, len(sources)), 0
+	for i, n := range counts {
+		bands[i] = band{columns, max(1, min((bitsPerGram*n+m.slices/2)/m.slices, gramCount/m.slices, math.MaxUint8))}
+		columns += bands[i].count
+	}
+	m.width = (columns + 7) / 8
 	m.bits = make([]byte, m.slices*m.width)
-	for source, set := range sources {
-		for at := range m.bytesOf(source, set) {
-			m.bits[at] |= 1 << (source % 8)
+	for i, set := range sources {
+		for at, bit := range m.bitsOf(bands[i], set) {
+			m.bits[at] |= bit
 		}
 	}
-	return m
+	return m, bands
 }
 
-// bytesOf yields where in the matrix a column has its bit for each of some grams.
-func (m *gramMatrix) bytesOf(source int, set *gramSet) iter.Seq[int] {
-	return func(yield func(int) bool) {
+// bitsOf yields the byte and the bit that a band has for each of some grams.
+func (m *gramMatrix) bitsOf(b band, set *gramSet) iter.Seq2[int, byte] {
+	return func(yield func(int, byte) bool) {
 		for i, rest := range set {
 			for ; rest != 0; rest &= rest - 1 {
-				if slice := (64*i + bits.TrailingZeros64(rest)) * m.slices / gramCount; !yield(slice*m.width + source/8) {
+				gram := 64*i + bits.TrailingZeros64(rest)
+				if c := b.column(gram); !yield(gram*m.slices/gramCount*m.width+c/8, 1<<(c%8)) {
 					return
 				}
 			}
@@ -100,41 +130,32 @@ func (m *gramMatrix) bytesOf(source int, set *gramSet) iter.Seq[int] {
 	}
 }
 
-// has tells whether a search would find every one of some grams in a column.
-func (m *gramMatrix) has(source int, set *gramSet) bool {
-	if source < 0 || source >= min(8*m.width, blockSize) || m.slices < 1 || len(m.bits) != m.slices*m.width {
+// has tells whether a search would find every one of some grams in a band.
+func (m *gramMatrix) has(b band, set *gramSet) bool {
+	if b.count == 0 || b.first+b.count > 8*m.width || m.slices < 1 || len(m.bits) != m.slices*m.width {
 		return false
 	}
-	for at := range m.bytesOf(source, set) {
-		if m.bits[at]&(1<<(source%8)) == 0 {
+	for at, bit := range m.bitsOf(b, set) {
+		if m.bits[at]&bit == 0 {
 			return false
 		}
 	}
 	return true
 }
 
-// placesWithGrams gives the places whose source is in every one of some slices.
-func placesWithGrams(sources []byte, sliced [][]byte) *placeSet {
-	columns := everyPlace()
-	for _, slice := range sliced {
-		var set placeSet
-		copy(set[:], slice)
-		columns.intersect(&set)
-	}
+// placesWithGrams gives the places whose source has each of some grams, given the slice of each.
+func placesWithGrams(bands []byte, grams []int32, sliced [][]byte) *placeSet {
 	places := &placeSet{}
 	for place := range blockSize {
-		if columns.has(sourceAt(sources, place)) {
+		b := bandAt(bands, place)
+		found := b.count > 0
+		for i := 0; found && i < len(sliced); i++ {
+			c := b.column(int(grams[i]))
+			found = c/8 < len(sliced[i]) && sliced[i][c/8]&(1<<(c%8)) != 0
+		}
+		if found {
 			places.add(place)
 		}
 	}
 	return places
-}
-
-// sourceAt gives the column of the code at a place, or -1. sources has 16 bits for each place, and
-// counts columns from 1.
-func sourceAt(sources []byte, place int) int {
-	if 2*place+2 > len(sources) {
-		return -1
-	}
-	return int(binary.BigEndian.Uint16(sources[2*place:])) - 1
 }

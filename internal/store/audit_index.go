@@ -104,10 +104,10 @@ func (s *Store) IndexBlock(ctx context.Context, task IndexTask) error {
 }
 
 const writeBlockSQL = `
-	INSERT INTO audit_blocks (tenant, block, size, slices, width, unended, tally, sources, grams)
-	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+	INSERT INTO audit_blocks (tenant, block, size, slices, width, unended, tally, sources, grams, runs)
+	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 	ON CONFLICT (tenant, block) DO UPDATE
-	SET size = $3, slices = $4, width = $5, unended = $6, tally = $7, sources = $8, grams = $9`
+	SET size = $3, slices = $4, width = $5, unended = $6, tally = $7, sources = $8, grams = $9, runs = $10`
 
 func (t *tx) writeBlock(tenant string, claim int64, b *block, size int64) {
 	t.queue(`UPDATE audit_indexes SET size = greatest(size, $3), free_time = '-infinity' WHERE tenant = $1 AND claim = $2`,
@@ -126,9 +126,10 @@ func (t *tx) writeBlock(tenant string, claim int64, b *block, size int64) {
 			sample = append(sample, unended[i*len(unended)/n])
 		}
 	}
-	matrix, postings := newGramMatrix(b.sources), b.postings()
+	matrix, bands := newGramMatrix(b.sources)
+	postings := b.postings()
 	keys := slices.Sorted(maps.Keys(postings))
-	t.queue(writeBlockSQL, tenant, b.number, size, matrix.slices, matrix.width, sample, b.totals(), b.sourcesByPlace(), matrix.bits)
+	t.queue(writeBlockSQL, tenant, b.number, size, matrix.slices, matrix.width, sample, b.totals(), b.bandsByPlace(bands), matrix.bits, []byte(b.runs))
 	t.queue(`DELETE FROM audit_terms WHERE tenant = $1 AND block = $2`, tenant, b.number)
 	t.queue(`INSERT INTO audit_terms (tenant, block, term, places) SELECT $1, $2, unnest($3::bigint[]), unnest($4::bytea[])`,
 		tenant, b.number, keys, column(keys, func(key int64) []byte { return encodePlaces(postings[key]) }))

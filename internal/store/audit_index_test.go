@@ -4,6 +4,7 @@ package store
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
@@ -214,6 +216,29 @@ func TestAnswersDoNotDependOnHowFarTheIndexHasCome(t *testing.T) {
 	l.requireAnswers(300)
 }
 
+func TestAnswersHoldWhileSeveralGatewaysIndexALogThatChanges(t *testing.T) {
+	t.Parallel()
+	l := newTrail(t)
+	for range 2 {
+		jobs := l.accept(1100)
+		var gateways errgroup.Group
+		for range 3 {
+			gateways.Go(func() error {
+				backlog, err := l.IndexBacklog(t.Context())
+				for _, task := range backlog.Tasks {
+					err = errors.Join(err, l.IndexBlock(t.Context(), task))
+				}
+				return err
+			})
+		}
+		l.end(jobs)
+		l.erase(jobs[:50]...)
+		require.NoError(t, gateways.Wait())
+		require.NoError(t, l.CheckSearch(t.Context(), trailTenant))
+	}
+	l.requireAnswers(0)
+}
+
 func TestTextOfAnyLengthIsFoundThroughTheIndex(t *testing.T) {
 	t.Parallel()
 	l := newTrail(t)
@@ -225,6 +250,52 @@ func TestTextOfAnyLengthIsFoundThroughTheIndex(t *testing.T) {
 		found := l.read(t, AuditQuery{Filter: &sandqv1.AuditFilter{CodeContains: text}, To: LogEnd})
 		require.Len(t, found, len(slices.DeleteFunc(slices.Clone(jobs), without)), "%q", text)
 	}
+}
+
+// acceptBlob stores a job whose code is a blob of many different words, and then ending.
+func (l *trail) acceptBlob(size int, ending string) *modelJob {
+	var code []byte
+	for random := rand.New(rand.NewPCG(2, uint64(len(l.jobs)))); len(code) < size; {
+		code = fmt.Appendf(code, "%x ", random.Uint32())
+	}
+	blob := PackBlob(append(code, ending...))
+	job := &modelJob{Submission: &Submission{
+		ID: NewID(), By: Actor{Tenant: trailTenant, Principal: "ci"}, Spec: &fleetv1.Spec{Code: blob.Content}, Blobs: []*PackedBlob{blob},
+	}}
+	l.jobs[job.ID] = job
+	require.NoError(l.t, l.Accept(l.t.Context(), []*Submission{job.Submission}))
+	return job
+}
+
+func TestASearchReadsNeitherEveryBlobNorEveryEntryForShortText(t *testing.T) {
+	t.Parallel()
+	l := newTrail(t)
+	requireFound := func(want int, texts ...string) {
+		for _, text := range texts {
+			require.Len(t, l.read(t, AuditQuery{Filter: &sandqv1.AuditFilter{CodeContains: text}, To: LogEnd}), want, text)
+		}
+	}
+	l.acceptBlob(20_000, "")
+	l.acceptBlob(20_000, "# payroll@")
+	l.accept(indexStep)
+	l.index()
+	requireFound(1, "# payroll@", "@", "l@", "ll@", "roll@")
+	require.Equal(t, 1, l.candidates(&sandqv1.AuditFilter{CodeContains: "payroll"}))
+	for _, absent := range []string{"~", "rm", "ssh", "eval", "os.system("} {
+		require.Zero(t, l.candidates(&sandqv1.AuditFilter{CodeContains: absent}), absent)
+	}
+
+	l.acceptBlob(longestIndexedCode, "~ os.system(")
+	require.NoError(t, l.CheckSearch(t.Context(), trailTenant))
+	l.accept(indexStep)
+	l.index()
+	requireFound(1, "~", "os.system(")
+	require.NoError(t, l.CheckSearch(t.Context(), trailTenant))
+
+	// As when it is erased between the reading of its execution and of its text.
+	_, err := l.pool.Exec(t.Context(), `UPDATE blobs SET digest = sha256(digest)`)
+	require.NoError(t, err)
+	requireFound(0, "payroll")
 }
 
 func TestABlockIsBuiltAgainOnceItsExecutionsEnd(t *testing.T) {
@@ -248,7 +319,7 @@ func TestErasureLeavesNothingInTheIndexEvenIfItRacesTheIndexer(t *testing.T) {
 	requireNoRows := func() {
 		var left int
 		require.NoError(t, l.pool.QueryRow(ctx, `
-			SELECT (SELECT count(*) FROM audit_terms) + (SELECT count(*) FROM audit_blocks WHERE grams || sources <> '')`).Scan(&left))
+			SELECT (SELECT count(*) FROM audit_terms) + (SELECT count(*) FROM audit_blocks WHERE grams || sources || runs <> '')`).Scan(&left))
 		require.Zero(t, left)
 	}
 
@@ -289,6 +360,7 @@ func TestAColumnOrIndexRowAlteredToHideAnEntryIsCaught(t *testing.T) {
 		{"audit_terms WHERE length(places) < 9", "places = ''", "leaves it out"},
 		{"audit_blocks WHERE true", "sources = ''", "leaves it out"},
 		{"audit_blocks WHERE true", "grams = decode(repeat('00', length(grams)), 'hex')", "leaves it out"},
+		{"audit_blocks WHERE true", "runs = decode(repeat('00', length(runs)), 'hex')", "short text"},
 		{"audit_blocks WHERE true", "tally = tally - 0", "totals"},
 	} {
 		table, where, _ := strings.Cut(c[0], " ")
@@ -312,11 +384,24 @@ func TestAColumnOrIndexRowAlteredToHideAnEntryIsCaught(t *testing.T) {
 func TestTextIsACandidateInEverySourceThatHasIt(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		codes := rapid.SliceOfN(rapid.SliceOfN(rapid.Byte(), 0, 60), 1, 20).Draw(t, "codes")
-		m := newGramMatrix(column(codes, func(code []byte) *gramSet { return gramsOf(&fleetv1.Content{Inline: code}) }))
-		source := rapid.IntRange(0, len(codes)-1).Draw(t, "source")
-		text := codes[source][rapid.IntRange(0, len(codes[source])).Draw(t, "cut"):]
-		sliced := column(gramsToLookUp(text), func(gram int32) []byte { return m.bits[int(gram)*m.slices/gramCount*m.width:][:m.width] })
-		require.True(t, placesWithGrams([]byte{0, 0, 0, byte(source + 1)}, sliced).has(1))
+		codes := append(rapid.SliceOfN(rapid.SliceOfN(rapid.Byte(), 0, 8), 0, 20).Draw(t, "codes"), rapid.SliceOfN(rapid.Byte(), 0, 200).Draw(t, "long"))
+		runs := newRunSet()
+		m, bands := newGramMatrix(column(codes, func(code []byte) *gramSet {
+			set := &gramSet{}
+			set.add(code)
+			runs.add(code)
+			return set
+		}))
+		for source, code := range codes {
+			text := code[rapid.IntRange(0, len(code)).Draw(t, "from"):]
+			text = text[:rapid.IntRange(0, len(text)).Draw(t, "to")]
+			grams, byPlace := gramsToLookUp(text), make([]byte, 2*bandBytes)
+			bands[source].put(byPlace, 1)
+			sliced := column(grams, func(gram int32) []byte { return m.bits[int(gram)*m.slices/gramCount*m.width:][:m.width] })
+			require.Equal(t, []int64{1}, placesWithGrams(byPlace, grams, sliced).indexes(0, 0, blockSize))
+			for _, bit := range runBitsToLookUp(text) {
+				require.NotZero(t, runs[bit/8]&(1<<(bit%8)))
+			}
+		}
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/google/uuid"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/sandq-dev/sandq/audit"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
@@ -125,7 +124,7 @@ func (s *Store) blobHasText(ctx context.Context, tenant string, m *matcher, blob
 	err := s.ReadContent(ctx, tenant, blob, &textFinder{text: m.text})
 	m.searched[digest] = errors.Is(err, errTextFound)
 	// A blob that is missing has been erased since its execution was read.
-	if m.searched[digest] || errors.Is(err, pgx.ErrNoRows) || errors.Is(err, ErrNotFound) {
+	if m.searched[digest] || errors.Is(err, ErrContentGone) {
 		err = nil
 	}
 	return m.searched[digest], err

@@ -52,6 +52,14 @@ func (s *Store) checkBlock(ctx context.Context, tenant string, number int64) err
 			return &SearchFault{r.Index, problem}
 		}
 	}
+	if stored.size > 0 && slices.ContainsFunc(b.records, func(r *AuditRecord) bool { return r.place() >= stored.size }) {
+		if b, err = s.readBlock(ctx, tenant, number, number*blockSize+int64(stored.size)); err != nil {
+			return fmt.Errorf("checking the index: %w", err)
+		}
+	}
+	if stored.size > 0 && !stored.runs.covers(b.runs) {
+		return &SearchFault{number * blockSize, fmt.Sprintf("the search index leaves out short text in the %d entries from here", stored.size)}
+	}
 	if stored.size == blockSize && stored.totals != nil && !slices.Equal(stored.totals, b.totals()) {
 		return &SearchFault{number * blockSize, fmt.Sprintf("the stored totals of the %d entries from here are wrong", blockSize)}
 	}
@@ -87,6 +95,7 @@ type storedBlock struct {
 	totals  []total
 	sources []byte
 	matrix  gramMatrix
+	runs    runSet
 	places  map[int64][]byte
 }
 
@@ -95,10 +104,10 @@ func (s *Store) readStoredBlock(ctx context.Context, tenant string, number int64
 	var keys []int64
 	var places [][]byte
 	err := s.pool.QueryRow(ctx, `
-		SELECT size, tally, sources, slices, width, grams, found.* FROM audit_blocks,
+		SELECT size, tally, sources, slices, width, grams, runs, found.* FROM audit_blocks,
 		(SELECT array_agg(term), array_agg(places) FROM audit_terms WHERE tenant = $1 AND block = $2) found
 		WHERE tenant = $1 AND block = $2`, tenant, number,
-	).Scan(&b.size, &b.totals, &b.sources, &b.matrix.slices, &b.matrix.width, &b.matrix.bits, &keys, &places)
+	).Scan(&b.size, &b.totals, &b.sources, &b.matrix.slices, &b.matrix.width, &b.matrix.bits, (*[]byte)(&b.runs), &keys, &places)
 	for i, key := range keys {
 		b.places[key] = places[i]
 	}
@@ -120,5 +129,5 @@ func (stored *storedBlock) covers(b *block, r *AuditRecord) bool {
 			return false
 		}
 	}
-	return !r.hasCode() || stored.matrix.has(sourceAt(stored.sources, r.place()), b.sources[b.columns[*r.subject.code]])
+	return !r.hasCode() || stored.matrix.has(bandAt(stored.sources, r.place()), b.sources[b.positions[*r.subject.code]])
 }

@@ -66,6 +66,10 @@ var queries = []struct {
 	{"text: a line of one job", false, func(s sample) *filter { return &filter{CodeContains: s.Code[:70]} }},
 	{"text: absent", true, func(sample) *filter { return &filter{CodeContains: "os.system("} }},
 	{"text: absent, 5 bytes", true, func(sample) *filter { return &filter{CodeContains: "eval("} }},
+	{"text: absent, 3 bytes", true, func(sample) *filter { return &filter{CodeContains: "ssh"} }},
+	{"text: absent, 1 byte", true, func(sample) *filter { return &filter{CodeContains: "~"} }},
+	{"text: rare, 2 bytes", false, func(sample) *filter { return &filter{CodeContains: "Tr"} }},
+	{"text: the end of a long job", false, func(sample) *filter { return &filter{CodeContains: longEnding} }},
 }
 
 func (b *bench) queries(ctx context.Context) error {

@@ -17,6 +17,9 @@ import (
 const (
 	runs     = 100
 	endUsers = 5000
+	// One job in 1,000 is long enough to be stored as a blob, and the first of them ends so.
+	longBytes  = 130 << 10
+	longEnding = "# payroll\n"
 )
 
 var (
@@ -45,16 +48,18 @@ func marker(job int) string {
 	return fmt.Sprintf("%08x", rand.New(rand.NewPCG(1, uint64(job))).Uint32()) //nolint:gosec // The same each time.
 }
 
-// numbered makes the same job for the same number: a function of some 500 bytes that no other job has.
+// numbered makes the same job for the same number: a function, mostly of some 500 bytes, that no other job has.
 func numbered(i int) *sandqv1.Job {
 	random := rand.New(rand.NewPCG(2, uint64(i))) //nolint:gosec // The same each time.
 	name := func() string { return words[random.IntN(len(words))] + "_" + words[random.IntN(len(words))] }
 	var code strings.Builder
 	fmt.Fprintf(&code, "def %s(%s, %s):  # request %s\n", name(), name(), name(), marker(i))
-	for range 4 + random.IntN(8) {
+	for left := 4 + random.IntN(8); left > 0 || i%1000 == 1 && code.Len() < longBytes; left-- {
 		fmt.Fprintf(&code, "    "+statements[random.IntN(len(statements))]+"\n", name(), random.IntN(1000), name())
 	}
-	if i%10_000 == 7 {
+	if i == 1 {
+		code.WriteString(longEnding)
+	} else if i%10_000 == 7 {
 		code.WriteString("    while True: pass\n")
 	} else if i%10 == 3 {
 		code.WriteString("    raise ValueError\n")
@@ -68,7 +73,7 @@ func numbered(i int) *sandqv1.Job {
 // pretend gives a job the outcome that its last line suggests, and executes nothing.
 func pretend(_ context.Context, _ *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error) {
 	code := spec.GetCode().GetInline()
-	outcome := &fleetv1.Outcome{State: sandqv1.State_SUCCEEDED, Stdout: &fleetv1.Content{Inline: code[:40], Size: 40}}
+	outcome := &fleetv1.Outcome{State: sandqv1.State_SUCCEEDED, Stdout: &fleetv1.Content{Inline: fmt.Appendf(nil, "%-40.40s", code), Size: 40}}
 	if bytes.HasSuffix(code, []byte("pass\n")) {
 		outcome.State, outcome.LimitHit = sandqv1.State_TIMED_OUT, sandqv1.Limit_WALL_TIME
 	} else if bytes.HasSuffix(code, []byte("ValueError\n")) {
