@@ -18,8 +18,9 @@ const (
 	summaryBurst    = 60
 	summaryInterval = time.Minute
 
-	// Past this many kinds of call that wait for their summary, further ones are told apart by their
-	// reason alone. With those they still fit a burst.
+	// Past this many kinds of call that wait for their summary, further ones lose their method, and
+	// past twice as many their caller too. So no one key can take the names off others' calls, or its
+	// own, by trying every method. With a kind for each reason they still fit a burst.
 	maxRebuffKinds     = 24
 	maxRebuffAddresses = 16
 )
@@ -61,6 +62,9 @@ func (r *rebuffs) add(tenant string, more store.Rebuffs) {
 	}
 	alike := func(sum store.Rebuffs) bool { return sum.Rebuff == more.Rebuff }
 	if len(log.sums) >= maxRebuffKinds && !slices.ContainsFunc(log.sums, alike) {
+		more.Method = ""
+	}
+	if len(log.sums) >= 2*maxRebuffKinds && !slices.ContainsFunc(log.sums, alike) {
 		more.Rebuff = store.Rebuff{Unauthenticated: more.Unauthenticated, Reason: more.Reason}
 	}
 	if i := slices.IndexFunc(log.sums, alike); i >= 0 {

@@ -4,6 +4,7 @@ package gateway
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -74,9 +75,38 @@ func TestRefusedJobsPastTheBudgetAreOnlyCounted(t *testing.T) {
 	}
 	require.Less(t, r.requireUsage().StoredBytes, int64(refusalBurstBytes))
 	requireStatus(t, errorOf(r.api.SubmitExecution(r.otherTenant(), &sandqv1.Job{Code: strings.Repeat("x", maxRefusedCodeBytes)})), codes.InvalidArgument)
+	bob := r.principal("bob", sandqv1.Role_SUBMITTER)
+	requireStatus(t, errorOf(r.api.SubmitExecution(bob, &sandqv1.Job{Code: strings.Repeat("x", maxRefusedCodeBytes)})), codes.InvalidArgument)
 	r.stop()
-	require.Equal(t, [2]int{1 + 3, 1}, [2]int{r.count("executions WHERE tenant = $1", tenant), r.count("executions WHERE tenant = 'other'")})
+	require.Equal(t, [2]int{1 + 3 + 1, 1}, [2]int{r.count("executions WHERE tenant = $1", tenant), r.count("executions WHERE tenant = 'other'")})
 	require.Equal(t, map[string]int{"admin SubmitExecution invalid": 7}, r.counted(tenant, "call.refused"))
+}
+
+func TestWaitingOutAFullQueueLeavesNoRejectedExecution(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.allow(&sandqv1.Quota{QueuedJobs: 1})
+	r.submit(python("first"))
+	for range 3 {
+		requireStatus(t, errorOf(r.api.SubmitExecution(r.admin, python("second"))), codes.ResourceExhausted)
+	}
+	r.stop()
+	require.Equal(t, 1, r.count("executions"))
+	require.Equal(t, map[string]int{"admin SubmitExecution queued_jobs": 3}, r.counted(tenant, "call.refused"))
+}
+
+func TestOneKeyCannotMakeSummariesNameless(t *testing.T) {
+	t.Parallel()
+	r := newRebuffs(nil)
+	for method := range rules {
+		r.count(store.Actor{Tenant: tenant, Principal: "eve"}, store.Rebuff{Method: method, Reason: lacksRole})
+	}
+	r.count(store.Actor{Tenant: tenant, Principal: "bob"}, store.Rebuff{Unauthenticated: true, Reason: "revoked_key"})
+	counts := map[string]int{}
+	for _, sum := range r.take(time.Now(), true)[tenant] {
+		counts[sum.Principal] += int(sum.Count)
+	}
+	require.Equal(t, map[string]int{"eve": len(rules), "bob": 1}, counts)
 }
 
 func TestBadKeysAndMissingRolesAreCountedInTheRightLog(t *testing.T) {
@@ -128,7 +158,7 @@ func TestNoFloodOutgrowsItsSummariesOrGoesUncounted(t *testing.T) {
 				calls++
 				r.count(store.Actor{Tenant: tenant, Principal: fmt.Sprint(i % keys), Address: fmt.Sprint(calls)}, store.Rebuff{Reason: lacksRole})
 			}
-			require.LessOrEqual(t, len(r.logs[tenant].sums), maxRebuffKinds+1)
+			require.LessOrEqual(t, len(r.logs[tenant].sums), 2*maxRebuffKinds+1)
 			elapsed += time.Duration(rapid.IntRange(0, 90).Draw(t, "seconds")) * time.Second
 			take(false)
 			require.LessOrEqual(t, entries, summaryBurst+int64(elapsed/summaryInterval))
@@ -168,6 +198,6 @@ func TestASearchIsOnRecordBehindACommitment(t *testing.T) {
 	read := r.exported(&sandqv1.AuditFilter{Types: []string{"audit.read"}})[0]
 	require.Equal(t, map[string]any{"address": "127.0.0.1", "request": `{"filter":{"end_user":"secret"}}`}, read["content"])
 
-	long := &sandqv1.ListAuditEntriesRequest{Filter: &sandqv1.AuditFilter{ExecutionId: strings.Repeat("x", maxRecordedRequestBytes)}}
+	long := &sandqv1.ListAuditEntriesRequest{Filter: &sandqv1.AuditFilter{Types: slices.Repeat([]string{"audit.read"}, maxRecordedRequestBytes/10)}}
 	requireStatus(t, errorOf(r.api.ListAuditEntries(r.admin, long)), codes.InvalidArgument, "filter")
 }

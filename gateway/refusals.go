@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	// A gateway keeps this much of a tenant's refused jobs at once, and from then on about 5 MiB a day.
+	// A gateway keeps this much of a principal's refused jobs at once, and from then on about 5 MiB a day.
+	// With one budget for a tenant, a flood from one principal would keep the others' off the record.
 	refusalBurstBytes     = 2 << 20
 	refusalBytesPerSecond = 64
 	// What a refused job's rows and entries take, besides its code and labels.
@@ -33,32 +34,33 @@ const (
 )
 
 // refusals puts on record the calls of a valid key that the gateway turns away. A job is kept as a
-// REJECTED execution, to be searched, held and erased like any other, as long as its tenant's budget
-// lasts. All else is counted.
+// REJECTED execution, to be searched, held and erased like any other, as long as its principal's
+// budget lasts. All else is counted.
 type refusals struct {
 	store   *store.Store
 	rebuffs *rebuffs
 	log     *slog.Logger
 
-	mu      sync.Mutex
-	tenants map[string]*refusalBudget
+	mu sync.Mutex
+	// budgets is by tenant and principal.
+	budgets map[[2]string]*refusalBudget
 }
 
 type refusalBudget struct {
 	bytes *rate.Limiter
 
 	mu sync.Mutex
-	// kept tells a client that repeats a call until the queue has room from one with more jobs.
+	// kept tells a client that repeats a call until there is storage from one with more jobs.
 	kept map[refusedRequest]bool
 }
 
 type refusedRequest struct {
-	principal, id, reason string
-	code                  [sha256.Size]byte
+	id, reason string
+	code       [sha256.Size]byte
 }
 
 func newRefusals(db *store.Store, counts *rebuffs, log *slog.Logger) *refusals {
-	return &refusals{store: db, rebuffs: counts, log: log, tenants: map[string]*refusalBudget{}}
+	return &refusals{store: db, rebuffs: counts, log: log, budgets: map[[2]string]*refusalBudget{}}
 }
 
 // note records a call that ended with told, if that is a refusal that belongs in the trail.
@@ -75,14 +77,18 @@ func (r *refusals) note(ctx context.Context, who *caller, method string, job fun
 
 // keep stores a refused job, and tells whether it did.
 func (r *refusals) keep(ctx context.Context, who *caller, read func() *sandqv1.Job, reason, message string) bool {
-	budget := r.budget(who.actor.Tenant)
+	// A full queue only says "not yet". Clients wait and call again, and the job then has its own record.
+	if reason == store.QueuedJobs {
+		return false
+	}
+	budget := r.budget(who.actor)
 	// Neither of these jobs has been read yet. The ceiling on requests is there to spare the gateway
 	// that work, and it does not count the calls of a key without the role, so those pay here.
 	if reason == requestsPerSecond || reason == lacksRole && !budget.bytes.AllowN(time.Now(), refusalOverheadBytes) {
 		return false
 	}
 	job := read()
-	if job == nil || !budget.afford(who.actor.Principal, job, reason) {
+	if job == nil || !budget.afford(job, reason) {
 		return false
 	}
 	// Hanging up must not keep a job off the record.
@@ -95,13 +101,14 @@ func (r *refusals) keep(ctx context.Context, who *caller, read func() *sandqv1.J
 	return err == nil
 }
 
-func (r *refusals) budget(tenant string) *refusalBudget {
+func (r *refusals) budget(of store.Actor) *refusalBudget {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.tenants[tenant] == nil {
-		r.tenants[tenant] = &refusalBudget{bytes: rate.NewLimiter(refusalBytesPerSecond, refusalBurstBytes), kept: map[refusedRequest]bool{}}
+	key := [2]string{of.Tenant, of.Principal}
+	if r.budgets[key] == nil {
+		r.budgets[key] = &refusalBudget{bytes: rate.NewLimiter(refusalBytesPerSecond, refusalBurstBytes), kept: map[refusedRequest]bool{}}
 	}
-	return r.tenants[tenant]
+	return r.budgets[key]
 }
 
 func takesJob(method string) bool {
@@ -130,7 +137,7 @@ func refusalReason(told *status.Status) string {
 }
 
 // afford charges a job to the budget, unless it is a repeat or there is no room.
-func (b *refusalBudget) afford(principal string, job *sandqv1.Job, reason string) bool {
+func (b *refusalBudget) afford(job *sandqv1.Job, reason string) bool {
 	cost := refusalOverheadBytes
 	if code := job.GetCode(); len(code) <= maxRefusedCodeBytes {
 		cost += len(code)
@@ -142,7 +149,7 @@ func (b *refusalBudget) afford(principal string, job *sandqv1.Job, reason string
 	}
 	var request refusedRequest
 	if id := job.GetRequestId(); id != "" && check.RequestID(id) == nil {
-		request = refusedRequest{principal, id, reason, sha256.Sum256([]byte(job.GetCode()))}
+		request = refusedRequest{id, reason, sha256.Sum256([]byte(job.GetCode()))}
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
