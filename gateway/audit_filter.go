@@ -30,6 +30,11 @@ func auditFilter(given *sandqv1.AuditFilter) (*sandqv1.AuditFilter, error) {
 	if shared.Start != nil && shared.End != nil && !shared.Start.Before(*shared.End) {
 		return nil, check.Faultf("end_time", "is not after start_time; give a period that has some length")
 	}
+	// A spreadsheet has the hash with this prefix.
+	f.CodeSha256 = strings.ToLower(f.CodeSha256)
+	if bare, found := strings.CutPrefix(f.CodeSha256, "sha256:"); found && bare != "" {
+		f.CodeSha256 = bare
+	}
 	if digest, err := hex.DecodeString(f.CodeSha256); f.CodeSha256 != "" && (err != nil || len(digest) != sha256.Size) {
 		return nil, check.Faultf("code_sha256", "%s is not a SHA-256; give its 64 hexadecimal digits", check.Quote(f.CodeSha256))
 	}
@@ -37,9 +42,14 @@ func auditFilter(given *sandqv1.AuditFilter) (*sandqv1.AuditFilter, error) {
 		return nil, check.Faultf("code_contains", "is %d bytes long; search for a part of %d or fewer", len(f.CodeContains), maxSearchTextBytes)
 	}
 	if f.ExecutionId != "" {
-		f.ExecutionId = filterID(f.ExecutionId).String()
+		// An empty answer for a mistyped id would pass for "nothing happened".
+		id, err := readID("execution", f.ExecutionId)
+		if err != nil {
+			return nil, check.Faultf("execution_id", "%s is not an id; give all 36 characters of one", check.Quote(f.ExecutionId))
+		}
+		f.ExecutionId = id.String()
 	}
-	f.Language, f.CodeSha256 = shared.Language, strings.ToLower(f.CodeSha256)
+	f.Language = shared.Language
 	f.Types, f.States = slices.Compact(slices.Sorted(slices.Values(f.Types))), slices.Compact(slices.Sorted(slices.Values(f.States)))
 	return f, nil
 }

@@ -48,21 +48,22 @@ func TestEachFilterWorksInAURLBeforeAndAfterIndexing(t *testing.T) {
 	r.finish(large, &fleetv1.Outcome{State: sandqv1.State_FAILED})
 	ask := func() {
 		for query, want := range map[string][]string{
-			"language=SH":                                              {small},
-			"filter.language=sh&principal=admin":                       {small},
-			"principal=nobody":                                         nil,
-			"end_user=" + url.QueryEscape("é&="):                       {small},
-			"labels[a.b]=c+d":                                          {small},
-			"labels%5Ba.b%5D=c":                                        nil,
-			"states=FAILED&states=LOST":                                {large},
-			"execution_id=" + small:                                    {small},
-			"code_contains=" + url.QueryEscape("%\x00_"):               {small},
-			"code_contains=%25":                                        {small},
-			"code_contains=e_ho":                                       nil,
-			"code_contains=%23needle":                                  {large},
-			"code_contains=Needle":                                     nil,
-			"end_time=2000-01-01T00:00:00Z":                            nil,
-			fmt.Sprintf("code_sha256=%X", sha256.Sum256([]byte(code))): {large},
+			"language=SH":                                {small},
+			"filter.language=sh&principal=admin":         {small},
+			"principal=nobody":                           nil,
+			"end_user=" + url.QueryEscape("é&="):         {small},
+			"labels[a.b]=c+d":                            {small},
+			"labels%5Ba.b%5D=c":                          nil,
+			"states=FAILED&states=LOST":                  {large},
+			"execution_id=" + small:                      {small},
+			"code_contains=" + url.QueryEscape("%\x00_"): {small},
+			"code_contains=%25":                          {small},
+			"code_contains=e_ho":                         nil,
+			"code_contains=%23needle":                    {large},
+			"code_contains=Needle":                       nil,
+			"end_time=2000-01-01T00:00:00Z":              nil,
+			fmt.Sprintf("code_sha256=sha256:%x", sha256.Sum256([]byte(code))): {large},
+			fmt.Sprintf("code_sha256=%X", sha256.Sum256([]byte(code))):        {large},
 		} {
 			require.Equal(t, want, r.acceptedBy(query), query)
 		}
@@ -90,6 +91,7 @@ func TestAFilterThatCannotMatchIsRefusedByItsField(t *testing.T) {
 		"end_user":      {EndUser: "\x00"},
 		"language":      {Language: "cobol"},
 		"states":        {States: []sandqv1.State{sandqv1.State_RUNNING}},
+		"execution_id":  {ExecutionId: "01a2d63d"},
 		"code_sha256":   {CodeSha256: "abcd"},
 		"code_contains": {CodeContains: strings.Repeat("x", 1025)},
 	} {

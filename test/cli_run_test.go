@@ -110,7 +110,7 @@ func TestListingsShowEscapesInsteadOfSendingThem(t *testing.T) {
 		require.Contains(t, shown, `\x1b[2J`)
 		require.NotContains(t, shown, "\x1b")
 	}
-	require.Regexp(t, "execution.finished +"+id, u.sandq("audit", "list", "--execution", id))
+	require.Regexp(t, `execution.finished +\S+ +`+id, u.sandq("audit", "list", "--execution", id))
 }
 
 func TestCommandsThatNeedNoServerWorkWithoutOne(t *testing.T) {

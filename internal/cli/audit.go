@@ -3,7 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +15,7 @@ import (
 )
 
 var auditTable = table[*sandqv1.AuditEntry]{
-	header: []string{"INDEX", "TIME", "TYPE", "PRINCIPAL", "EXECUTION", "LANGUAGE", "OUTCOME"},
+	header: []string{"INDEX", "TIME", "TYPE", "PRINCIPAL", "EXECUTION", "LANGUAGE", "OUTCOME", "ABOUT"},
 	row: func(e *sandqv1.AuditEntry) []string {
 		outcome := "-"
 		if e.State != sandqv1.State_STATE_UNSPECIFIED {
@@ -19,8 +23,26 @@ var auditTable = table[*sandqv1.AuditEntry]{
 		}
 		return []string{
 			strconv.FormatInt(e.Index, 10), timeText(e.Time), e.Type, cmp.Or(e.Principal, "-"), cmp.Or(e.ExecutionId, "-"), cmp.Or(e.Language, "-"), outcome,
+			about(e),
 		}
 	},
+}
+
+// about says whom or what an entry concerns, such as who was given a key, unless that is an execution.
+func about(e *sandqv1.AuditEntry) string {
+	var body struct {
+		Tenant, Principal, Owner, Worker, Method, Reason string
+		Roles                                            []string
+		Count                                            int64
+	}
+	if e.ExecutionId != "" || json.Unmarshal([]byte(e.Body), &body) != nil {
+		return "-"
+	}
+	words := []string{body.Tenant, body.Principal, strings.Join(body.Roles, ","), body.Worker, body.Method, body.Owner}
+	if body.Count > 0 { // Only a summary's reason is a word.
+		words = append(words, fmt.Sprintf("%s (%s)", body.Reason, several(body.Count, "call", "calls")))
+	}
+	return cmp.Or(strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " "), "-")
 }
 
 func auditCommand() *cobra.Command {

@@ -92,12 +92,15 @@ func (periodEnd) Type() string   { return "TIME" }
 func (periodEnd) String() string { return "" }
 
 // utf8Text is a flag for text that the API can carry. It refuses none at all, as from a script's unset
-// variable, which would switch a filter off.
+// variable, which would switch a filter off, and a second value, which would silently replace the first.
 type utf8Text struct{ text *string }
 
 func (u utf8Text) Set(text string) error {
 	if text == "" || !utf8.ValidString(text) {
 		return errors.New("give some text, in UTF-8")
+	}
+	if *u.text != "" && *u.text != text {
+		return errors.New("it takes one value; run the command once for each")
 	}
 	*u.text = text
 	return nil

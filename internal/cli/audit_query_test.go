@@ -51,6 +51,33 @@ func TestAnEmptyValueDoesNotSwitchAFilterOff(t *testing.T) {
 	}
 }
 
+func TestASecondValueDoesNotReplaceTheFirst(t *testing.T) {
+	t.Parallel()
+	_, err := parseAuditFilter("--principal=ann", "--principal=bob")
+	require.ErrorContains(t, err, "one value")
+}
+
+func TestAFileNamedAsASpreadsheetIsOne(t *testing.T) {
+	t.Parallel()
+	for o, want := range map[exportOptions]string{{out: "March.CSV"}: "csv", {out: "march"}: "bundle", {out: "a.csv", format: "JSONL"}: "jsonl"} {
+		require.Equal(t, want, o.chosenFormat())
+	}
+}
+
+func TestAListingSaysWhoWasGivenAccess(t *testing.T) {
+	t.Parallel()
+	by := audit.Actor{Principal: "admin"}
+	for want, event := range map[string]audit.Event{
+		"bob":                       audit.KeyCreated{By: by, Principal: "bob"},
+		"bob ADMIN,AUDITOR":         audit.PrincipalCreated{By: by, Principal: "bob", Roles: []string{"ADMIN", "AUDITOR"}},
+		"CreateKey role (12 calls)": audit.CallsRefused{By: by, Method: "CreateKey", Reason: "role", Count: 12},
+	} {
+		line, err := audit.Entry{Event: event}.Marshal()
+		require.NoError(t, err)
+		require.Equal(t, want, about(&sandqv1.AuditEntry{Body: string(line)}))
+	}
+}
+
 func TestStoredTextCanNeitherDriveTheTerminalNorPassForTheStory(t *testing.T) {
 	t.Parallel()
 	const hostile = "\x1b[2J\u009b\u202e\rx\nIt was cancelled."

@@ -128,6 +128,6 @@ func (p *storyPrinter) content(name, path string, c *sandqv1.AuditContent) {
 		fmt.Fprintln(p.w, "    |", inert(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), "\t"))
 	}
 	if c.GetTruncated() {
-		p.line("    (the rest is not shown; `sandq audit receipt` has all of it)")
+		p.line("    (the rest is not shown; `sandq audit export --execution ID --out FILE` has all of it)")
 	}
 }

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,7 +31,7 @@ func auditExportCommand() *cobra.Command {
 			"  sandq audit export --format ocsf --follow --out /var/log/sandq/audit.jsonl",
 	}
 	o, flags := exportOptions{filter: auditFilterFlags(cmd)}, cmd.Flags()
-	flags.StringVar(&o.format, "format", bundleFormat, "bundle, jsonl, csv or ocsf; only a bundle can be verified")
+	flags.StringVar(&o.format, "format", "", "bundle, jsonl, csv or ocsf; only a bundle can be verified (default: csv if --out ends in .csv, or else bundle)")
 	flags.StringVarP(&o.out, "out", "o", "", "write to this `FILE` instead of standard output")
 	flags.BoolVar(&o.withoutContent, "without-content", false, "leave out code, input, output, addresses and all else that entries only commit to")
 	flags.BoolVar(&o.sealedOnly, "sealed-only", false, "bundle what is sealed already, without waiting for the rest")
@@ -51,8 +53,15 @@ func auditExportCommand() *cobra.Command {
 	})
 }
 
+func (o exportOptions) chosenFormat() string {
+	if o.format == "" && strings.EqualFold(filepath.Ext(o.out), ".csv") {
+		return "csv"
+	}
+	return cmp.Or(strings.ToLower(o.format), bundleFormat)
+}
+
 func (s *session) export(ctx context.Context, o exportOptions) error {
-	o.format = strings.ToLower(o.format)
+	o.format = o.chosenFormat()
 	format := sandqv1.ExportFormat(sandqv1.ExportFormat_value[strings.ToUpper(o.format)])
 	goesOn := o.follow || o.cursor != ""
 	switch {
