@@ -57,7 +57,7 @@ func (r *Runner) compile(ctx context.Context, attempt *Attempt, p *program) (*fl
 	built, cached, err := r.builds.get(ctx, p.buildKey(limits), func() (*build, error) { return r.buildPrepared(ctx, attempt, p, limits) })
 	switch {
 	case ctx.Err() != nil:
-		return cancelledUnstarted(), nil
+		return cancelledUnstarted(), nil //nolint:nilerr // A cancel is an outcome.
 	case err != nil:
 		return nil, err
 	}

@@ -98,7 +98,7 @@ var ErrSuspended = errors.New("the job was stopped, to go on from its checkpoint
 func (r *Runner) Run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, error) {
 	outcome, err := r.run(ctx, attempt)
 	if errors.Is(err, errFetching) && ctx.Err() != nil {
-		return cancelledUnstarted(), nil
+		return cancelledUnstarted(), nil //nolint:nilerr // A cancel is an outcome.
 	}
 	return outcome, err
 }
@@ -140,7 +140,7 @@ func (r *Runner) run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, e
 		return nil, ErrSuspended
 	}
 	outcome := p.outcome(result, spec.GetLimits())
-	outcome.QueueTime = durationpb.New(result.Started.Sub(called))
+	outcome.QueueTime = durationpb.New(result.Started.Sub(called) - p.compilation.GetWallTime().AsDuration())
 	tests.judge(outcome)
 	attendant.admitUnsaved(outcome)
 	return outcome, out.attach(outcome, result)

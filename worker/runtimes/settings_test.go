@@ -56,7 +56,7 @@ func TestFileChangesOnlyWhatItNamesHoweverItWasSaved(t *testing.T) {
 func TestMistakeInTheFileIsNamedWithItsLine(t *testing.T) {
 	for entry, want := range map[string]string{
 		"python:\n    prefx: /opt/v":                  `line 3: there is no setting "prefx"`,
-		"python:\n    image:\n      refrence: x":      `line 4: there is no setting "refrence"`,
+		"python:\n    image:\n      url: x":           `line 4: there is no setting "url"`,
 		"python:\n    mounts: /opt/v":                 "line 3: cannot unmarshal",
 		"python: {}\n  python: {}":                    "line 3: mapping key",
 		"python: {}\n---\nruntimes:":                  "second document",

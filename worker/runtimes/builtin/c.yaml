@@ -28,7 +28,8 @@ runtimes:
       for file in $(find . -type f ! -path ./$SOURCE | grep -E "$others" | sort); do
         case " $* " in *[[:space:]/]"${file#./}"[[:space:]]*) continue ;; esac
         grep -qE '(^|int)[[:space:]]*main[[:space:]]*\(' "$file" && continue
-        grep -rhIE '^[[:space:]]*#[[:space:]]*include' . | tr '/<>' '"""' | grep -qF "\"${file##*/}\"" && continue
+        [ -e /tmp/included ] || grep -rhIE '^[[:space:]]*#[[:space:]]*include' . | tr '/<>' '"""' | sort -u >/tmp/included
+        grep -qF "\"${file##*/}\"" /tmp/included && continue
         case $cc$file in
           g++*.c) set -- -x c "$file" -x none "$@" ;;
           *) set -- "$file" "$@" ;;
