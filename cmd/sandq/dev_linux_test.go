@@ -148,6 +148,10 @@ func TestDevLeavesNoProcessAndRecoversItsJobsHoweverItEnds(t *testing.T) {
 			require.Equal(t, first.key, second.key)
 			require.Eventually(t, func() bool { return second.call(http.MethodGet, "executions/"+id, "").Attempt == 2 }, time.Minute, 20*time.Millisecond)
 			second.call(http.MethodPost, "executions/"+id+":cancel", "{}")
+			require.Eventually(t, func() bool {
+				_, err := os.Stat(filepath.Join(dir, "keyring.json.last-seal"))
+				return err == nil
+			}, time.Minute, 20*time.Millisecond, "by which a database that was set back is noticed")
 		})
 	}
 }

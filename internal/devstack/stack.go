@@ -30,7 +30,8 @@ import (
 
 const (
 	// name is that of the tenant and of the worker.
-	name = "dev"
+	name        = "dev"
+	keyringName = "keyring.json"
 	// Jobs that outlast this at shutdown, and can be repeated, are run again after the next start.
 	drainGrace = 2 * time.Second
 )
@@ -126,7 +127,10 @@ func (s *Stack) start(ctx context.Context) error {
 	}
 	s.background(func(ctx context.Context) {
 		// The folder's lock keeps this scheduler the only one, so it can take over its own lease.
-		scheduler.Run(ctx, scheduler.Config{Store: site.Store, Bus: b, Keys: site.Keys, Logger: s.config.Logger, Patience: patience, ID: uuid.Max})
+		scheduler.Run(ctx, scheduler.Config{
+			Store: site.Store, Bus: b, Keys: site.Keys, Logger: s.config.Logger, Patience: patience, ID: uuid.Max,
+			LastSeal: filepath.Join(s.config.DataDir, keyringName+".last-seal"),
+		})
 	})
 	s.background(func(ctx context.Context) {
 		front := gateway.New(gateway.Config{Store: site.Store, Bus: b, Keys: site.Keys, Logger: s.config.Logger})
@@ -179,7 +183,7 @@ func (s *Stack) startDatabase(ctx context.Context) (install.Installation, error)
 		return install.Installation{}, err
 	}
 	s.undo = append(s.undo, cluster.Stop)
-	site, err := install.Ensure(ctx, cluster.URL(), filepath.Join(s.config.DataDir, "keyring.json"), name)
+	site, err := install.Ensure(ctx, cluster.URL(), filepath.Join(s.config.DataDir, keyringName), name)
 	if err != nil {
 		return install.Installation{}, err
 	}
