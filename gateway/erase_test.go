@@ -169,6 +169,35 @@ func TestAnErasureReportsWhatItHasToLeave(t *testing.T) {
 	require.Equal(t, "print(1)", string(r.assign(waiting).Code.Inline))
 }
 
+func TestABatchsRequestIdGoesWithTheLastOfItsJobs(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	batch := must(r.api.CreateBatch(r.admin, &sandqv1.CreateBatchRequest{RequestId: "ann and bob"}))(t).Id
+	jobs := []*sandqv1.Job{{Language: "none", EndUser: "ann"}, {Language: "none", EndUser: "bob"}}
+	must(r.add(r.admin, &sandqv1.AddBatchJobsRequest{BatchId: batch, Jobs: jobs, Close: true}))(t)
+	r.eraseContent(&sandqv1.EraseContentRequest{EndUser: "bob"})
+	require.Equal(t, 1, r.count("batches WHERE request_hash IS NOT NULL"))
+	r.eraseContent(&sandqv1.EraseContentRequest{EndUser: "ann"})
+	require.Zero(t, r.count("batches WHERE request_hash IS NOT NULL"))
+}
+
+func TestErasingReachesTheCheckpointThatAJobStartedFrom(t *testing.T) {
+	t.Parallel()
+	r, job := newRig(t), jobFor("ann")
+	job.Checkpoint = &sandqv1.CheckpointOptions{}
+	first := r.submit(job)
+	r.assign(first)
+	r.saveMarker(first)
+	r.record(first, printed("1"))
+	job.Checkpoint.From = first
+	second := r.submit(job)
+	r.exec(`UPDATE pins SET due_time = now() + interval '5 minutes'`) // As for a long job.
+	r.finish(second, printed("1"))
+	require.Zero(t, r.eraseContent(&sandqv1.EraseContentRequest{EndUser: "ann"}).Shared)
+	r.awaitCollected()
+	require.Empty(t, r.columnsWithMarker())
+}
+
 func TestAnErasureOfManyGoesInGroupsAndMissesNone(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

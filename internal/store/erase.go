@@ -107,8 +107,21 @@ func (e *eraser) group(ctx context.Context, t *tx, ids []uuid.UUID) error {
 	if err := e.noteShared(ctx, t, erased); err != nil || e.DryRun {
 		return err
 	}
-	return t.removeContent(ctx, e.by.Tenant, erased, e.record(t, erased, nil))
+	if err := t.removeContent(ctx, e.by.Tenant, erased, e.record(t, erased, nil)); err != nil {
+		return err
+	}
+	t.queue(forgetBatchRequestsSQL, erased)
+	return nil
 }
+
+// A batch's request id is shared by its jobs, and goes with the last of them. Erasure goes forwards
+// through a batch, so one that has a job left tells soonest from its end.
+const forgetBatchRequestsSQL = `
+	UPDATE batches SET request_hash = NULL WHERE id = ANY(ARRAY(
+		SELECT id FROM batches b
+		WHERE id = ANY(ARRAY(SELECT DISTINCT batch_id FROM executions WHERE id = ANY($1))) AND request_hash IS NOT NULL
+			AND (SELECT true FROM executions e WHERE e.batch_id = b.id AND removal IS NULL ORDER BY batch_index DESC LIMIT 1) IS NULL
+		ORDER BY id FOR NO KEY UPDATE))`
 
 func mention(list *[]string, item string) {
 	if len(*list) < maxReported && !slices.Contains(*list, item) {

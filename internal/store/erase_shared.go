@@ -27,7 +27,8 @@ func (e *eraser) noteShared(ctx context.Context, t *tx, executions []uuid.UUID) 
 	e.noteVolumes(t, executions)
 	t.queue(`
 		SELECT digest, count(*) FROM holders
-		WHERE blob AND owner = ANY($1::uuid[] || ARRAY(SELECT id FROM snapshots WHERE execution_id = ANY($1) AND volume = ''))
+		WHERE blob AND owner = ANY($1::uuid[] || ARRAY(SELECT id FROM snapshots WHERE execution_id = ANY($1) AND volume = '')
+			|| ARRAY(SELECT id FROM pins WHERE execution_id = ANY($1)))
 		GROUP BY digest`, executions).
 		Query(eachRow([]any{&digest, &holders}, func() error {
 			own[audit.Digest(digest)] = holders
