@@ -3,6 +3,7 @@ package bundle
 import (
 	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -17,30 +18,52 @@ const (
 	rememberedFiles    = 1 << 16
 )
 
+// The database counts days in its own time zone, where summer time makes some of them short.
+const clockSlack = 3 * time.Hour
+
 // Removals are what the entries cited lately say is lawfully gone. The zero value knows of nothing.
 type Removals struct {
 	// Each tells whether an admin erased it, and not its age.
 	executions map[uuid.UUID]bool
 	values     map[audit.Commitment]bool
 	expiries   [][]audit.Range
+	retention  citation
 }
 
-// Cite takes in an entry, which the caller has authenticated, and tells whether it records a removal.
+// A citation has the members of all the types of entry that can be cited.
+type citation struct {
+	audit.RetentionUpdated
+	Index      int64              `json:"index"`
+	Time       time.Time          `json:"time"`
+	Type       string             `json:"type"`
+	Before     time.Time          `json:"before"`
+	Executions []uuid.UUID        `json:"executions"`
+	Values     []audit.Commitment `json:"values"`
+	Ranges     []audit.Range      `json:"ranges"`
+}
+
+// allows tells whether an expiry kept to one of the periods of the retention cited last. A gateway
+// expires by what the database says, so its entry alone would let whoever controls that delete at will.
+func (r *Removals) allows(expiry citation, days int32) bool {
+	at := expiry.Time.Add(clockSlack)
+	return days > 0 && r.retention.Index < expiry.Index &&
+		!at.Before(r.retention.EffectiveTime) && !at.AddDate(0, 0, -int(days)).Before(expiry.Before)
+}
+
+// Cite takes in an entry, which the caller has authenticated. It tells whether that is an erasure, a
+// setting of the retention, or an expiry that the last such setting allows.
 func (r *Removals) Cite(entry []byte) bool {
-	var event struct {
-		Type       string             `json:"type"`
-		Executions []uuid.UUID        `json:"executions"`
-		Values     []audit.Commitment `json:"values"`
-		Ranges     []audit.Range      `json:"ranges"`
-	}
+	var event citation
 	if json.Unmarshal(entry, &event) != nil {
 		return false
 	}
 	erased := event.Type == audit.ContentErased{}.Type()
 	switch {
-	case event.Type == audit.EntriesExpired{}.Type():
+	case event.Type == audit.RetentionUpdated{}.Type():
+		r.retention = event
+	case event.Type == audit.EntriesExpired{}.Type() && r.allows(event, r.retention.EntryDays):
 		r.expiries = append(r.expiries[max(len(r.expiries)+1-rememberedExpiries, 0):], event.Ranges)
-	case erased || event.Type == audit.ContentExpired{}.Type():
+	case erased || event.Type == audit.ContentExpired{}.Type() && r.allows(event, r.retention.ContentDays):
 		if r.executions == nil || len(r.executions)+len(r.values) >= rememberedRemovals {
 			r.executions, r.values = map[uuid.UUID]bool{}, map[audit.Commitment]bool{}
 		}

@@ -160,7 +160,7 @@ func (v *verifier) removal(line removalLine) error {
 		return v.fail(-1, "an entry that is cited to account for a removal is not in the sealed log")
 	}
 	if !v.removals.Cite(line.Removal) {
-		return v.fail(h.Index, "is cited to account for a removal, but records none")
+		return v.fail(h.Index, "is cited to account for a removal, but records none, or an expiry that the retention did not allow")
 	}
 	return nil
 }

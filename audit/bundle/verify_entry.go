@@ -91,7 +91,7 @@ func (v *verifier) member(h audit.Header, name string, commitment audit.Commitme
 		erased, found := v.removals.Value(h, name, commitment)
 		switch {
 		case !found:
-			return v.fail(h.Index, "has lost its %s, and no erasure or expiry in the log accounts for that", name)
+			return v.fail(h.Index, "has lost its %s, and no erasure, or expiry within the retention, accounts for that", name)
 		case erased:
 			v.report.ErasedValues++
 		default:

@@ -24,8 +24,8 @@ func period(start, end int) bundle.Header {
 	return bundle.Header{Claim: bundle.Complete, Content: bundle.AllContent, Start: second(start), End: second(end)}
 }
 
-// eventful has jobs at 0, 3 and 6. Entry 9 records the erasure of the second, and 10 the expiry of
-// the first one's entries.
+// eventful has jobs at 0, 3 and 6. Entry 9 records the erasure of the second, 10 a retention, and 11
+// the expiry of the first one's entries.
 func eventful(t *testing.T) *log {
 	t.Helper()
 	l := newLog(t)
@@ -33,6 +33,7 @@ func eventful(t *testing.T) *log {
 	l.job(1, []byte("one\n"), nil)
 	l.job(2, []byte{0, 0xff}, []byte("x\n"))
 	l.add(uuid.Nil, audit.ContentErased{Executions: []uuid.UUID{execution(1)}})
+	l.add(uuid.Nil, audit.RetentionUpdated{ContentDays: 1, EntryDays: 1})
 	l.add(uuid.Nil, audit.EntriesExpired{Ranges: []audit.Range{{Start: 0, End: 3}}})
 	delete(l.values, l.commit("stdout", []byte("one\n")))
 	return l
@@ -40,9 +41,10 @@ func eventful(t *testing.T) *log {
 
 func honest(p pen) {
 	p.cite(10)
+	p.cite(11)
 	p.Omit(3, true)
 	p.cite(9)
-	p.entries(3, 11)
+	p.entries(3, 12)
 }
 
 func requireFailure(t *testing.T, file []byte, entry int64, words string) {
@@ -59,7 +61,7 @@ func TestNoByteOrLineOfABundleCanBeChanged(t *testing.T) {
 	file := eventful(t).bundle(whole, honest)
 	report, err := verify(file)
 	require.NoError(t, err)
-	require.Equal(t, []int64{8, 3, 6, 1, 1}, []int64{report.Entries, report.ExpiredEntries, report.Values, report.Files, report.ErasedValues})
+	require.Equal(t, []int64{9, 3, 6, 1, 1}, []int64{report.Entries, report.ExpiredEntries, report.Values, report.Files, report.ErasedValues})
 
 	refused := func(changed []byte, how string, where int) {
 		_, err := verify(changed)
@@ -121,10 +123,11 @@ func TestAServerThatHoldsTheKeyStillCannotLie(t *testing.T) {
 		"ends a period early":   {period(6, 8), func(p pen) { p.entries(5, 8) }, 8, "is missing"},
 		"shows none of one":     {period(6, 8), func(pen) {}, -1, "where the period begins"},
 		"invents an expiry":     {bare, func(p pen) { p.Omit(3, true) }, 0, "is missing"},
-		"stretches an expiry":   {bare, func(p pen) { p.cite(10); p.Omit(4, true) }, 3, "is missing"},
+		"stretches an expiry":   {bare, func(p pen) { p.cite(10); p.cite(11); p.Omit(4, true) }, 3, "is missing"},
+		"has no retention":      {bare, func(p pen) { p.cite(11) }, 11, "the retention did not allow"},
 		"invents an erasure":    {period(5, 6), func(p pen) { p.entries(4, 7) }, 5, "has lost its stdout"},
 		"cites the wrong entry": {whole, func(p pen) { p.cite(8) }, 8, "records none"},
-		"cites an unsealed one": {whole, func(p pen) { p.Cite(bytes.Replace(p.log.entries[10], []byte(":3}"), []byte(":9}"), 1), nil) }, -1, "not in the sealed log"},
+		"cites an unsealed one": {whole, func(p pen) { p.Cite(bytes.Replace(p.log.entries[11], []byte(":3}"), []byte(":9}"), 1), nil) }, -1, "not in the sealed log"},
 		"withholds a value":     {whole, func(p pen) { p.Entry(p.log.entries[0]) }, 0, "lacks its address"},
 		"pads a receipt":        {bundle.Header{Claim: bundle.Receipt, Content: bundle.NoContent, Execution: execution(0)}, func(p pen) { p.entries(0, 4) }, 3, "not about"},
 		"stretches an erasure": {period(8, 9), func(p pen) {

@@ -96,6 +96,12 @@ func explain(r *bundle.Report) verdict {
 	v.proved("The file has not been changed since it was exported.")
 	v.explainExtent()
 	v.explainContent()
+	if r.ExpiredEntries+r.ExpiredValues > 0 {
+		v.proved("Each expiry kept to a retention period that the log had recorded before it.")
+	}
+	if r.ExpiredEntries+r.ExpiredValues+r.ErasedValues > 0 {
+		v.notProved("That each removal was justified, or that no legal hold forbade it.")
+	}
 	for _, restore := range r.Restores {
 		v.notProved("What was lost when the database was restored from a backup, before entry %d. The operator wrote, in epoch %s: %q.",
 			restore.Index, restore.Epoch, restore.Explanation)
@@ -121,6 +127,10 @@ func (v *verdict) explainExtent() {
 	if !v.Start.IsZero() {
 		from = v.Start.UTC().Format(time.RFC3339Nano)
 	}
+	complete := "It is complete"
+	if v.ExpiredEntries > 0 {
+		complete += ", but for what has expired"
+	}
 	switch {
 	case v.Claim == bundle.Receipt:
 		v.proved("All of them are about the execution %s.", v.Execution)
@@ -128,9 +138,9 @@ func (v *verdict) explainExtent() {
 	case v.Claim == bundle.Selection:
 		v.notProved("That these are all the entries that match the filter%s. A filtered bundle proves inclusion only.", strings.TrimRight(" "+v.Filter, " "))
 	case v.Closed:
-		v.proved("It is complete: no entry is missing from %s until just before %s.", from, v.End.UTC().Format(time.RFC3339Nano))
+		v.proved("%s: no entry is missing from %s until just before %s.", complete, from, v.End.UTC().Format(time.RFC3339Nano))
 	default:
-		v.proved("It is complete: no entry is missing from %s up to the seal.", from)
+		v.proved("%s: no entry is missing from %s up to the seal.", complete, from)
 		v.notProved("Anything after the seal. The last entry here is dated %s.", v.LastTime)
 	}
 	if v.ExpiredEntries > 0 {

@@ -29,7 +29,13 @@ func (a *auditor) now() string {
 	return now.UTC().Format(time.RFC3339Nano)
 }
 
-// expire has all go that is older than a time, but for what is held.
+// retain sets the retention, and dates all later entries two days ahead.
+func (a *auditor) retain(flags ...string) {
+	a.sandq(0, "", append([]string{"retention", "set"}, flags...)...)
+	a.superuser(`UPDATE audit_logs SET last_time = now() + interval '2 days' WHERE tenant = LOG`)
+}
+
+// expire has all go that is older than a time, but for what is held, whatever the retention is.
 func (a *auditor) expire(before string, entries bool) {
 	a.superuser(fmt.Sprintf(`
 		INSERT INTO retention (tenant) VALUES (LOG) ON CONFLICT DO NOTHING;
@@ -94,7 +100,7 @@ func TestLawfulRemovalLeavesEveryProofValid(t *testing.T) {
 	a, ctx := s.tenant(t), t.Context()
 	a.work()
 	held := a.run(&sandqv1.Job{Code: "print('held')"})
-	a.run(&sandqv1.Job{Code: "print('old')"})
+	old := a.run(&sandqv1.Job{Code: "print('old')"})
 	a.sandq(0, "", "list", "--end-user", "u-1")
 	erased := a.run(&sandqv1.Job{Code: "print('secret')", EndUser: "u-1"})
 	end := a.now()
@@ -109,10 +115,14 @@ func TestLawfulRemovalLeavesEveryProofValid(t *testing.T) {
 	a.sandq(0, "values erased", "verify", a.file("receipt"))
 	a.sandq(0, "0 entries and 11 values", "check")
 
+	a.retain("--content", "1d", "--entries", "1d")
 	a.expire(end, false)
 	require.Regexp(t, `11 values erased, and [1-9]\d* expired`, a.verify(0, "It is complete"))
+	a.sandq(0, "matches its seals", "check")
+	a.sandq(0, "", "receipt", old, "--out", a.file("receipt"))
+	a.sandq(0, "kept to a retention", "verify", a.file("receipt"))
 	a.expire(end, true)
-	a.verify(0, "records the expiry of the")
+	a.verify(0, "It is complete, but for what has expired")
 	require.Contains(t, a.read("bundle"), "print('held')")
 	a.verify(0, "It is complete", "--since", end)
 	a.sandq(0, "matches its seals", "check")
@@ -121,6 +131,63 @@ func TestLawfulRemovalLeavesEveryProofValid(t *testing.T) {
 	a.superuser(`DELETE FROM audit_entries WHERE tenant = LOG AND index = 10`)
 	a.verify(2, "entry 10 is missing")
 	a.sandq(2, "entry 10 is missing, and no expiry", "check")
+}
+
+func TestEachKindOfErasureLeavesEveryProofValid(t *testing.T) {
+	t.Parallel()
+	a := newSite(t).tenant(t)
+	a.work()
+	labelled := a.run(&sandqv1.Job{Code: "print('secret')", Labels: map[string]string{"study": "secret"}, Stdin: strings.Repeat("secret", 50_000)})
+	named := a.run(&sandqv1.Job{Code: "print('secret')", ColdStart: true})
+	a.sandq(0, "", "list", "--label", "study=secret")
+	for id, flag := range map[string]string{labelled: "--label=study=secret", named: "--execution=" + named} {
+		a.sandq(0, "Executions erased: 1", "erase", flag, "--yes")
+		a.verify(0, "It is complete")
+		a.verify(0, "values erased", "--execution", id)
+		a.sandq(0, "", "receipt", id, "--out", a.file("receipt"))
+		a.sandq(0, "values erased", "verify", a.file("receipt"))
+		a.sandq(0, "matches its seals", "check")
+		a.watch(0, "OK")
+	}
+	a.verify(0, "values erased")
+	require.NotContains(t, a.read("bundle"), "secret")
+}
+
+func TestTheSuperuserCannotPassADeletionOffAsAnExpiry(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	for name, c := range map[string]struct {
+		prepare func(*auditor)
+		entries bool
+		problem string
+	}{
+		"no retention":    {func(*auditor) {}, true, "entry 0 is missing"},
+		"content only":    {func(*auditor) {}, false, "entry 3 has lost its address"},
+		"a longer period": {func(a *auditor) { a.retain("--content", "1d", "--entries", "3d") }, true, "entry 0 is missing"},
+		"a period called off": {func(a *auditor) {
+			a.retain("--content", "1d")
+			a.retain("--content", "forever")
+		}, false, "entry 3 has lost its address"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := s.tenant(t)
+			s.between(a.work)
+			c.prepare(a)
+			a.expire(a.now(), c.entries)
+			a.verify(2, c.problem)
+			a.sandq(2, c.problem, "check")
+		})
+	}
+	t.Run("a backdated entry", func(t *testing.T) {
+		t.Parallel()
+		a := s.tenant(t)
+		s.between(a.work)
+		a.retain("--content", "1d", "--entries", "1d")
+		a.superuser(`UPDATE audit_entries SET time = '2001-01-01' WHERE tenant = LOG AND index = 0`)
+		a.expire("2002-01-01", true)
+		a.sandq(2, "entry 0 has a time", "check")
+	})
 }
 
 // A stall is a reader that does something else once it has its first bytes.

@@ -3,11 +3,14 @@
 package sealtest
 
 import (
+	"encoding/hex"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -40,6 +43,10 @@ const (
 func TestTamperingWithSealedEntriesOrContentIsNamed(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
+	result := func(set string) string {
+		return `UPDATE results SET ` + set + ` WHERE id IN (SELECT id FROM executions WHERE tenant = LOG)`
+	}
+	field := func(o *fleetv1.Outcome) string { return `\x` + hex.EncodeToString(must(proto.Marshal(o))(t)) }
 	for name, c := range map[string]struct{ sql, check, verify string }{
 		"edit":    {edit, "entry 5 does not match its MAC", "entry 5 is not the entry that was sealed"},
 		"delete":  {remove, "entry 4 is missing", "entry 4 is missing"},
@@ -63,6 +70,17 @@ func TestTamperingWithSealedEntriesOrContentIsNamed(t *testing.T) {
 		"cut the tail's rows":    {`DELETE FROM audit_entries WHERE tenant = LOG AND index >= 7`, "entry 7 is missing, with the 1 after it", "entry 7 is missing"},
 		"hide by an entry's row": {hide, "entry 5 has a time, type or execution column", ""},
 		"hide by a job's row":    {`UPDATE executions SET principal = 'nobody' WHERE tenant = LOG`, "entry 3", ""},
+		"change an exit code":    {result(`summary = summary || '` + field(&fleetv1.Outcome{ExitCode: 7}) + `'`), "in its exit_code", ""},
+		"add an error":           {result(`output = output || '` + field(&fleetv1.Outcome{Stderr: &fleetv1.Content{Inline: []byte("x")}}) + `'`), "in its stderr", ""},
+		"change a worker":        {result(`worker = 'w2'`), "in its worker", ""},
+		"change an end's time":   {result(`finish_time = '2001-01-01'`), "in its time", ""},
+		"change the limits":      {`UPDATE executions SET limits = '' WHERE tenant = LOG`, "in its limits", ""},
+		"add a label":            {`UPDATE executions SET labels = '{"a": "b"}' WHERE tenant = LOG`, "in its labels", ""},
+		"invent an execution": {`
+			INSERT INTO executions (id, create_time, batch_index, tenant, principal, language, end_user, address, salt, limits, spec)
+			SELECT gen_random_uuid(), create_time, 0, tenant, principal, language, '', address, salt, limits, spec FROM executions WHERE tenant = LOG`,
+			"no entry records its submission", "",
+		},
 		"add beyond the end": {
 			`INSERT INTO audit_entries (tenant, index, time, type, body, mac) VALUES (LOG, 99, now(), 'key.created', '{}', '')`, "entry 99 lies outside the log", "",
 		},

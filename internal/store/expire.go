@@ -26,7 +26,8 @@ func (w *walk[K]) step(key K, waits bool) {
 
 // An expiry is one tenant's pass through what is past its periods.
 type expiry struct {
-	tenant string
+	tenant    string
+	inspector *audit.Inspector
 	// These are by Postgres's clock, so that no gateway's can destroy a record. entriesBefore is nil if
 	// entries are kept for ever.
 	contentBefore time.Time
@@ -56,7 +57,7 @@ const (
 // Expire removes one group of what is past its period, and tells whether any tenant was due. Tenants
 // take turns, and several gateways may call it at once.
 func (s *Store) Expire(ctx context.Context) (progress bool, err error) {
-	var x expiry
+	x := expiry{inspector: audit.NewInspector(s.keys.AuditMAC)}
 	if err := s.pool.QueryRow(ctx, claimExpirySQL).Scan(&x.tenant); errors.Is(err, pgx.ErrNoRows) {
 		return false, nil
 	} else if err != nil {

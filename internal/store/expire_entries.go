@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/sandq-dev/sandq/audit"
 )
@@ -13,15 +14,17 @@ import (
 // An oldEntry is one that the walk has come to.
 type oldEntry struct {
 	Index     int64
+	Time      pgtype.Timestamptz
 	Execution uuid.UUID
 	Type      string
+	Body, MAC []byte
 	// Due says that it is sealed and past its period, and Waits that its execution still has content or
 	// ended within the period.
 	Due, Held, Waits bool
 }
 
 const oldEntriesSQL = `
-	SELECT a.index, a.execution_id, a.type,
+	SELECT a.index, a.time, a.execution_id, a.type, a.body, a.mac,
 	       a.time < $3 AND a.index < coalesce((SELECT size FROM audit_seals WHERE log = $1), 0),
 	       EXISTS (SELECT FROM holds h WHERE` + coversEntry + `) OR EXISTS (SELECT FROM holds h WHERE` + coversExecution + `),
 	       e.id IS NOT NULL AND (e.removal IS NULL OR r.finish_time >= $3)
@@ -43,6 +46,9 @@ func (x *expiry) expireEntries(ctx context.Context, t *tx) (more bool, err error
 	permanent := audit.Permanent()
 	for _, e := range found {
 		stays := e.Held || slices.Contains(permanent, e.Type)
+		// One that was tampered with may only look old, and its expiry would hide that.
+		row := audit.Row{Index: e.Index, Time: e.Time.Time, Type: []byte(e.Type), Execution: e.Execution, Body: e.Body, MAC: e.MAC}
+		e.Waits = e.Waits || x.inspector.Inspect(x.tenant, &row) != nil
 		x.entries.step(e.Index, !stays && e.Waits)
 		if stays || e.Waits {
 			continue

@@ -75,6 +75,7 @@ func (t *tx) removeContent(ctx context.Context, tenant string, ids []uuid.UUID, 
 }
 
 // withoutText keeps of a result's summary only the fields that are known to hold nobody's words.
+// Those include all that its entry states openly, since a check compares the two.
 func withoutText(summary []byte) ([]byte, error) {
 	o := &fleetv1.Outcome{}
 	if err := proto.Unmarshal(summary, o); err != nil {

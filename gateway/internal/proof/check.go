@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/sandq-dev/sandq/audit"
@@ -65,6 +66,9 @@ func Check(ctx context.Context, reader *sealed.Reader, log string, send func(*sa
 	} else if err != nil {
 		return err
 	}
+	if err := reader.Store.CheckExecutions(ctx, log, func(id uuid.UUID, problem string) { c.fault("execution %s %s", id, problem) }); err != nil {
+		return err
+	}
 	c.found.Done = true
 	return send(c.found)
 }
@@ -115,9 +119,9 @@ func (c *checker) entries(ctx context.Context, size int64) error {
 			if count := part.End - part.Start; expired {
 				c.found.ExpiredEntries += count
 			} else if count == 1 {
-				c.fault("entry %d is missing, and no expiry accounts for that", part.Start)
+				c.fault("entry %d is missing, and no expiry within the retention accounts for that", part.Start)
 			} else {
-				c.fault("entry %d is missing, with the %d after it, and no expiry accounts for that", part.Start, count-1)
+				c.fault("entry %d is missing, with the %d after it, and no expiry within the retention accounts for that", part.Start, count-1)
 			}
 		})
 	}
@@ -190,7 +194,7 @@ func (c *checker) member(ctx context.Context, header audit.Header, member store.
 	if accounted {
 		c.found.RemovedValues++
 	} else if err == nil {
-		c.fault("entry %d has lost its %s, and no erasure or expiry accounts for that", header.Index, member.Name)
+		c.fault("entry %d has lost its %s, and no erasure, or expiry within the retention, accounts for that", header.Index, member.Name)
 	}
 	return err
 }

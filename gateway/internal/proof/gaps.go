@@ -31,6 +31,11 @@ type gaps struct {
 	// expiries are in order, and come from the entries before unread.
 	expiries []expiry
 	unread   int64
+	// settings are those of the retention, in order, from the entries before settingsEnd.
+	settings    []*store.AuditRecord
+	settingsEnd int64
+	// setting is the one that known has.
+	setting *store.AuditRecord
 }
 
 type expiry struct {
@@ -56,13 +61,40 @@ func first(ctx context.Context, db *store.Store, log string, q store.AuditQuery)
 
 func (g *gaps) learn(ctx context.Context, index int64) error {
 	record, err := first(ctx, g.reader.Store, g.log, store.AuditQuery{From: index, To: index + 1})
-	if record == nil {
+	if record != nil && record.Type != (audit.ContentErased{}).Type() {
+		err = g.learnRetention(ctx, index)
+	}
+	if record == nil || err != nil {
 		return err
 	}
+	return g.take(ctx, record)
+}
+
+func (g *gaps) take(ctx context.Context, record *store.AuditRecord) error {
 	if genuine := g.inspect(record) == nil; genuine && g.known.Cite(record.Body) {
 		return g.cite(ctx, record)
 	}
 	return nil
+}
+
+// learnRetention takes in the setting that was in force at an entry.
+func (g *gaps) learnRetention(ctx context.Context, index int64) error {
+	if index > g.settingsEnd {
+		filter := &sandqv1.AuditFilter{Types: []string{audit.RetentionUpdated{}.Type()}}
+		for record, err := range g.reader.Store.AuditRecords(ctx, g.log, store.AuditQuery{Filter: filter, From: g.settingsEnd, To: index}) {
+			if err != nil {
+				return err
+			}
+			g.settings = append(g.settings, record)
+		}
+		g.settingsEnd = index
+	}
+	i, _ := slices.BinarySearchFunc(g.settings, index, func(r *store.AuditRecord, index int64) int { return cmp.Compare(r.Index, index) })
+	if i == 0 || g.settings[i-1] == g.setting {
+		return nil
+	}
+	g.setting = g.settings[i-1]
+	return g.take(ctx, g.setting)
 }
 
 // removed tells whether the log accounts for a value that is gone.
