@@ -21,6 +21,8 @@ import (
 const (
 	chunkSize      = 256 << 10
 	blobRetryDelay = 500 * time.Millisecond
+	// stoppedSaveRetries let a cancelled job's save outlast the restart of a gateway.
+	stoppedSaveRetries = 60
 )
 
 // blobs moves one attempt's content through a gateway. It waits out an outage of the gateway or of
@@ -29,7 +31,7 @@ type blobs struct {
 	client fleetv1.BlobServiceClient
 	token  string
 	log    *slog.Logger
-	// stopped is closed once the attempt has been told to stop. The waiting then ends.
+	// stopped is closed once the attempt has been told to stop. The waiting then ends, but for a save's.
 	stopped <-chan struct{}
 }
 
@@ -115,7 +117,17 @@ func (b blobs) Restore(ctx context.Context, receive func(*fleetv1.FolderPart) er
 
 // Save starts again after a break.
 func (b blobs) Save(ctx context.Context, parts iter.Seq2[*fleetv1.FolderPart, error]) error {
-	err := b.call(ctx, always, func(ctx context.Context) error {
+	stopped, retries := b.stopped, stoppedSaveRetries
+	b.stopped = nil
+	patient := func() bool {
+		select {
+		case <-stopped:
+			retries--
+		default:
+		}
+		return retries >= 0
+	}
+	err := b.call(ctx, patient, func(ctx context.Context) error {
 		stream, err := b.client.SaveFolders(ctx)
 		if err != nil {
 			return err

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
@@ -111,6 +112,22 @@ func TestAStoppedAttemptDoesNotWaitForTheGateway(t *testing.T) {
 	b.stopped = stopped
 	_, err := b.Write(t.Context(), bytes.NewReader(blob))
 	require.Equal(t, codes.Unavailable, status.Code(err))
+}
+
+func (g *flakyGateway) SaveFolders(stream fleetv1.BlobService_SaveFoldersServer) error {
+	if !g.broke.Swap(true) {
+		return errRestarting
+	}
+	return stream.SendAndClose(&emptypb.Empty{})
+}
+
+func TestACancelledJobsSaveOutlastsABreak(t *testing.T) {
+	t.Parallel()
+	b, _ := flakyBlobs(t)
+	stopped := make(chan struct{})
+	close(stopped)
+	b.stopped = stopped
+	require.NoError(t, b.Save(t.Context(), func(func(*fleetv1.FolderPart, error) bool) {}))
 }
 
 func TestAWaitForTheGatewayIsLoggedOnce(t *testing.T) {
