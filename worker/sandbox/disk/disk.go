@@ -26,7 +26,7 @@ func New(dir string, room int64, uid, gid int) (mount int, err error) {
 	}
 	defer image.Close()
 	// Taken at once, or a host that filled up would fail the job's writes. The rest is ext4's own.
-	if err := unix.Fallocate(int(image.Fd()), 0, 0, (room+room/16+64<<20)/blockSize*blockSize); err != nil {
+	if err := unix.Fallocate(int(image.Fd()), 0, 0, (room+room/12+64<<20)/blockSize*blockSize); err != nil {
 		return -1, fmt.Errorf("taking %d MiB in %s: %w", room>>20, dir, err)
 	}
 	if err := format(image, uid, gid); err != nil {
@@ -60,9 +60,10 @@ func Nameless(dir string) (*os.File, error) {
 	return file, nil
 }
 
-// format leaves out all that serves recovery, since nothing is ever recovered.
+// format leaves out all that serves recovery, since nothing is ever recovered. There is an inode for
+// each block, which is the least room that a restored file is given.
 func format(image *os.File, uid, gid int) error {
-	mkfs := exec.Command("/sbin/mke2fs", "-q", "-t", "ext4", "-T", "default", "-b", strconv.Itoa(blockSize), "-I", "256", "-i", "8192", "-m", "0",
+	mkfs := exec.Command("/sbin/mke2fs", "-q", "-t", "ext4", "-T", "default", "-b", strconv.Itoa(blockSize), "-I", "256", "-i", strconv.Itoa(blockSize), "-m", "0",
 		"-O", "^has_journal,^resize_inode,sparse_super2",
 		"-E", fmt.Sprintf("nodiscard,lazy_itable_init=1,num_backup_sb=0,root_owner=%d:%d", uid, gid), "/proc/self/fd/3")
 	mkfs.ExtraFiles, mkfs.Env = []*os.File{image}, []string{}
