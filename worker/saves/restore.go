@@ -1,6 +1,7 @@
 package saves
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -15,7 +16,8 @@ import (
 
 var errGarbled = errors.New("the gateway's chunks do not match its entries")
 
-// Restore fills empty folders with what the attempt starts with.
+// Restore fills empty folders with what the attempt starts with. One part can be 100,000 files, so
+// it looks at ctx between them.
 func (f *Folders) Restore(ctx context.Context, roots []*os.Root) error {
 	f.known = map[digest]bool{}
 	fillers := make([]filler, len(roots))
@@ -28,14 +30,14 @@ func (f *Folders) Restore(ctx context.Context, roots []*os.Root) error {
 			if !f.spec.GetFolders()[i].GetReadOnly() {
 				f.recorded = digest{} // What a job was seeded with becomes its own only by a save.
 			}
-			if err := fillers[i].create(roots[i], entry); err != nil {
-				return err
+			if err := fillers[i].create(roots[i], entry); err != nil || ctx.Err() != nil {
+				return cmp.Or(err, ctx.Err())
 			}
 		}
 		for _, chunk := range part.GetChunks() {
 			sum := sha256.Sum256(chunk)
-			if err := fillers[i].write(roots[i], sum, chunk); err != nil {
-				return err
+			if err := fillers[i].write(roots[i], sum, chunk); err != nil || ctx.Err() != nil {
+				return cmp.Or(err, ctx.Err())
 			}
 			f.known[sum] = f.known[sum] || !f.spec.GetFolders()[i].GetReadOnly()
 		}
@@ -43,7 +45,7 @@ func (f *Folders) Restore(ctx context.Context, roots []*os.Root) error {
 	})
 	for i := range fillers {
 		if err == nil {
-			err = fillers[i].finish(roots[i])
+			err = fillers[i].finish(ctx, roots[i])
 		}
 	}
 	if err != nil {
@@ -93,13 +95,13 @@ func (f *filler) write(root *os.Root, sum digest, chunk []byte) error {
 }
 
 // finish comes last because writing changes times, and a mode may forbid it.
-func (f *filler) finish(root *os.Root) error {
+func (f *filler) finish(ctx context.Context, root *os.Root) error {
 	if len(f.unfilled) > 0 {
 		return errGarbled
 	}
 	for _, entry := range slices.Backward(f.created) {
 		name, modified := string(entry.GetPath()), time.Unix(0, entry.GetModified())
-		if err := errors.Join(root.Chtimes(name, modified, modified), root.Chmod(name, fs.FileMode(entry.GetMode()).Perm())); err != nil {
+		if err := errors.Join(ctx.Err(), root.Chtimes(name, modified, modified), root.Chmod(name, fs.FileMode(entry.GetMode()).Perm())); err != nil {
 			return err
 		}
 	}

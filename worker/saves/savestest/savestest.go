@@ -17,6 +17,8 @@ import (
 type Gateway struct {
 	// Saved, if set, is called after each save with how many bytes of chunks were sent for it.
 	Saved func(sent int)
+	// Saving and Restoring, if set, are called first, and may hold the call up or fail it.
+	Saving, Restoring func(context.Context) error
 
 	mu     sync.Mutex
 	trees  map[int32][]*fleetv1.Entry
@@ -24,7 +26,10 @@ type Gateway struct {
 }
 
 // Save implements saves.Gateway.
-func (g *Gateway) Save(_ context.Context, parts iter.Seq2[*fleetv1.FolderPart, error]) error {
+func (g *Gateway) Save(ctx context.Context, parts iter.Seq2[*fleetv1.FolderPart, error]) error {
+	if err := admit(ctx, g.Saving); err != nil {
+		return err
+	}
 	trees, fresh, sent := map[int32][]*fleetv1.Entry{}, map[string][]byte{}, 0
 	for part, err := range parts {
 		if err != nil {
@@ -41,6 +46,13 @@ func (g *Gateway) Save(_ context.Context, parts iter.Seq2[*fleetv1.FolderPart, e
 	}
 	g.Saved(sent)
 	return nil
+}
+
+func admit(ctx context.Context, hook func(context.Context) error) error {
+	if hook == nil {
+		return nil
+	}
+	return hook(ctx)
 }
 
 func (g *Gateway) keep(trees map[int32][]*fleetv1.Entry, fresh map[string][]byte) error {
@@ -60,7 +72,10 @@ func (g *Gateway) keep(trees map[int32][]*fleetv1.Entry, fresh map[string][]byte
 }
 
 // Restore implements saves.Gateway.
-func (g *Gateway) Restore(_ context.Context, receive func(*fleetv1.FolderPart) error) error {
+func (g *Gateway) Restore(ctx context.Context, receive func(*fleetv1.FolderPart) error) error {
+	if err := admit(ctx, g.Restoring); err != nil {
+		return err
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for folder, entries := range g.trees {
