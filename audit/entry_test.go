@@ -79,6 +79,16 @@ func examples() []audit.Event {
 		audit.VolumeDeleted{By: by, LastWriter: ids[0]},
 		audit.Accepted{By: by, Language: "bash", Limits: limits, MaxAttempts: 1, Folders: commit("folders")},
 		audit.ContentErased{By: by, Erasure: key, ChosenBy: []string{"labels"}, Values: []audit.Commitment{commit("request")}},
+		audit.Accepted{
+			By: by, Language: "c", Limits: limits, MaxAttempts: 1, RuntimeName: "gcc-14", CompileLimits: limits,
+			Grading:      &audit.Grading{Comparison: "FLOATS", Tolerance: 0.5, StopAtFirstFailure: true, CheckerRuntime: "python", CheckerLimits: limits},
+			CompileFlags: commit("compile_flags"), TestCode: commit("test_code"), Cases: commit("cases"), CheckerCode: commit("checker_code"),
+		},
+		audit.Assigned{Attempt: 1, Worker: "w1", Runtime: "sha256:ab", CheckerRuntime: "sha256:cd"},
+		audit.Finished{
+			State: "FAILED", Attempt: 1, Worker: "w1", Compilation: &audit.Compilation{WallMicros: 2, CPUMicros: 1, Cached: true},
+			CompilerOutput: commit("compiler_output"), CaseResults: commit("case_results"),
+		},
 	}
 }
 

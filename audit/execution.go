@@ -47,6 +47,31 @@ type Accepted struct {
 	WorkerLabels Commitment `json:"worker_labels,omitzero"`
 	// Folders are the checkpoint and the volumes, as the job is to find them.
 	Folders Commitment `json:"folders,omitzero"`
+	// RuntimeName is left out for the language's usual runtime.
+	RuntimeName   string     `json:"runtime_name,omitempty"`
+	CompileLimits Limits     `json:"compile_limits,omitzero"`
+	Grading       *Grading   `json:"grading,omitempty"`
+	CompileFlags  Commitment `json:"compile_flags,omitzero"`
+	TestCode      Commitment `json:"test_code,omitzero"`
+	Cases         Commitment `json:"cases,omitzero"`
+	CheckerCode   Commitment `json:"checker_code,omitzero"`
+}
+
+// Grading is how a job's cases are judged.
+type Grading struct {
+	Comparison         string  `json:"comparison,omitempty"`
+	Tolerance          float64 `json:"tolerance,omitempty"`
+	StopAtFirstFailure bool    `json:"stop_at_first_failure,omitempty"`
+	CheckerRuntime     string  `json:"checker_runtime,omitempty"`
+	CheckerLimits      Limits  `json:"checker_limits,omitzero"`
+}
+
+// Compilation is how compiling went.
+type Compilation struct {
+	ExitCode   int32 `json:"exit_code"`
+	WallMicros int64 `json:"wall_us,omitempty"`
+	CPUMicros  int64 `json:"cpu_us,omitempty"`
+	Cached     bool  `json:"cached,omitempty"`
 }
 
 // Refused records a job that is kept but will never run. The Finished entry that follows commits
@@ -64,8 +89,9 @@ type Refused struct {
 type Assigned struct {
 	Attempt int32  `json:"attempt"`
 	Worker  string `json:"worker"`
-	// Runtime is the digest of the runtime that the worker offers for the job's language.
-	Runtime string `json:"runtime"`
+	// Runtime is the digest of the runtime that the worker offers for the job, and CheckerRuntime of that for its checker.
+	Runtime        string `json:"runtime"`
+	CheckerRuntime string `json:"checker_runtime,omitempty"`
 }
 
 // HandedBack records an attempt that its worker gave up without starting it.
@@ -115,23 +141,26 @@ type Cancelled struct {
 
 // Finished records an execution's one result.
 type Finished struct {
-	State           string     `json:"state"`
-	Attempt         int32      `json:"attempt"`
-	Worker          string     `json:"worker,omitempty"`
-	ExitCode        int32      `json:"exit_code"`
-	Signal          int32      `json:"signal,omitempty"`
-	LimitHit        string     `json:"limit_hit,omitempty"`
-	WallMicros      int64      `json:"wall_us,omitempty"`
-	CPUMicros       int64      `json:"cpu_us,omitempty"`
-	PeakMemoryBytes int64      `json:"peak_memory_bytes,omitempty"`
-	WarmProfile     string     `json:"warm_profile,omitempty"`
-	StdoutDropped   int64      `json:"stdout_dropped_bytes,omitempty"`
-	StderrDropped   int64      `json:"stderr_dropped_bytes,omitempty"`
-	FilesTruncated  bool       `json:"files_truncated,omitempty"`
-	Stdout          Commitment `json:"stdout,omitzero"`
-	Stderr          Commitment `json:"stderr,omitzero"`
-	OutputFiles     Commitment `json:"output_files,omitzero"`
-	Message         Commitment `json:"message,omitzero"`
+	State           string       `json:"state"`
+	Attempt         int32        `json:"attempt"`
+	Worker          string       `json:"worker,omitempty"`
+	ExitCode        int32        `json:"exit_code"`
+	Signal          int32        `json:"signal,omitempty"`
+	LimitHit        string       `json:"limit_hit,omitempty"`
+	WallMicros      int64        `json:"wall_us,omitempty"`
+	CPUMicros       int64        `json:"cpu_us,omitempty"`
+	PeakMemoryBytes int64        `json:"peak_memory_bytes,omitempty"`
+	WarmProfile     string       `json:"warm_profile,omitempty"`
+	StdoutDropped   int64        `json:"stdout_dropped_bytes,omitempty"`
+	StderrDropped   int64        `json:"stderr_dropped_bytes,omitempty"`
+	FilesTruncated  bool         `json:"files_truncated,omitempty"`
+	Stdout          Commitment   `json:"stdout,omitzero"`
+	Stderr          Commitment   `json:"stderr,omitzero"`
+	OutputFiles     Commitment   `json:"output_files,omitzero"`
+	Message         Commitment   `json:"message,omitzero"`
+	Compilation     *Compilation `json:"compile,omitempty"`
+	CompilerOutput  Commitment   `json:"compiler_output,omitzero"`
+	CaseResults     Commitment   `json:"case_results,omitzero"`
 }
 
 // Type implements Event.

@@ -59,8 +59,11 @@ func TestOnlyHealthAnswersWithoutAKey(t *testing.T) {
 func TestEachRoleReachesOnlyItsMethods(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	const reads = "GetCaller GetExecution WaitExecution ListExecutions GetBatch StreamBatchResults DownloadFile "
-	const manages = reads + "CancelExecution CancelBatch CreatePrincipal UpdatePrincipal ListPrincipals CreateKey ListKeys RevokeKey "
+	const reads = "GetCaller GetAuditKeys ListRuntimes GetExecution WaitExecution ListExecutions StreamOutput GetBatch StreamBatchResults " +
+		"DownloadFile DownloadSnapshot GetVolume ListVolumes GetAuditReceipt "
+	const ends, oversees = "CancelExecution CancelBatch DeleteFile DeleteVolume ", "GetRetention ListHolds "
+	const manages = reads + ends + oversees + "UpdateRetention CreateHold ReleaseHold EraseContent " +
+		"CreatePrincipal UpdatePrincipal ListPrincipals CreateKey ListKeys RevokeKey "
 	allowed := func(ctx context.Context) (names []string) {
 		for _, method := range r.methods() {
 			if name, ours := strings.CutPrefix(method, "/sandq.v1.SandqService/"); ours && r.knock(ctx, method) != codes.PermissionDenied {
@@ -70,9 +73,9 @@ func TestEachRoleReachesOnlyItsMethods(t *testing.T) {
 		return names
 	}
 	for role, want := range map[sandqv1.Role]string{
-		sandqv1.Role_SUBMITTER: reads + "RunExecution SubmitExecution CancelExecution CreateBatch AddBatchJobs CancelBatch UploadFile",
+		sandqv1.Role_SUBMITTER: reads + ends + "RunExecution SubmitExecution CreateBatch AddBatchJobs UploadFile",
 		sandqv1.Role_APPROVER:  reads,
-		sandqv1.Role_AUDITOR:   reads + "ListAuditEntries",
+		sandqv1.Role_AUDITOR:   reads + oversees + "ListAuditEntries GetAuditStory GetAuditReport ExportAuditEntries GetAuditSeal ExportAuditBundle CheckAuditLog",
 		sandqv1.Role_ADMIN:     manages + "CreateTenant UpdateTenant ListTenants ListWorkers DrainWorker",
 	} {
 		require.ElementsMatch(t, strings.Fields(want), allowed(r.principal("a-"+strings.ToLower(role.String()), role)), role)

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
@@ -17,10 +18,10 @@ import (
 const maxSearchTextBytes = 1024
 
 // auditFilter checks a filter, which may be nil, and returns a copy in the form that the store takes.
-func auditFilter(given *sandqv1.AuditFilter) (*sandqv1.AuditFilter, error) {
+func (s *service) auditFilter(ctx context.Context, given *sandqv1.AuditFilter) (*sandqv1.AuditFilter, error) {
 	f := &sandqv1.AuditFilter{}
 	proto.Merge(f, given)
-	shared, err := executionFilter(&sandqv1.ListExecutionsRequest{
+	shared, err := s.executionFilter(ctx, &sandqv1.ListExecutionsRequest{
 		States: f.States, Labels: f.Labels, Principal: f.Principal, EndUser: f.EndUser, Language: f.Language,
 		StartTime: f.StartTime, EndTime: f.EndTime,
 	})

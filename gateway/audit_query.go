@@ -10,7 +10,7 @@ import (
 )
 
 func (s *service) ListAuditEntries(ctx context.Context, request *sandqv1.ListAuditEntriesRequest) (*sandqv1.ListAuditEntriesResponse, error) {
-	filter, err := auditFilter(request.GetFilter())
+	filter, err := s.auditFilter(ctx, request.GetFilter())
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (s *service) ListAuditEntries(ctx context.Context, request *sandqv1.ListAud
 }
 
 func (s *service) GetAuditReport(ctx context.Context, request *sandqv1.GetAuditReportRequest) (*sandqv1.AuditReport, error) {
-	filter, err := auditFilter(request.GetFilter())
+	filter, err := s.auditFilter(ctx, request.GetFilter())
 	if err != nil {
 		return nil, err
 	}

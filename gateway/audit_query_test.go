@@ -83,7 +83,7 @@ func TestEachFilterWorksInAURLBeforeAndAfterIndexing(t *testing.T) {
 
 func TestAFilterThatCannotMatchIsRefusedByItsField(t *testing.T) {
 	t.Parallel()
-	now := timestamppb.Now()
+	s, now := newRig(t).gateway.service, timestamppb.Now()
 	for field, filter := range map[string]*sandqv1.AuditFilter{
 		"end_time":      {StartTime: now, EndTime: now},
 		"types":         {Types: []string{"finished"}},
@@ -95,7 +95,7 @@ func TestAFilterThatCannotMatchIsRefusedByItsField(t *testing.T) {
 		"code_sha256":   {CodeSha256: "abcd"},
 		"code_contains": {CodeContains: strings.Repeat("x", 1025)},
 	} {
-		require.ErrorContains(t, errorOf(auditFilter(filter)), field+": ")
+		require.ErrorContains(t, errorOf(s.auditFilter(t.Context(), filter)), field+": ")
 	}
 }
 

@@ -77,8 +77,12 @@ func (t *storyTeller) value(ctx context.Context, m store.Member) (value *sandqv1
 		t.roomForFiles -= len(content.GetText()) + len(content.GetData())
 		value.Files = append(value.Files, &sandqv1.AuditFile{Path: file.GetPath(), Executable: file.GetExecutable(), Content: content})
 	}
-	if m.Content != nil {
-		value.Content, err = t.content(ctx, m.Content, storyValueBytes)
+	shown := m.Content
+	if !value.GetAltered() {
+		shown, err = legible(ctx, t.store, t.tenant, m)
+	}
+	if shown != nil {
+		value.Content, err = t.content(ctx, shown, storyValueBytes)
 	}
 	return value, err
 }

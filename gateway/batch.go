@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"time"
 
 	"github.com/google/uuid"
 	"google.golang.org/grpc/codes"
@@ -74,10 +75,10 @@ func (s *service) addJobs(ctx context.Context, id uuid.UUID, request *sandqv1.Ad
 	}
 	// Filled positions are not even checked. The store settles a race for the others.
 	filled := min(count, max(0, batch.GetSize()-request.GetOffset()))
-	files := s.ownFiles(ctx)
+	files, received := s.ownFiles(ctx), time.Now()
 	var jobs []*store.Submission
 	for i := filled; i < count; i++ {
-		job, err := s.batchItem(ctx, files, request, i)
+		job, err := s.batchItem(ctx, files, received, request, i)
 		if err != nil {
 			return err
 		}
@@ -110,12 +111,12 @@ func countJobs(request *sandqv1.AddBatchJobsRequest) (int32, error) {
 }
 
 // batchItem turns what is wrong with a job into its refusal. An error is no fault of the job's.
-func (s *service) batchItem(ctx context.Context, files *fileFinder, request *sandqv1.AddBatchJobsRequest, i int32) (*store.Submission, error) {
+func (s *service) batchItem(ctx context.Context, files *fileFinder, received time.Time, request *sandqv1.AddBatchJobsRequest, i int32) (*store.Submission, error) {
 	if size := request.GetOversizeJobBytes(); size > 0 {
 		return refusal(callerOf(ctx), nil, check.Oversize(size).Error()), nil
 	}
 	job := request.GetJobs()[i]
-	submission, err := s.submission(ctx, files, job)
+	submission, err := s.submission(ctx, files, received, job)
 	if _, faulty := errors.AsType[*check.FieldError](err); faulty || status.Code(err) == codes.NotFound {
 		return rejected(callerOf(ctx), job, status.Convert(err).Message()), nil
 	}

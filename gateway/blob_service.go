@@ -32,12 +32,8 @@ func (b *blobService) ReadBlob(request *fleetv1.ReadBlobRequest, stream fleetv1.
 	if err != nil {
 		return err
 	}
-	contents := []*fleetv1.Content{attempt.Spec.GetCode(), attempt.Spec.GetStdin()}
-	for _, file := range attempt.Spec.GetFiles() {
-		contents = append(contents, file.GetContent())
-	}
-	for _, content := range contents {
-		if len(content.GetDigest()) > 0 && bytes.Equal(content.GetDigest(), request.GetDigest()) {
+	for _, content := range attempt.Spec.Blobs() {
+		if bytes.Equal(content.GetDigest(), request.GetDigest()) {
 			return b.store.ReadContent(ctx, attempt.Tenant, content, chunkWriter(stream.Send))
 		}
 	}

@@ -36,6 +36,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup, stat
 			return nil
 		},
 		"looking for missed results":       s.waiters.poll,
+		"learning of runtimes":             s.catalog.keepUp,
 		"releasing folders":                s.store.ReleaseFolders,
 		"expiring old records":             whileBusy(ctx, s.store.Expire),
 		"deleting unheld content":          whileBusy(ctx, s.store.Collect),

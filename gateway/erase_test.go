@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sandq-dev/sandq/audit"
@@ -31,10 +32,18 @@ func (r *rig) plantMarkers() (upload string) {
 		Outputs: []string{marker}, Labels: map[string]string{marker: marker + "<é"}, EndUser: marker, RequestId: marker,
 		WorkerLabels: map[string]string{marker: marker}, Checkpoint: &sandqv1.CheckpointOptions{IntervalSeconds: 60},
 	}
+	tested := &sandqv1.Job{Language: "python", TestCode: marker, EndUser: marker}
+	graded := &sandqv1.Job{Runtime: "c", Compile: &sandqv1.CompileOptions{Flags: []string{marker}}, EndUser: marker, Grading: &sandqv1.Grading{
+		Cases: []*sandqv1.Case{{Stdin: large + "!", Args: []string{marker}, ExpectedStdout: marker}}, Checker: &sandqv1.Checker{Language: "bash", Code: marker},
+	}}
+	planted := &sandqv1.Job{}
+	for _, each := range []*sandqv1.Job{job, tested, graded} {
+		proto.Merge(planted, each)
+	}
 	// A field that is added to Job has to be planted here, or be known to hold nothing to erase.
 	for i, fields := 0, job.ProtoReflect().Descriptor().Fields(); i < fields.Len(); i++ {
 		exempt := []protoreflect.Name{"stdin_bytes", "limits", "max_attempts", "cold_start", "volumes"}
-		require.True(t, job.ProtoReflect().Has(fields.Get(i)) || slices.Contains(exempt, fields.Get(i).Name()), fields.Get(i).Name())
+		require.True(t, planted.ProtoReflect().Has(fields.Get(i)) || slices.Contains(exempt, fields.Get(i).Name()), fields.Get(i).Name())
 	}
 	id := r.submit(job)
 	r.assign(id)
@@ -46,6 +55,12 @@ func (r *rig) plantMarkers() (upload string) {
 	r.record(id, &fleetv1.Outcome{
 		State: sandqv1.State_FAILED, Stdout: inline(marker), Stderr: written, Message: marker,
 		Files: []*fleetv1.File{{Path: marker, Content: inline(marker)}},
+	})
+
+	r.finish(r.submit(tested), printed("1"))
+	results := must(proto.Marshal(&fleetv1.CaseResults{Results: []*sandqv1.CaseResult{{Stdout: marker, Message: marker}}}))(t)
+	r.finish(r.submit(graded), &fleetv1.Outcome{
+		State: sandqv1.State_FAILED, Compilation: &fleetv1.Compilation{Output: []byte(marker), Cached: true}, Cases: fleetv1.Inline(results),
 	})
 
 	r.batch(true, &sandqv1.Job{Language: marker, Code: marker, EndUser: marker})
@@ -90,7 +105,7 @@ func TestErasingLeavesNoTraceInAnyColumn(t *testing.T) {
 	r := newRig(t)
 	upload, bystander := r.plantMarkers(), r.ranToEnd(jobFor("bystander"))
 	before := r.columnsWithMarker()
-	want := &sandqv1.EraseContentResponse{Erased: 2, Shared: 1, FileIds: []string{upload}, Mentions: 2}
+	want := &sandqv1.EraseContentResponse{Erased: 4, Shared: 1, FileIds: []string{upload}, Mentions: 2}
 	requireSame(t, want, r.eraseContent(&sandqv1.EraseContentRequest{EndUser: marker, DryRun: true}))
 	require.Equal(t, before, r.columnsWithMarker())
 	require.Empty(t, eventsOfType[audit.ContentErased](r))
@@ -104,8 +119,8 @@ func TestErasingLeavesNoTraceInAnyColumn(t *testing.T) {
 	require.Equal(t, "1", r.get(bystander).Result.Stdout)
 
 	events := eventsOfType[audit.ContentErased](r)
-	require.Equal(t, []int{2, 2}, []int{len(events[0].Executions), len(events[1].Values)})
-	require.Equal(t, 2, r.count(`executions e JOIN removals m ON m.id = e.removal JOIN audit_entries a ON a.index = m.entry
+	require.Equal(t, []int{4, 2}, []int{len(events[0].Executions), len(events[1].Values)})
+	require.Equal(t, 4, r.count(`executions e JOIN removals m ON m.id = e.removal JOIN audit_entries a ON a.index = m.entry
 		WHERE strpos(a.body, e.id::text) > 0`), "each names the entry that lists it")
 	r.eraseContent(&sandqv1.EraseContentRequest{ExecutionIds: []string{bystander}})
 	r.requireUsageOfTombstones()

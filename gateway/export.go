@@ -44,7 +44,7 @@ type exporter struct {
 
 func (s *service) ExportAuditEntries(request *sandqv1.ExportAuditEntriesRequest, stream sandqv1.SandqService_ExportAuditEntriesServer) error {
 	ctx := stream.Context()
-	filter, err := auditFilter(request.GetFilter())
+	filter, err := s.auditFilter(ctx, request.GetFilter())
 	if err != nil {
 		return err
 	}
@@ -143,13 +143,16 @@ func (x *exporter) write(ctx context.Context, stored store.ExportedRecord) error
 		if start.room == 0 {
 			continue
 		}
-		err := x.store.ReadContent(ctx, x.tenant, member.Content, start)
+		content, err := legible(ctx, x.store, x.tenant, member)
+		if err == nil {
+			err = x.store.ReadContent(ctx, x.tenant, content, start)
+		}
 		value := export.Value{Name: member.Name, Gone: member.Gone || errors.Is(err, store.ErrContentGone)}
 		if !value.Gone {
 			if err != nil && !errors.Is(err, errNoRoom) {
 				return err
 			}
-			value.Items, value.Data, value.Size, value.Digest = member.Items, start.data, member.Content.GetSize(), member.Digest
+			value.Items, value.Data, value.Size, value.Digest = member.Items, start.data, content.GetSize(), member.Digest
 		}
 		record.Values = append(record.Values, value)
 	}

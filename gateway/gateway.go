@@ -6,6 +6,7 @@ package gateway
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/sandq-dev/sandq/gateway/internal/check"
 	"github.com/sandq-dev/sandq/internal/bus"
@@ -15,12 +16,15 @@ import (
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
-// Config is what a gateway works with. Every field is needed.
+// Config is what a gateway works with. Every field but Muster is needed.
 type Config struct {
 	Store  *store.Store
 	Bus    *bus.Bus
 	Keys   *keyring.Keyring
 	Logger *slog.Logger
+	// Muster is how long the workers of a new fleet get to turn up, before a job is refused for a
+	// runtime that none has offered.
+	Muster time.Duration
 }
 
 // A Gateway serves the API.
@@ -41,6 +45,7 @@ type service struct {
 	accepts    *accepts
 	waiters    *waiters
 	trail      *sealed.Reader
+	catalog    *catalog
 }
 
 // New prepares a gateway, which does nothing until Serve.
@@ -53,6 +58,7 @@ func New(config Config) *Gateway {
 		accepts:    newAccepts(config.Store),
 		waiters:    newWaiters(config.Store),
 		trail:      sealed.NewReader(config.Store, config.Keys),
+		catalog:    newCatalog(config),
 	}
 	return &Gateway{service: s, guard: newGuard(config.Store, s.identities, config.Logger), keys: config.Keys}
 }

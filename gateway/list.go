@@ -14,7 +14,7 @@ import (
 )
 
 func (s *service) ListExecutions(ctx context.Context, request *sandqv1.ListExecutionsRequest) (*sandqv1.ListExecutionsResponse, error) {
-	filter, err := executionFilter(request)
+	filter, err := s.executionFilter(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (s *service) ListExecutions(ctx context.Context, request *sandqv1.ListExecu
 	return reply, nil
 }
 
-func executionFilter(request *sandqv1.ListExecutionsRequest) (store.ExecutionFilter, error) {
+func (s *service) executionFilter(ctx context.Context, request *sandqv1.ListExecutionsRequest) (store.ExecutionFilter, error) {
 	f := store.ExecutionFilter{
 		States: request.GetStates(), Labels: request.GetLabels(), Principal: request.GetPrincipal(), EndUser: request.GetEndUser(),
 		Batch: filterID(request.GetBatchId()),
@@ -50,11 +50,13 @@ func executionFilter(request *sandqv1.ListExecutionsRequest) (store.ExecutionFil
 		}
 	}
 	if request.GetLanguage() != "" {
-		lang, err := check.Language(request.GetLanguage())
+		lang, err := consult(ctx, s.catalog, time.Now(), func(runtimes *check.Runtimes) (string, error) {
+			return runtimes.Language(request.GetLanguage())
+		})
 		if err != nil {
 			return f, err
 		}
-		f.Language = lang.Name
+		f.Language = lang
 	}
 	var faults [3]error
 	if f.Principal != "" {

@@ -44,7 +44,7 @@ func (s *service) GetAuditSeal(ctx context.Context, request *sandqv1.GetAuditSea
 
 func (s *service) ExportAuditBundle(request *sandqv1.ExportAuditBundleRequest, stream sandqv1.SandqService_ExportAuditBundleServer) error {
 	ctx := stream.Context()
-	filter, err := auditFilter(request.GetFilter())
+	filter, err := s.auditFilter(ctx, request.GetFilter())
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (s *service) GetAuditReceipt(request *sandqv1.GetAuditReceiptRequest, strea
 			filter.Types = append(filter.Types, name)
 		}
 	}
-	if filter, err = auditFilter(filter); err != nil {
+	if filter, err = s.auditFilter(ctx, filter); err != nil {
 		return err
 	}
 	log, err := s.trail.Current(ctx, scope.Tenant)

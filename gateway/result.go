@@ -44,6 +44,19 @@ func (s *service) present(ctx context.Context, e store.Execution) (_ *sandqv1.Ex
 	if r.Stderr, r.StderrBytes, err = s.stream(ctx, o.GetStderr()); err != nil {
 		return nil, err
 	}
+	if c := o.GetCompilation(); c != nil {
+		r.Compile = &sandqv1.CompileResult{
+			ExitCode: c.GetExitCode(), Output: strings.ToValidUTF8(string(c.GetOutput()), "\uFFFD"), Cached: c.GetCached(),
+			WallSeconds: c.GetWallTime().AsDuration().Seconds(), CpuSeconds: c.GetCpuTime().AsDuration().Seconds(),
+		}
+	}
+	if o.GetCases() != nil {
+		cases := &fleetv1.CaseResults{}
+		if err := loadMessage(ctx, s.store, callerOf(ctx).scope.Tenant, o.GetCases(), cases); err != nil {
+			return nil, err
+		}
+		r.Cases = cases.GetResults()
+	}
 	room := int64(sandqv1.MaxResultFileBytes)
 	for i, file := range o.GetFiles() {
 		out := &sandqv1.OutputFile{
@@ -57,7 +70,7 @@ func (s *service) present(ctx context.Context, e store.Execution) (_ *sandqv1.Ex
 		}
 		r.Files = append(r.Files, out)
 	}
-	e.Head.Result = r
+	e.Head.Result, e.Head.RuntimeDigest = r, o.GetRuntimeDigest()
 	return e.Head, nil
 }
 

@@ -88,8 +88,9 @@ var rules = map[string]rule{
 	sandqv1.SandqService_ListKeys_FullMethodName:        admins,
 	sandqv1.SandqService_RevokeKey_FullMethodName:       admins,
 
-	sandqv1.SandqService_ListWorkers_FullMethodName: operators,
-	sandqv1.SandqService_DrainWorker_FullMethodName: operators,
+	sandqv1.SandqService_ListRuntimes_FullMethodName: {anyKey: true},
+	sandqv1.SandqService_ListWorkers_FullMethodName:  operators,
+	sandqv1.SandqService_DrainWorker_FullMethodName:  operators,
 
 	reflectionv1.ServerReflection_ServerReflectionInfo_FullMethodName:      {anyKey: true},
 	reflectionv1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: {anyKey: true},

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/google/uuid"
 	"google.golang.org/grpc/codes"
@@ -11,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sandq-dev/sandq/gateway/internal/check"
+	"github.com/sandq-dev/sandq/internal/language"
 	"github.com/sandq-dev/sandq/internal/store"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
@@ -23,12 +26,16 @@ const (
 	maxRidingBytes = 128 << 10
 	// The most that a Content adds to a Spec, besides more than a digest's worth of riding bytes.
 	contentOverhead = 56
+	// Besides its files a Spec has code, input, and either tests, or cases and a checker.
+	mostContents = 4
 )
 
 // submission checks a job and makes it ready to store. It stores nothing itself.
-func (s *service) submission(ctx context.Context, files *fileFinder, job *sandqv1.Job) (*store.Submission, error) {
+func (s *service) submission(ctx context.Context, files *fileFinder, received time.Time, job *sandqv1.Job) (*store.Submission, error) {
 	who := callerOf(ctx)
-	spec, attempts, err := check.Job(job, who.Tenant.GetCeiling())
+	checked, err := consult(ctx, s.catalog, received, func(runtimes *check.Runtimes) (*check.Checked, error) {
+		return check.Job(job, who.Tenant.GetCeiling(), runtimes)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -38,12 +45,16 @@ func (s *service) submission(ctx context.Context, files *fileFinder, job *sandqv
 			return nil, check.Faultf("checkpoint.from", "%s is not an id; give that of a snapshot or of an execution", check.Quote(from))
 		}
 	}
-	p := packer{room: min(maxRidingBytes, maxSpecBytes-proto.Size(spec)-contentOverhead*(2+len(spec.GetFiles())))}
+	spec := checked.Spec
+	p := packer{room: min(maxRidingBytes, maxSpecBytes-proto.Size(spec)-contentOverhead*(mostContents+len(spec.GetFiles())))}
 	spec.Code = p.pack([]byte(job.GetCode()))
-	spec.Stdin = p.pack(either(job.GetStdin(), job.GetStdinBytes()))
+	spec.Stdin = p.pack(check.Either(job.GetStdin(), job.GetStdinBytes()))
+	if err := p.packGrading(checked, job); err != nil {
+		return nil, err
+	}
 	for i, input := range job.GetFiles() {
 		if input.GetFileId() == "" {
-			spec.Files[i].Content = p.pack(either(input.GetText(), input.GetData()))
+			spec.Files[i].Content = p.pack(check.Either(input.GetText(), input.GetData()))
 			continue
 		}
 		content, err := files.find(ctx, input.GetFileId())
@@ -68,7 +79,7 @@ func (s *service) submission(ctx context.Context, files *fileFinder, job *sandqv
 		Labels:      job.GetLabels(),
 		EndUser:     job.GetEndUser(),
 		Spec:        spec,
-		MaxAttempts: attempts,
+		MaxAttempts: checked.Attempts,
 		Seed:        seed,
 		Blobs:       p.blobs,
 	}, nil
@@ -78,7 +89,7 @@ func (s *service) submission(ctx context.Context, files *fileFinder, job *sandqv
 // its owner find it.
 func refusal(who *caller, job *sandqv1.Job, reason string) *store.Submission {
 	refused := &store.Submission{ID: store.NewID(), By: who.actor, Refusal: reason}
-	if lang, err := check.Language(job.GetLanguage()); err == nil {
+	if lang, builtIn := language.Named(job.GetLanguage()); builtIn {
 		refused.Language = lang.Name
 	}
 	if check.Labels(job.GetLabels()) == nil {
@@ -88,13 +99,6 @@ func refusal(who *caller, job *sandqv1.Job, reason string) *store.Submission {
 		refused.EndUser = job.GetEndUser()
 	}
 	return refused
-}
-
-func either(text string, data []byte) []byte {
-	if text != "" {
-		return []byte(text)
-	}
-	return data
 }
 
 // A packer decides which of a job's contents ride.
@@ -113,5 +117,25 @@ func (p *packer) pack(data []byte) *fleetv1.Content {
 		}
 		p.room -= len(data)
 	}
-	return &fleetv1.Content{Inline: data, Size: int64(len(data))}
+	return fleetv1.Inline(data)
+}
+
+func (p *packer) packGrading(checked *check.Checked, job *sandqv1.Job) error {
+	if tests := job.GetTestCode(); tests != "" {
+		checked.TestCode = p.pack([]byte(tests))
+	}
+	grading := checked.GetGrading()
+	if grading == nil {
+		return nil
+	}
+	if checker := grading.GetChecker(); checker != nil {
+		checker.Code = p.pack([]byte(job.GetGrading().GetChecker().GetCode()))
+	}
+	// Many solutions are sent with the same cases, which are then one blob.
+	cases, err := proto.MarshalOptions{Deterministic: true}.Marshal(&fleetv1.Cases{Cases: checked.Cases})
+	if err != nil {
+		return fmt.Errorf("encoding a job's cases: %w", err)
+	}
+	grading.Cases = p.pack(cases)
+	return nil
 }

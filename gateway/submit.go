@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/google/uuid"
 	"google.golang.org/grpc/codes"
@@ -57,11 +58,11 @@ func (s *service) single(ctx context.Context, job *sandqv1.Job) (*store.Submissi
 	if err := check.RequestID(job.GetRequestId()); err != nil {
 		return nil, err
 	}
-	submission, err := s.submission(ctx, s.ownFiles(ctx), job)
+	submission, err := s.submission(ctx, s.ownFiles(ctx), time.Now(), job)
 	if err != nil {
 		return nil, err
 	}
-	if len(submission.Spec.GetOutputs()) == 0 {
+	if len(submission.Spec.GetOutputs()) == 0 && job.GetGrading() == nil {
 		submission.Spec.Outputs = []string{"**"}
 	}
 	return submission, setRequest(submission, job)
@@ -87,13 +88,14 @@ func (s *service) submit(ctx context.Context, job *store.Submission) error {
 	// The blobs are stored, and a caller may now wait for days.
 	job.Blobs = nil
 	s.bus.Submitted(&fleetv1.Submitted{Tenant: job.By.Tenant, Quota: callerOf(ctx).Tenant.GetQuota(), Job: &fleetv1.SubmittedJob{
-		ExecutionId:  job.ID[:],
-		Language:     job.Language,
-		Cpus:         job.Spec.GetLimits().GetCpus(),
-		MemoryMb:     job.Spec.NeedMemoryMB(),
-		DiskMb:       job.Spec.NeedDiskMB(),
-		MaxAttempts:  job.MaxAttempts,
-		WorkerLabels: job.Spec.GetWorkerLabels(),
+		ExecutionId:    job.ID[:],
+		Runtime:        job.Spec.RuntimeName(),
+		CheckerRuntime: job.Spec.GetGrading().GetChecker().GetRuntime(),
+		Cpus:           job.Spec.GetLimits().GetCpus(),
+		MemoryMb:       job.Spec.NeedMemoryMB(),
+		DiskMb:         job.Spec.NeedDiskMB(),
+		MaxAttempts:    job.MaxAttempts,
+		WorkerLabels:   job.Spec.GetWorkerLabels(),
 	}})
 	return nil
 }
@@ -127,6 +129,7 @@ func queued(job *store.Submission) *sandqv1.Execution {
 		Id:         job.ID.String(),
 		State:      sandqv1.State_QUEUED,
 		Language:   job.Language,
+		Runtime:    job.Spec.RuntimeName(),
 		Labels:     job.Labels,
 		Principal:  job.By.Principal,
 		EndUser:    job.EndUser,

@@ -13,6 +13,7 @@ CREATE TABLE executions (
     tenant       text COLLATE "C" NOT NULL,
     principal    text COLLATE "C" NOT NULL,
     language     text COLLATE "C" NOT NULL,
+    runtime      text COLLATE "C" NOT NULL DEFAULT '', -- empty for the language's usual one
     end_user     text COLLATE "C" NOT NULL,
     address      text NOT NULL,
     request_id   text COLLATE "C",
@@ -44,8 +45,11 @@ CREATE TABLE queue (
     max_attempts smallint NOT NULL,
     lane         smallint NOT NULL,           -- 0 interactive, 1 batch
     cancel       boolean NOT NULL DEFAULT false,
+    saved        boolean NOT NULL DEFAULT false, -- whether an attempt has saved a checkpoint
     tenant       text COLLATE "C" NOT NULL,
-    language     text COLLATE "C" NOT NULL,
+    runtime      text COLLATE "C" NOT NULL,
+    checker      text COLLATE "C" NOT NULL DEFAULT '', -- the runtime of its checker
+    digest       text COLLATE "C" NOT NULL DEFAULT '', -- the version of its runtime that wrote its checkpoint
     labels       text COLLATE "C" NOT NULL DEFAULT '', -- that its worker must have
     worker       text COLLATE "C" NOT NULL DEFAULT ''  -- empty while it waits
 ) WITH (
@@ -81,6 +85,7 @@ CREATE TABLE batches (
     size         integer NOT NULL DEFAULT 0,
     finished     integer NOT NULL DEFAULT 0,
     states       jsonb NOT NULL DEFAULT '{}', -- how many ended in each state, by name
+    runtimes     jsonb NOT NULL DEFAULT '{}', -- the digest that its jobs run on, by runtime
     closed       boolean NOT NULL DEFAULT false,
     cancelled_by jsonb,   -- an audit actor
     cancel_from  integer, -- the position that a cancel has reached; null once it is through

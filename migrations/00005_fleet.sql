@@ -31,3 +31,18 @@ CREATE TABLE workers (
 CREATE TABLE drains (
     worker_id uuid PRIMARY KEY
 );
+
+-- Every version of a runtime that a worker has offered. The scheduler adds a row as the worker
+-- joins, and a gateway then asks for the packages.
+CREATE TABLE runtimes (
+    name        text COLLATE "C" NOT NULL,
+    digest      text COLLATE "C" NOT NULL,
+    language    text COLLATE "C" NOT NULL,
+    version     bytea NOT NULL,
+    source      bytea NOT NULL,
+    compiled    boolean NOT NULL,
+    packages    bytea, -- a sandq.v1.Runtime with only those
+    create_time timestamptz NOT NULL DEFAULT clock_timestamp(),
+    offer_time  timestamptz NOT NULL DEFAULT clock_timestamp(), -- when a worker last joined with it
+    PRIMARY KEY (name, digest)
+);

@@ -42,5 +42,6 @@ http:
     - {selector: sandq.v1.SandqService.CreateKey, post: /v1/keys, body: "*"}
     - {selector: sandq.v1.SandqService.ListKeys, get: /v1/keys}
     - {selector: sandq.v1.SandqService.RevokeKey, post: "/v1/keys/{id}:revoke", body: "*"}
+    - {selector: sandq.v1.SandqService.ListRuntimes, get: /v1/runtimes}
     - {selector: sandq.v1.SandqService.ListWorkers, get: /v1/workers}
     - {selector: sandq.v1.SandqService.DrainWorker, post: "/v1/workers:drain", body: "*"}

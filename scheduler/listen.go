@@ -95,7 +95,8 @@ func (t *term) submitted(_ context.Context, notice *fleetv1.Submitted) error {
 		ID:   uuid.UUID(job.GetExecutionId()),
 		Line: store.Line{Tenant: notice.GetTenant(), Lane: store.InteractiveLane},
 		Need: store.Need{
-			Language: job.GetLanguage(), CPUs: job.GetCpus(), MemoryMB: job.GetMemoryMb(), DiskMB: job.GetDiskMb(), Labels: job.GetWorkerLabels(),
+			Runtime: job.GetRuntime(), Checker: job.GetCheckerRuntime(),
+			CPUs: job.GetCpus(), MemoryMB: job.GetMemoryMb(), DiskMB: job.GetDiskMb(), Labels: job.GetWorkerLabels(),
 		},
 		MaxAttempts: job.GetMaxAttempts(),
 	})

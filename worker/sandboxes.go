@@ -67,14 +67,17 @@ func (s *Sandboxes) Runtimes() []*sandqv1.Runtime { return s.runner.Runtimes() }
 func (s *Sandboxes) Offer(name string) *fleetv1.Offer {
 	offer := &fleetv1.Offer{Name: name, Cpus: int32(s.share.CPUs), MemoryMb: int32(s.share.MemoryMB), DiskMb: int32(s.share.DiskMB), Labels: s.share.Labels}
 	for _, r := range s.runner.Runtimes() {
-		offer.Runtimes = append(offer.Runtimes, &fleetv1.Runtime{Name: r.GetName(), Version: r.GetVersion(), Digest: r.GetDigest()})
+		offer.Runtimes = append(offer.Runtimes, fleetv1.Offered(r))
 	}
 	return offer
 }
 
 // Config is that of a Worker which runs its jobs here.
 func (s *Sandboxes) Config(b *bus.Bus, name string) Config {
-	return Config{Bus: b, Offer: s.Offer(name), Execute: s.execute, Probe: s.runner.Probe, Inquire: s.runner.Inquire, Suspend: s.drain, Logger: s.log}
+	return Config{
+		Bus: b, Offer: s.Offer(name), Runtimes: s.Runtimes(),
+		Execute: s.execute, Probe: s.runner.Probe, Inquire: s.runner.Inquire, Suspend: s.drain, Logger: s.log,
+	}
 }
 
 func (s *Sandboxes) execute(ctx context.Context, assignment *fleetv1.Assignment, spec *fleetv1.Spec) (*fleetv1.Outcome, error) {

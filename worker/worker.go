@@ -29,6 +29,8 @@ type Config struct {
 	Bus     *bus.Bus
 	Offer   *fleetv1.Offer
 	Execute Executor
+	// Runtimes are those of the Offer in full, for a gateway that asks.
+	Runtimes []*sandqv1.Runtime
 	// Probe, if set, runs a job that cannot fail, the way a tenant's would be run. An error means
 	// that no job could run.
 	Probe func(tenant string) error
@@ -85,6 +87,7 @@ func Start(config Config) (*Worker, error) {
 	w.release = sync.OnceFunc(func() { close(w.released) })
 	w.aborted, w.abort = context.WithCancel(context.Background())
 	err := errors.Join(
+		config.Bus.OnDescribe(ctx, config.Runtimes),
 		config.Bus.OnDirective(ctx, w.id, w.obey),
 		config.Bus.OnAssignments(ctx, w.id, w.receive))
 	if err == nil && config.Inquire != nil {

@@ -38,7 +38,8 @@ func gatewayCommand() *cobra.Command {
 			return errors.Join(fmt.Errorf("--http-listen: %w", err), grpcListener.Close())
 		}
 		log.Info("serving", "grpc", grpcListener.Addr(), "http", httpListener.Addr())
-		return gateway.New(gateway.Config{Store: b.store, Bus: b.bus, Keys: b.keys, Logger: log}).Serve(ctx, grpcListener, httpListener)
+		config := gateway.Config{Store: b.store, Bus: b.bus, Keys: b.keys, Logger: log, Muster: scheduler.FleetPatience.Muster}
+		return gateway.New(config).Serve(ctx, grpcListener, httpListener)
 	})
 }
 

@@ -121,6 +121,10 @@ func (s *Stack) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The first job may come before the scheduler has heard from the worker.
+	if err := site.Store.OfferRuntimes(ctx, s.Offer); err != nil {
+		return err
+	}
 	b, err := s.startBus()
 	if err != nil {
 		return err

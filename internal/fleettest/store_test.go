@@ -124,7 +124,7 @@ func TestASurveyFindsEachClassOfALineUpToItsBound(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	f.query(`
-		INSERT INTO queue (id, class, cpus, memory_mb, max_attempts, lane, tenant, language)
+		INSERT INTO queue (id, class, cpus, memory_mb, max_attempts, lane, tenant, runtime)
 		SELECT lpad(to_hex(n), 32, '0')::uuid, (n - 1) / 3, 1, 1, 3, 1, 'acme', 'python' FROM generate_series(1, 600) n`)
 	call := f.submit(3, "job")[0]
 	lease, err := f.store.AcquireLease(t.Context(), "leader", time.Hour)
@@ -132,7 +132,7 @@ func TestASurveyFindsEachClassOfALineUpToItsBound(t *testing.T) {
 	survey, err := lease.Renew(t.Context(), nil, nil)
 	require.NoError(t, err)
 
-	want := []store.Front{{Line: store.Line{Tenant: tenant}, Class: store.Need{Language: "python", CPUs: 1, MemoryMB: 1}.Class(), From: call}}
+	want := []store.Front{{Line: store.Line{Tenant: tenant}, Class: store.Need{Runtime: "python", CPUs: 1, MemoryMB: 1}.Class(), From: call}}
 	for class := range store.Class(store.MaxClasses) {
 		first := uuid.MustParse(fmt.Sprintf("%032x", 3*class+1))
 		want = append(want, store.Front{Line: store.Line{Tenant: tenant, Lane: store.BatchLane}, Class: class, From: first})
@@ -148,7 +148,7 @@ func TestNoPlanWalksTheBacklog(t *testing.T) {
 	t.Parallel()
 	const backlog = 20_000
 	const fill = `
-		INSERT INTO queue (id, cpus, memory_mb, max_attempts, lane, tenant, language)
+		INSERT INTO queue (id, cpus, memory_mb, max_attempts, lane, tenant, runtime)
 		SELECT lpad(to_hex(n), 32, '0')::uuid, 1, 1, 3, 1, 'acme', 'python' FROM generate_series($1::integer, $2) n`
 	for _, atPlanning := range []int{0, 1, 30, 500, backlog / 2} {
 		t.Run(strconv.Itoa(atPlanning), func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -56,6 +57,9 @@ func (s *Store) Accept(ctx context.Context, jobs []*Submission) error {
 			cmp.Compare(a.By.Tenant, b.By.Tenant))
 	})
 	if err := s.accepting(ctx, jobs, func(t *tx) error { return t.accept(ctx, jobs) }); err != nil {
+		if _, worded := errors.AsType[*FolderError](err); worded {
+			return err
+		}
 		return fmt.Errorf("accepting jobs: %w", err)
 	}
 	return nil
@@ -80,11 +84,12 @@ func (s *Store) Original(ctx context.Context, job *Submission) (uuid.UUID, error
 
 const insertExecutionsSQL = `
 	INSERT INTO executions (id, create_time, batch_id, batch_index, tenant, principal, language, end_user,
-	                        address, request_id, request_hash, labels, salt, limits, spec)
+	                        address, request_id, request_hash, labels, salt, limits, spec, runtime)
 	SELECT unnest($1::uuid[]), unnest($2::timestamptz[]), unnest($3::uuid[]), unnest($4::integer[]),
 	       unnest($5::text[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
 	       unnest($9::text[]), nullif(unnest($10::text[]), ''), unnest($11::bytea[]),
-	       nullif(unnest($12::text[]), '')::jsonb, unnest($13::bytea[]), unnest($14::bytea[]), unnest($15::bytea[])
+	       nullif(unnest($12::text[]), '')::jsonb, unnest($13::bytea[]), unnest($14::bytea[]), unnest($15::bytea[]),
+	       unnest($16::text[])
 	ON CONFLICT DO NOTHING
 	RETURNING id`
 
@@ -119,6 +124,7 @@ func (t *tx) accept(ctx context.Context, jobs []*Submission) error {
 		column(jobs, func(j *Submission) []byte { return j.salt[:] }),
 		column(jobs, func(j *Submission) []byte { return j.encoded.limits }),
 		column(jobs, func(j *Submission) []byte { return j.encoded.spec }),
+		column(jobs, func(j *Submission) string { return j.Spec.GetRuntime() }),
 	).Query(func(rows pgx.Rows) error {
 		stored := make([]*Submission, 0, n)
 		_, err := pgx.ForEachRow(rows, []any{&id}, func() error {
@@ -159,10 +165,10 @@ func (j *Submission) addTo(u *usage) {
 }
 
 const enqueueSQL = `
-	INSERT INTO queue (id, batch_id, tenant, max_attempts, class, language, cpus, memory_mb, disk_mb, labels, lane)
+	INSERT INTO queue (id, batch_id, tenant, max_attempts, class, runtime, cpus, memory_mb, disk_mb, labels, checker, lane)
 	SELECT *, (batch_id IS NOT NULL)::integer
 	FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::integer[], $5::bigint[], $6::text[], $7::integer[], $8::integer[],
-	            $9::integer[], $10::text[]) AS job (id, batch_id)`
+	            $9::integer[], $10::text[], $11::text[]) AS job (id, batch_id)`
 
 // admit gives each new execution its entry, and either a place in the queue or its refusal.
 func (t *tx) admit(stored []*Submission) {
@@ -190,9 +196,10 @@ func (t *tx) admit(stored []*Submission) {
 		column(queued, func(j *Submission) string { return j.By.Tenant }),
 		column(queued, func(j *Submission) int32 { return j.MaxAttempts }),
 		column(needs, func(n Need) int64 { return int64(n.Class()) }),
-		column(needs, func(n Need) string { return n.Language }),
+		column(needs, func(n Need) string { return n.Runtime }),
 		column(needs, func(n Need) int32 { return n.CPUs }),
 		column(needs, func(n Need) int32 { return n.MemoryMB }),
 		column(needs, func(n Need) int32 { return n.DiskMB }),
-		column(needs, func(n Need) string { return n.Labels }))
+		column(needs, func(n Need) string { return n.Labels }),
+		column(needs, func(n Need) string { return n.Checker }))
 }

@@ -63,6 +63,10 @@ var (
 		{"end_user", func(c *committed) Member { return textMember(c.endUser) }},
 		{"worker_labels", func(c *committed) Member { return textMember(c.spec.GetWorkerLabels()) }},
 		{"folders", foldersMember},
+		{"compile_flags", func(c *committed) Member { return listMember(c.spec.GetCompile().GetFlags()) }},
+		{"test_code", func(c *committed) Member { return contentMember(c.spec.GetTestCode()) }},
+		{"cases", func(c *committed) Member { return contentMember(c.spec.GetGrading().GetCases()) }},
+		{"checker_code", func(c *committed) Member { return contentMember(c.spec.GetGrading().GetChecker().GetCode()) }},
 	}
 	saveMembers   = []memberSource{{"trees", foldersMember}}
 	resultMembers = []memberSource{
@@ -70,6 +74,10 @@ var (
 		{"stderr", func(c *committed) Member { return contentMember(c.outcome.GetStderr()) }},
 		{"output_files", func(c *committed) Member { return filesMember(c.outcome.GetFiles()) }},
 		{"message", func(c *committed) Member { return textMember(c.outcome.GetMessage()) }},
+		{"compiler_output", func(c *committed) Member {
+			return contentMember(fleetv1.Inline(c.outcome.GetCompilation().GetOutput()))
+		}},
+		{"case_results", func(c *committed) Member { return contentMember(c.outcome.GetCases()) }},
 	}
 	// The commitments of all other entries each have a row of their own.
 	looseMembers = []string{"address", "addresses", "request", "reason", "subject"}
@@ -80,7 +88,7 @@ func contentMember(content *fleetv1.Content) Member {
 }
 
 func textMember(text string) Member {
-	return contentMember(&fleetv1.Content{Inline: []byte(text), Size: int64(len(text))})
+	return contentMember(fleetv1.Inline([]byte(text)))
 }
 
 func listMember(items []string) Member { return Member{Digest: audit.List(items), Items: items} }

@@ -3,8 +3,6 @@ package store
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"maps"
-	"slices"
 	"strconv"
 
 	"github.com/sandq-dev/sandq/audit"
@@ -14,7 +12,7 @@ import (
 
 func acceptedEvent(job *Submission) audit.Accepted {
 	spec, salt := job.Spec, job.salt
-	return audit.Accepted{
+	event := audit.Accepted{
 		By:           job.By.salted(salt),
 		Position:     job.Position,
 		Language:     job.Language,
@@ -25,13 +23,38 @@ func acceptedEvent(job *Submission) audit.Accepted {
 		Stdin:        salt.Opening("stdin").Commit(contentDigest(spec.GetStdin())),
 		Args:         salt.Opening("args").Commit(audit.List(spec.GetArgs())),
 		Env:          salt.Opening("env").Commit(audit.List(spec.GetEnv())),
-		InputFiles:   salt.Opening("input_files").Commit(filesDigest(spec.GetFiles())),
+		InputFiles:   salt.Opening("input_files").Commit(filesMember(spec.GetFiles()).Digest),
 		OutputGlobs:  salt.Opening("output_globs").Commit(audit.List(spec.GetOutputs())),
-		Labels:       salt.Opening("labels").Commit(labelsDigest(job.Labels)),
+		Labels:       salt.Opening("labels").Commit(labelsMember(job.Labels).Digest),
 		EndUser:      salt.Opening("end_user").Commit(audit.Text(job.EndUser)),
 		WorkerLabels: salt.Opening("worker_labels").Commit(audit.Text(spec.GetWorkerLabels())),
 		Folders:      salt.Opening("folders").Commit(audit.List(folderItems(spec.GetFolders()))),
+		RuntimeName:  spec.GetRuntime(),
 	}
+	// Each commitment costs two hashes, even of nothing, and most jobs have none of these.
+	if c := spec.GetCompile(); c != nil {
+		event.CompileLimits, event.CompileFlags = auditLimits(c.GetLimits()), salt.Opening("compile_flags").Commit(audit.List(c.GetFlags()))
+	}
+	if tests := spec.GetTestCode(); tests != nil {
+		event.TestCode = salt.Opening("test_code").Commit(contentDigest(tests))
+	}
+	if g := spec.GetGrading(); g != nil {
+		event.Grading = auditGrading(g)
+		event.Cases = salt.Opening("cases").Commit(contentDigest(g.GetCases()))
+		event.CheckerCode = salt.Opening("checker_code").Commit(contentDigest(g.GetChecker().GetCode()))
+	}
+	return event
+}
+
+func auditGrading(g *fleetv1.Grading) *audit.Grading {
+	grading := &audit.Grading{
+		Tolerance: g.GetTolerance(), StopAtFirstFailure: g.GetStopAtFirstFailure(),
+		CheckerRuntime: g.GetChecker().GetRuntime(), CheckerLimits: auditLimits(g.GetChecker().GetLimits()),
+	}
+	if g.GetComparison() != sandqv1.Comparison_COMPARISON_UNSPECIFIED {
+		grading.Comparison = g.GetComparison().String()
+	}
+	return grading
 }
 
 func refusedEvent(job *Submission) audit.Refused {
@@ -40,7 +63,7 @@ func refusedEvent(job *Submission) audit.Refused {
 		Position: job.Position,
 		Language: job.Language,
 		Code:     job.salt.Opening("code").Commit(contentDigest(job.Spec.GetCode())),
-		Labels:   job.salt.Opening("labels").Commit(labelsDigest(job.Labels)),
+		Labels:   job.salt.Opening("labels").Commit(labelsMember(job.Labels).Digest),
 		EndUser:  job.salt.Opening("end_user").Commit(audit.Text(job.EndUser)),
 	}
 }
@@ -62,11 +85,20 @@ func finishedEvent(e *Ending, salt audit.Salt) audit.Finished {
 		FilesTruncated:  o.GetFilesTruncated(),
 		Stdout:          salt.Opening("stdout").Commit(contentDigest(o.GetStdout())),
 		Stderr:          salt.Opening("stderr").Commit(contentDigest(o.GetStderr())),
-		OutputFiles:     salt.Opening("output_files").Commit(filesDigest(o.GetFiles())),
+		OutputFiles:     salt.Opening("output_files").Commit(filesMember(o.GetFiles()).Digest),
 		Message:         salt.Opening("message").Commit(audit.Text(o.GetMessage())),
 	}
 	if o.GetLimitHit() != sandqv1.Limit_LIMIT_UNSPECIFIED {
 		event.LimitHit = o.GetLimitHit().String()
+	}
+	if c := o.GetCompilation(); c != nil {
+		event.Compilation = &audit.Compilation{
+			ExitCode: c.GetExitCode(), WallMicros: c.GetWallTime().AsDuration().Microseconds(), CPUMicros: c.GetCpuTime().AsDuration().Microseconds(), Cached: c.GetCached(),
+		}
+		event.CompilerOutput = salt.Opening("compiler_output").Commit(sha256.Sum256(c.GetOutput()))
+	}
+	if cases := o.GetCases(); cases != nil {
+		event.CaseResults = salt.Opening("case_results").Commit(contentDigest(cases))
 	}
 	return event
 }
@@ -76,15 +108,6 @@ func contentDigest(content *fleetv1.Content) (digest audit.Digest) {
 		return digest
 	}
 	return sha256.Sum256(content.GetInline())
-}
-
-func filesDigest(files []*fleetv1.File) audit.Digest {
-	items := make([]string, 0, 3*len(files))
-	for _, file := range files {
-		digest := contentDigest(file.GetContent())
-		items = append(items, file.GetPath(), hex.EncodeToString(digest[:]), strconv.FormatBool(file.GetExecutable()))
-	}
-	return audit.List(items)
 }
 
 func savedEvent(attempt, number int32, folders []*fleetv1.Folder, salt audit.Salt) audit.Saved {
@@ -97,14 +120,6 @@ func folderItems(folders []*fleetv1.Folder) (items []string) {
 		items = append(items, folder.GetVolume(), hex.EncodeToString(digest[:]), strconv.FormatBool(folder.GetReadOnly()))
 	}
 	return items
-}
-
-func labelsDigest(labels map[string]string) audit.Digest {
-	items := make([]string, 0, 2*len(labels))
-	for _, name := range slices.Sorted(maps.Keys(labels)) {
-		items = append(items, name, labels[name])
-	}
-	return audit.List(items)
 }
 
 func auditLimits(l *sandqv1.Limits) audit.Limits {

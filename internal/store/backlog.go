@@ -59,15 +59,17 @@ type QueuedJob struct {
 func (j QueuedJob) Front() Front { return Front{Line: j.Line, Class: j.Class(), From: j.ID} }
 
 const selectQueuedSQL = `
-	SELECT id, batch_id, tenant, lane, language, cpus, memory_mb, disk_mb, labels, attempt, losses, max_attempts,
-	       worker_id, coalesce(assignment, 0)
+	SELECT id, batch_id, tenant, lane, runtime, checker, cpus, memory_mb, disk_mb, labels, attempt, losses, max_attempts,
+	       worker_id, coalesce(assignment, 0),
+	       coalesce(CASE WHEN batch_id IS NOT NULL THEN (SELECT runtimes ->> runtime FROM batches b WHERE b.id = batch_id) END, digest),
+	       coalesce(CASE WHEN checker <> '' THEN (SELECT runtimes ->> checker FROM batches b WHERE b.id = batch_id) END, '')
 	FROM queue `
 
 func collectQueued(into *[]QueuedJob) func(pgx.Rows) error {
 	var j QueuedJob
 	return eachRow([]any{
-		&j.ID, &j.Batch, &j.Tenant, (*int16)(&j.Lane), &j.Language, &j.CPUs, &j.MemoryMB, &j.DiskMB, &j.Labels,
-		&j.Attempt, &j.Losses, &j.MaxAttempts, &j.WorkerID, &j.Assignment,
+		&j.ID, &j.Batch, &j.Tenant, (*int16)(&j.Lane), &j.Runtime, &j.Checker, &j.CPUs, &j.MemoryMB, &j.DiskMB, &j.Labels,
+		&j.Attempt, &j.Losses, &j.MaxAttempts, &j.WorkerID, &j.Assignment, &j.Digest, &j.CheckerDigest,
 	}, func() error {
 		*into = append(*into, j)
 		return nil

@@ -111,8 +111,8 @@ func (t *tx) writeBlobs(jobs []*Submission) {
 				chunks = append(chunks, row{tenant: job.By.Tenant, chunk: c})
 			}
 		}
-		for _, digest := range job.namedBlobs() {
-			held = append(held, holding{job.ID, job.By.Tenant, digest})
+		for _, blob := range job.Spec.Blobs() {
+			held = append(held, holding{job.ID, job.By.Tenant, blob.GetDigest()})
 		}
 	}
 	distinct := func(rows []row) []row {
@@ -129,23 +129,8 @@ func (t *tx) writeBlobs(jobs []*Submission) {
 	t.hold(blobsTable, held)
 }
 
-// namedBlobs lists the blobs that a job needs, whether or not they came with it.
-func (j *Submission) namedBlobs() (digests [][]byte) {
-	add := func(content *fleetv1.Content) {
-		if len(content.GetDigest()) > 0 {
-			digests = append(digests, content.GetDigest())
-		}
-	}
-	add(j.Spec.GetCode())
-	add(j.Spec.GetStdin())
-	for _, file := range j.Spec.GetFiles() {
-		add(file.GetContent())
-	}
-	return digests
-}
-
 // HasBlobs tells whether any of the job's content is stored apart from it.
-func (j *Submission) HasBlobs() bool { return len(j.namedBlobs()) > 0 }
+func (j *Submission) HasBlobs() bool { return len(j.Spec.Blobs()) > 0 }
 
 const readChunkSQL = `
 	SELECT cardinality(b.chunks), (SELECT data FROM chunks c WHERE c.tenant = $1 AND c.digest = b.chunks[$3])

@@ -162,12 +162,10 @@ func (t *tx) writeResults() error {
 
 // splitOutcome relies on protobuf reading two messages end to end as one.
 func splitOutcome(outcome *fleetv1.Outcome) (summary, output []byte, err error) {
-	output, err = marshal(&fleetv1.Outcome{Stdout: outcome.GetStdout(), Stderr: outcome.GetStderr(), Files: outcome.GetFiles()})
-	if err != nil {
+	rest, written := outcome.Split()
+	if output, err = marshal(written); err != nil {
 		return nil, nil, err
 	}
-	rest := proto.CloneOf(outcome)
-	rest.Stdout, rest.Stderr, rest.Files = nil, nil, nil
 	summary, err = marshal(rest)
 	return summary, output, err
 }

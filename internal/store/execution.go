@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ type Execution struct {
 const (
 	executionColumns = `
 		e.id, e.language, e.labels, e.principal, e.end_user, e.limits, e.batch_id, e.batch_index,
-		coalesce(r.attempt, q.attempt, 0), coalesce(r.worker, q.worker, ''), r.finish_time, e.removal`
+		coalesce(r.attempt, q.attempt, 0), coalesce(r.worker, q.worker, ''), r.finish_time, e.removal, e.runtime`
 	executionTables = ` executions e LEFT JOIN results r ON r.id = e.id LEFT JOIN queue q ON q.id = e.id `
 )
 
@@ -41,11 +42,12 @@ func scanExecutionAnd(row pgx.CollectableRow, more ...any) (Execution, error) {
 	var limits, outcome []byte
 	var finishTime *time.Time
 	err := row.Scan(append([]any{&id, &head.Language, &head.Labels, &head.Principal, &head.EndUser, &limits, &batch, &head.BatchIndex,
-		&head.Attempt, &head.Worker, &finishTime, &removal, &outcome}, more...)...)
+		&head.Attempt, &head.Worker, &finishTime, &removal, &head.Runtime, &outcome}, more...)...)
 	if err != nil {
 		return Execution{}, err
 	}
 	head.Id, head.CreateTime, head.Limits = id.String(), timestamppb.New(CreateTime(id)), &sandqv1.Limits{}
+	head.Runtime = cmp.Or(head.GetRuntime(), head.GetLanguage())
 	if batch != uuid.Nil {
 		head.BatchId = batch.String()
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"hash/crc32"
 	"math/bits"
 
@@ -9,7 +10,10 @@ import (
 
 // A Need is what a job asks of a worker.
 type Need struct {
-	Language               string
+	// Checker is the runtime of the job's checker, if it has one.
+	Runtime, Checker string
+	// Digest and CheckerDigest are the versions of those that it is pinned to, if it is.
+	Digest, CheckerDigest  string
 	CPUs, MemoryMB, DiskMB int32
 	// Labels are as in a Spec.
 	Labels string
@@ -18,12 +22,13 @@ type Need struct {
 // Need is for a job that was not refused.
 func (j *Submission) Need() Need {
 	return Need{
-		Language: j.Language, CPUs: j.Spec.GetLimits().GetCpus(), MemoryMB: j.Spec.NeedMemoryMB(), DiskMB: j.Spec.NeedDiskMB(),
+		Runtime: cmp.Or(j.Spec.GetRuntime(), j.Language), Checker: j.Spec.GetGrading().GetChecker().GetRuntime(),
+		CPUs: j.Spec.GetLimits().GetCpus(), MemoryMB: j.Spec.NeedMemoryMB(), DiskMB: j.Spec.NeedDiskMB(),
 		Labels: j.Spec.GetWorkerLabels(),
 	}
 }
 
-// A Class is needs that much the same workers meet: one language, count of processors and set of
+// A Class is needs that much the same workers meet: one runtime and checker, count of processors and set of
 // labels, with memory and disk each within a factor of two. Each class of a line is read apart, so
 // jobs that wait for scarce workers hide no others. Placement never rests on it.
 type Class int64
@@ -42,7 +47,7 @@ func (n Need) Class() Class {
 	class = class<<12 | uint64(max(0, 1<<12-1-n.CPUs))
 	class = class<<6 | uint64(bits.LeadingZeros32(uint32(n.MemoryMB)))
 	class = class<<6 | uint64(bits.LeadingZeros32(uint32(n.DiskMB)))
-	return Class(class<<24 | uint64(crc32.ChecksumIEEE([]byte(n.Language))>>8))
+	return Class(class<<24 | uint64(crc32.ChecksumIEEE([]byte(n.Runtime+n.Checker))>>8))
 }
 
 // BatchFronts tells the scheduler where to read a batch's new jobs from. They are in order of id.

@@ -74,18 +74,12 @@ func (t *tx) removeContent(ctx context.Context, tenant string, ids []uuid.UUID, 
 	return nil
 }
 
-// withoutText keeps of a result's summary only the fields that are known to hold nobody's words.
-// Those include all that its entry states openly, since a check compares the two.
 func withoutText(summary []byte) ([]byte, error) {
 	o := &fleetv1.Outcome{}
 	if err := proto.Unmarshal(summary, o); err != nil {
 		return nil, err
 	}
-	return marshal(&fleetv1.Outcome{
-		State: o.GetState(), ExitCode: o.GetExitCode(), Signal: o.GetSignal(), LimitHit: o.GetLimitHit(), WarmProfile: o.GetWarmProfile(),
-		StdoutDroppedBytes: o.GetStdoutDroppedBytes(), StderrDroppedBytes: o.GetStderrDroppedBytes(), FilesTruncated: o.GetFilesTruncated(),
-		QueueTime: o.GetQueueTime(), WallTime: o.GetWallTime(), CpuTime: o.GetCpuTime(), PeakMemoryBytes: o.GetPeakMemoryBytes(),
-	})
+	return marshal(o.Figures())
 }
 
 // A candidate is an execution that still has its content.

@@ -100,7 +100,7 @@ func (s *Store) CommitSave(ctx context.Context, a *Attempt, save *Save) error {
 				SELECT id, volume, row_number() OVER (PARTITION BY volume ORDER BY save DESC) AS age FROM snapshots WHERE execution_id = $1
 			) own WHERE age > CASE volume WHEN '' THEN $2 ELSE 1 END))`, a.Execution, keptCheckpoints)
 		if a.Spec.GetSaving() != nil {
-			t.queue(`UPDATE queue SET losses = 0 WHERE id = $1 AND losses > 0`, a.Execution)
+			t.queue(`UPDATE queue SET losses = 0, saved = true WHERE id = $1 AND (losses > 0 OR NOT saved)`, a.Execution)
 		}
 		return nil
 	})

@@ -27,6 +27,8 @@ type Step struct {
 	Endings   []*Ending
 	Late      []LateResult
 	Handouts  []Handout
+	// Pins come only with Handouts.
+	Pins []BatchVersion
 }
 
 // Empty tells whether there is nothing to commit.
@@ -38,6 +40,8 @@ func (s *Step) Empty() bool {
 type Setback struct {
 	Job    QueuedJob
 	Worker string
+	// Runtime is the digest that the attempt was given. A job that has saved a checkpoint keeps to it.
+	Runtime string
 	// Cause says, in a fixed phrase, why it was lost. Without one it was handed back unstarted.
 	Cause string
 	// Uncharged is set for a loss that does not count against the job's attempts.
@@ -64,8 +68,8 @@ type Handout struct {
 type Assignment struct {
 	// Job is as it will be: with the new attempt, its worker and its number.
 	Job QueuedJob
-	// Runtime is the digest of the runtime that will run it.
-	Runtime string
+	// Runtime is the digest of the runtime that will run it, and CheckerRuntime of its checker's.
+	Runtime, CheckerRuntime string
 	// Spec is set by the store, unless the job was not waiting after all, and is not to be sent.
 	Spec []byte
 }
@@ -85,6 +89,7 @@ func (l *Lease) Commit(ctx context.Context, step *Step) error {
 		t.end(step.Endings)
 		t.auditStale(step.Late)
 		t.assign(step.Handouts)
+		t.pinBatches(step.Pins)
 		return nil
 	})
 	if err != nil {
@@ -103,6 +108,7 @@ func (t *tx) enrol(joined []Worker, forgotten []uuid.UUID) error {
 		t.queue(`DELETE FROM workers WHERE id = ANY($1)`, forgotten)
 		t.queue(`DELETE FROM drains WHERE worker_id = ANY($1)`, forgotten)
 	}
+	t.offerRuntimes(joined)
 	for _, w := range joined {
 		offer, err := marshal(w.Offer)
 		if err != nil {
@@ -146,6 +152,7 @@ func (t *tx) reprieve(ctx context.Context, step *Step) error {
 func (t *tx) setBack(setbacks []Setback) {
 	var ids []uuid.UUID
 	var charges []int16
+	var digests []string
 	for _, s := range setbacks {
 		var event audit.Event = audit.HandedBack{Attempt: s.Job.Attempt, Worker: s.Worker}
 		var charge int16
@@ -157,7 +164,7 @@ func (t *tx) setBack(setbacks []Setback) {
 		}
 		t.append(s.Job.Tenant, s.Job.ID, event)
 		if !s.Final {
-			ids, charges = append(ids, s.Job.ID), append(charges, charge)
+			ids, charges, digests = append(ids, s.Job.ID), append(charges, charge), append(digests, s.Runtime)
 			t.use(s.Job.Tenant).start(-1)
 		}
 	}
@@ -166,8 +173,9 @@ func (t *tx) setBack(setbacks []Setback) {
 	}
 	t.queue(`
 		UPDATE queue
-		SET worker = '', worker_id = NULL, assignment = NULL, losses = losses + ($2::smallint[])[array_position($1, id)]
-		WHERE id = ANY($1::uuid[]) AND assignment IS NOT NULL`, ids, charges,
+		SET worker = '', worker_id = NULL, assignment = NULL, losses = losses + ($2::smallint[])[array_position($1, id)],
+		    digest = CASE WHEN saved THEN ($3::text[])[array_position($1, id)] ELSE digest END
+		WHERE id = ANY($1::uuid[]) AND assignment IS NOT NULL`, ids, charges, digests,
 	).Exec(func(tag pgconn.CommandTag) error {
 		if tag.RowsAffected() != int64(len(ids)) {
 			return errQueueChanged
@@ -244,7 +252,7 @@ func (t *tx) assign(handouts []Handout) {
 		}
 		a.Spec = spec
 		t.use(a.Job.Tenant).start(1)
-		t.append(a.Job.Tenant, a.Job.ID, audit.Assigned{Attempt: a.Job.Attempt, Worker: a.to.Offer.GetName(), Runtime: a.Runtime})
+		t.append(a.Job.Tenant, a.Job.ID, audit.Assigned{Attempt: a.Job.Attempt, Worker: a.to.Offer.GetName(), Runtime: a.Runtime, CheckerRuntime: a.CheckerRuntime})
 		return nil
 	}))
 }

@@ -92,8 +92,10 @@ func (p *Plan) setBack(a *attempt, cause, detail string) {
 	uncharged := (cause == causeDrain || cause != handedBack && a.spared) && a.job.MaxAttempts > 1
 	// The store checks this against its own count, which a checkpoint may have reset.
 	spent := cause != handedBack && !uncharged && a.job.Losses+1 >= a.job.MaxAttempts
-	p.step.Setbacks = append(p.step.Setbacks,
-		store.Setback{Job: a.job, Worker: a.worker.Offer.GetName(), Cause: cause, Uncharged: uncharged, Final: spent || a.cancelled})
+	p.step.Setbacks = append(p.step.Setbacks, store.Setback{
+		Job: a.job, Worker: a.worker.Offer.GetName(), Runtime: a.worker.runtimes[a.job.Runtime],
+		Cause: cause, Uncharged: uncharged, Final: spent || a.cancelled,
+	})
 	switch {
 	case a.cancelled:
 		p.end(a, store.Unrun(sandqv1.State_CANCELLED, "cancelled, and its worker gave no result"))
@@ -108,6 +110,7 @@ func (p *Plan) setBack(a *attempt, cause, detail string) {
 }
 
 func (p *Plan) end(a *attempt, outcome *fleetv1.Outcome) {
+	outcome.RuntimeDigest = a.worker.runtimes[a.job.Runtime]
 	p.step.Endings = append(p.step.Endings, ending(a.job, a.worker.Offer.GetName(), outcome))
 }
 

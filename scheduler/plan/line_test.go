@@ -18,7 +18,7 @@ func TestABacklogForOneBusyWorkerHidesNoOtherJobAndIsNotReadAgain(t *testing.T) 
 	t.Parallel()
 	for name, scarce := range map[string]option{
 		"label": labels("gpu=a"), "processors": cpus(2), "memory": memory(101), "disk": disk(300),
-		"language": func(j *store.QueuedJob) { j.Language = "bash" },
+		"language": func(j *store.QueuedJob) { j.Runtime = "bash" },
 	} {
 		w := newWorld(t)
 		special := w.join(2, 200)

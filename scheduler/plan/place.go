@@ -123,6 +123,7 @@ func (r *round) try(c *cursor, m *mark) bool {
 		// A full fleet is the usual case, and must not cost a walk through every line.
 		return slices.ContainsFunc(r.usable, func(w *worker) bool { return w.mayTake(c.Lane) })
 	}
+	r.pin(c.line, job, w)
 	r.assign(*job, w)
 	r.run.add(c.account)
 	m.take()
@@ -175,5 +176,5 @@ func (r *round) assign(job store.QueuedJob, w *worker) {
 		r.step.Handouts = append(r.step.Handouts, store.Handout{Worker: w.Worker})
 	}
 	handout := &r.step.Handouts[i]
-	handout.Assignments = append(handout.Assignments, &store.Assignment{Job: job, Runtime: w.runtimes[job.Language]})
+	handout.Assignments = append(handout.Assignments, &store.Assignment{Job: job, Runtime: w.runtimes[job.Runtime], CheckerRuntime: w.runtimes[job.Checker]})
 }

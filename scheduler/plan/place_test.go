@@ -139,7 +139,7 @@ func TestAJobThatFitsNoWorkerIsRejectedWithTheCause(t *testing.T) {
 		"limits.cpus is 3, but no worker with python has more than 2":                                          cpus(3),
 		"limits.memory_mb is 101 with the job's input, but no worker that could run the job has more than 100": memory(101),
 		"need 300 MiB on disk, but no worker that could run the job offers disk":                               disk(300),
-		"no worker has bash, only [python]":                                                                    func(j *store.QueuedJob) { j.Language = "bash" },
+		"no worker has bash, only [python]":                                                                    func(j *store.QueuedJob) { j.Runtime = "bash" },
 	} {
 		job := w.submit(1, change)
 		w.settle()

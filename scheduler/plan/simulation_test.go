@@ -71,7 +71,7 @@ func (s *simulation) add(c customer) *customer {
 }
 
 func (c *customer) need() store.Need {
-	return store.Need{Language: "python", CPUs: c.cpus, MemoryMB: 1}
+	return store.Need{Runtime: "python", CPUs: c.cpus, MemoryMB: 1}
 }
 
 // run lets time pass, and starts the count of slot time anew.

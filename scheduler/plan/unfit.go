@@ -2,9 +2,7 @@ package plan
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/sandq-dev/sandq/internal/store"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
@@ -55,13 +53,12 @@ func (r *round) whyUnfit(need store.Need) string {
 }
 
 func whatLacks(workers []*worker, need store.Need) string {
-	languages := map[string]bool{}
+	if why := lackingRuntime(workers, need); why != "" {
+		return why
+	}
 	var cpus, memoryMB, diskMB int32
 	for _, w := range workers {
-		for language := range w.runtimes {
-			languages[language] = true
-		}
-		if _, offered := w.runtimes[need.Language]; offered {
+		if w.runs(need) {
 			cpus = max(cpus, w.Offer.GetCpus())
 			if need.CPUs <= w.Offer.GetCpus() {
 				memoryMB = max(memoryMB, w.Offer.GetMemoryMb())
@@ -72,12 +69,9 @@ func whatLacks(workers []*worker, need store.Need) string {
 		}
 	}
 	switch {
-	case !languages[need.Language]:
-		return fmt.Sprintf("no worker has %s, only [%s]: install it on a worker's machine and restart that worker",
-			need.Language, strings.Join(slices.Sorted(maps.Keys(languages)), ", "))
 	case need.CPUs > cpus:
 		return fmt.Sprintf("limits.cpus is %d, but no worker with %s has more than %d: ask for fewer, or add a larger worker",
-			need.CPUs, need.Language, cpus)
+			need.CPUs, need.Runtime, cpus)
 	case need.MemoryMB > memoryMB:
 		return fmt.Sprintf("limits.memory_mb is %d with the job's input, but no worker that could run the job has more than %d: ask for less, or add a larger worker",
 			need.MemoryMB, memoryMB)

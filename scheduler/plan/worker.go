@@ -39,7 +39,7 @@ type attempt struct {
 
 type worker struct {
 	store.Worker
-	runtimes map[string]string // digests by language
+	runtimes map[string]string // digests by name
 	// present says that it has been heard in this term, and not given up since.
 	present, draining bool
 	silence, absence  time.Duration
@@ -142,8 +142,7 @@ func (w *worker) fade(now time.Time) {
 
 // suits tells whether the worker could run such a job, were it idle.
 func (w *worker) suits(need store.Need) bool {
-	_, offered := w.runtimes[need.Language]
-	return offered && need.CPUs <= w.Offer.GetCpus() && need.MemoryMB <= w.Offer.GetMemoryMb() &&
+	return w.runs(need) && need.CPUs <= w.Offer.GetCpus() && need.MemoryMB <= w.Offer.GetMemoryMb() &&
 		need.DiskMB <= w.Offer.GetDiskMb() && w.Offer.HasLabels(need.Labels)
 }
 

@@ -101,7 +101,7 @@ func (w *world) submit(n int, options ...option) (job *store.QueuedJob) {
 	for range n {
 		job = &store.QueuedJob{
 			ID: w.newID(), Line: store.Line{Tenant: "a", Lane: store.BatchLane},
-			Need: store.Need{Language: "python", CPUs: 1, MemoryMB: 1}, MaxAttempts: 3,
+			Need: store.Need{Runtime: "python", CPUs: 1, MemoryMB: 1}, MaxAttempts: 3,
 		}
 		for _, apply := range options {
 			apply(job)

@@ -18,6 +18,8 @@ type FieldError struct {
 	Problem string
 	// PastCeiling says that the field would be in order for a tenant with a higher ceiling.
 	PastCeiling bool
+	// Unoffered says that it would be in order if some worker offered the runtime.
+	Unoffered bool
 }
 
 func (f *FieldError) Error() string { return f.Field + ": " + f.Problem }

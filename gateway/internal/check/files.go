@@ -18,6 +18,7 @@ const (
 	maxPathBytes    = 1024
 	maxElementBytes = 255
 	maxAllPathBytes = 256 << 10
+	ownPrefix       = ".sandq-"
 
 	maxGlobs = 64
 	// Matching tries every combination of a glob's {a,b} choices, on the worker's time.
@@ -41,6 +42,9 @@ func inputFiles(inputs []*sandqv1.InputFile, source string) ([]*fleetv1.File, er
 		}
 		if top, _, _ := strings.Cut(clean, "/"); top == source {
 			return nil, Faultf(field+".path", "%s is where the job's code is saved; choose another name", source)
+		}
+		if strings.HasPrefix(clean, ownPrefix) {
+			return nil, Faultf(field+".path", "%s starts with %s, which is kept for sandq's own files; choose another name", Quote(clean), ownPrefix)
 		}
 		if taken[clean] {
 			return nil, Faultf(field+".path", "%s is given twice; give each path once", Quote(clean))

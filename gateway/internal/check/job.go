@@ -9,7 +9,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/sandq-dev/sandq/internal/language"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -33,55 +32,55 @@ const (
 // ErrTooManyValues refuses a request before it is decoded.
 var ErrTooManyValues = fmt.Errorf("the request holds over %d fields and list items; send fewer at once", sandqv1.MaxRequestValues)
 
-// Job checks all of a job but its request id, which a batch does not consult. It returns a Spec
-// that is complete but for its contents and trees, with files in the job's order, and the attempts allowed.
-func Job(job *sandqv1.Job, ceiling *sandqv1.Limits) (spec *fleetv1.Spec, attempts int32, err error) {
+// A Checked job has a Spec that is complete but for its contents and trees, with files in the job's order.
+type Checked struct {
+	*fleetv1.Spec
+	// Cases are for Grading.Cases to hold.
+	Cases    []*fleetv1.Case
+	Attempts int32
+}
+
+// Job checks all of a job but its request id, which a batch does not consult.
+func Job(job *sandqv1.Job, ceiling *sandqv1.Limits, runtimes *Runtimes) (*Checked, error) {
 	if size := proto.Size(job); size > sandqv1.MaxJobBytes {
-		return nil, 0, Oversize(int64(size))
+		return nil, Oversize(int64(size))
 	}
-	lang, err := Language(job.GetLanguage())
+	runtime, err := runtimes.choose("", job.GetLanguage(), job.GetRuntime())
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	if job.GetStdin() != "" && len(job.GetStdinBytes()) > 0 {
-		return nil, 0, Faultf("stdin_bytes", "is set along with stdin; set only one")
+		return nil, Faultf("stdin_bytes", "is set along with stdin; set only one")
 	}
-	if attempts = cmp.Or(job.GetMaxAttempts(), defaultAttempts); attempts < 0 || attempts > maxAttempts {
-		return nil, 0, Faultf("max_attempts", "is %d; give 1 to %d, or 0 for the default", attempts, maxAttempts)
+	spec := &fleetv1.Spec{Language: runtime.GetLanguage(), Args: job.GetArgs(), ColdStart: job.GetColdStart()}
+	if runtime.GetName() != runtime.GetLanguage() {
+		spec.Runtime = runtime.GetName()
 	}
-	spec = &fleetv1.Spec{Language: lang.Name, Args: job.GetArgs(), ColdStart: job.GetColdStart()}
-	var faults [5]error
+	checked := &Checked{Spec: spec, Attempts: cmp.Or(job.GetMaxAttempts(), defaultAttempts)}
+	if checked.Attempts < 0 || checked.Attempts > maxAttempts {
+		return nil, Faultf("max_attempts", "is %d; give 1 to %d, or 0 for the default", checked.Attempts, maxAttempts)
+	}
+	var faults [7]error
 	spec.Limits, faults[0] = Limits(job.GetLimits(), ceiling)
 	spec.Env, faults[1] = words(job.GetArgs(), job.GetEnv())
-	spec.Files, faults[2] = inputFiles(job.GetFiles(), lang.Source)
+	spec.Files, faults[2] = inputFiles(job.GetFiles(), runtime.GetSource())
 	spec.Outputs, faults[3] = globs(job.GetOutputs())
-	spec.Saving, spec.Folders, faults[4] = folders(job, spec.Long())
+	spec.Compile, faults[4] = compile(job.GetCompile(), runtime, spec.GetLimits(), ceiling)
+	spec.Grading, checked.Cases, faults[5] = grading(job, spec, ceiling, runtimes)
+	spec.Saving, spec.Folders, faults[6] = folders(job, spec.Long())
 	if spec.WorkerLabels, err = fleetv1.JoinLabels(job.GetWorkerLabels()); err != nil {
-		return nil, 0, Faultf("worker_labels", "%v", err)
+		return nil, Faultf("worker_labels", "%v", err)
 	}
-	if err := cmp.Or(cmp.Or(faults[:]...), Labels(job.GetLabels()), EndUser(job.GetEndUser())); err != nil {
-		return nil, 0, err
+	if err := cmp.Or(cmp.Or(faults[:]...), testCode(job, runtime), Labels(job.GetLabels()), EndUser(job.GetEndUser())); err != nil {
+		return nil, err
 	}
-	return spec, attempts, nil
+	return checked, nil
 }
 
 // Oversize refuses a job of the given size.
 func Oversize(size int64) error {
 	return Faultf("job", "is %d bytes, past the limit of %d MiB; upload large content as a file and give its file_id",
 		size, sandqv1.MaxJobBytes>>20)
-}
-
-// Language finds a language by its name or an alias.
-func Language(name string) (language.Language, error) {
-	lang, known := language.Named(name)
-	if known {
-		return lang, nil
-	}
-	choices := strings.Join(language.Names(), ", ")
-	if name == "" {
-		return lang, Faultf("language", "is missing; give one of %s", choices)
-	}
-	return lang, Faultf("language", "%s is unknown; give one of %s", Quote(name), choices)
 }
 
 // Labels checks a job's labels, or those that a listing asks for.
@@ -116,12 +115,9 @@ func words(args []string, variables map[string]string) (env []string, err error)
 	if count := len(args) + len(variables); count > maxWords {
 		return nil, Faultf("args and env", "have %d entries; give at most %d, and the rest in a file", count, maxWords)
 	}
-	total := 0
-	for i, arg := range args {
-		if err := Text(fmt.Sprintf("args[%d]", i), arg, maxWordBytes); err != nil {
-			return nil, err
-		}
-		total += len(arg)
+	total, err := arguments("args", args)
+	if err != nil {
+		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		field, variable := "env["+Quote(name)+"]", name+"="+variables[name]
@@ -137,4 +133,23 @@ func words(args []string, variables map[string]string) (env []string, err error)
 		return nil, Faultf("args and env", "hold %d bytes; give at most %d KiB, and the rest in stdin or a file", total, maxAllWordBytes>>10)
 	}
 	return env, nil
+}
+
+// arguments checks each of a list, and returns how many bytes they hold.
+func arguments(field string, args []string) (total int, err error) {
+	for i, arg := range args {
+		if err := Text(fmt.Sprintf("%s[%d]", field, i), arg, maxWordBytes); err != nil {
+			return 0, err
+		}
+		total += len(arg)
+	}
+	return total, nil
+}
+
+// Either gives the bytes of a value that may be sent as text or as bytes.
+func Either(text string, data []byte) []byte {
+	if text != "" {
+		return []byte(text)
+	}
+	return data
 }

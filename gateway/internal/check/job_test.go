@@ -62,14 +62,14 @@ func TestEachMistakeNamesItsField(t *testing.T) {
 		"files[1].path": {
 			{Files: files("a", "")}, {Files: files("a", "/b")}, {Files: files("a", "b/../c")}, {Files: files("a", "b\x00")},
 			{Files: files("a", "b/")}, {Files: files("a", long(256))}, {Files: files("a", "./a")}, {Files: files("a", "a/b")},
-			{Files: files("a", "main.py")}, {Files: files("a", "main.py/b")},
+			{Files: files("a", "main.py")}, {Files: files("a", "main.py/b")}, {Files: files("a", "./.sandq-x")},
 		},
 	} {
 		for i, job := range jobs {
 			if job.Language == "" {
 				job.Language = "python"
 			}
-			_, _, err := check.Job(job, ceiling)
+			_, err := check.Job(job, ceiling, builtIn)
 			var fault *check.FieldError
 			require.ErrorAs(t, err, &fault, "%s, case %d", field, i)
 			require.Equal(t, field, fault.Field)
@@ -80,12 +80,12 @@ func TestEachMistakeNamesItsField(t *testing.T) {
 
 func TestDefaultsAreFilledInAndFormsMadeUniform(t *testing.T) {
 	t.Parallel()
-	spec, attempts, err := check.Job(&sandqv1.Job{
+	spec, err := check.Job(&sandqv1.Job{
 		Language: "Node", Env: map[string]string{"A0": "", "A": "x=y"}, Files: files("./a//b", "main.py"),
 		Outputs: []string{"./out/", "*.{png,svg}"}, Limits: &sandqv1.Limits{WallSeconds: 1.5, Cpus: 2},
-	}, ceiling)
+	}, ceiling, builtIn)
 	require.NoError(t, err)
-	require.Equal(t, []any{"javascript", int32(3), "a/b"}, []any{spec.Language, attempts, spec.Files[0].Path})
+	require.Equal(t, []any{"javascript", int32(3), "a/b"}, []any{spec.Language, spec.Attempts, spec.Files[0].Path})
 	require.Equal(t, []string{"A=x=y", "A0="}, spec.Env)
 	require.Equal(t, []string{"out/**", "*.{png,svg}"}, spec.Outputs)
 	want := &sandqv1.Limits{WallSeconds: 1.5, CpuSeconds: 3, MemoryMb: 1024, Cpus: 2, Processes: 256, DiskMb: 256, OutputMb: 16}
@@ -103,7 +103,10 @@ func TestAcceptedPathsCanAllBeCreatedInsideTheFolder(t *testing.T) {
 	element := rapid.SampledFrom([]string{"a", "a", "b", "ab", "é", "", ".", "..", "main.sh"})
 	path := rapid.Map(rapid.SliceOfN(element, 1, 3), func(parts []string) string { return strings.Join(parts, "/") })
 	rapid.Check(t, func(t *rapid.T) {
-		spec, _, _ := check.Job(&sandqv1.Job{Language: "bash", Files: files(rapid.SliceOfN(path, 1, 3).Draw(t, "paths")...)}, ceiling)
+		spec, err := check.Job(&sandqv1.Job{Language: "bash", Files: files(rapid.SliceOfN(path, 1, 3).Draw(t, "paths")...)}, ceiling, builtIn)
+		if err != nil {
+			return
+		}
 		created := []string{"main.sh"}
 		for _, file := range spec.GetFiles() {
 			require.True(t, fs.ValidPath(file.Path) && file.Path != ".", file.Path)

@@ -29,6 +29,17 @@ func Limits(asked, ceiling *sandqv1.Limits) (*sandqv1.Limits, error) {
 	return resolve("limits.", asked, defaultLimits, ceiling, true)
 }
 
+// partLimits fills in the limits of a part of a job: its compiler, its checker or a case. They run
+// on the job's processors.
+func partLimits(prefix string, asked, usual, job, ceiling *sandqv1.Limits) (*sandqv1.Limits, error) {
+	if asked.GetCpus() != 0 && asked.GetCpus() != job.GetCpus() {
+		return nil, Faultf(prefix+"cpus", "is always the job's; set limits.cpus instead")
+	}
+	own := &sandqv1.Limits{Cpus: job.GetCpus()}
+	proto.Merge(own, asked)
+	return resolve(prefix, own, usual, ceiling, true)
+}
+
 // Ceiling fills in a tenant's ceiling from the one that it has, which is nil for a new tenant.
 func Ceiling(asked, current *sandqv1.Limits) (*sandqv1.Limits, error) {
 	// A ceiling on processor time that only follows the other two goes on following them.

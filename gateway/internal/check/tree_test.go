@@ -61,10 +61,9 @@ func TestTheLimitOnEntriesIsForAllFoldersTogether(t *testing.T) {
 
 func TestALongJobHasACheckpointUnaskedAndBadFoldersAreNamed(t *testing.T) {
 	t.Parallel()
-	spec := func(job *sandqv1.Job) (*fleetv1.Spec, error) {
+	spec := func(job *sandqv1.Job) (*Checked, error) {
 		job.Language = "python"
-		spec, _, err := Job(job, highestCeiling)
-		return spec, err
+		return Job(job, highestCeiling, NewRuntimes(nil, true))
 	}
 	for seconds, want := range map[float64]int{300: 0, 301: 1} {
 		made, err := spec(&sandqv1.Job{Limits: &sandqv1.Limits{WallSeconds: seconds}})

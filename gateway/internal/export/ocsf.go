@@ -53,7 +53,7 @@ var (
 // Room leaves out a job's input, output and environment, which are large and may hold secrets.
 func (OCSF) Room(member string) int {
 	switch member {
-	case "code", "address", "addresses", "end_user", "labels", "message", "request", "reason", "subject":
+	case "code", "test_code", "checker_code", "address", "addresses", "end_user", "labels", "message", "request", "reason", "subject":
 		return 32 << 10
 	}
 	return 0

@@ -33,9 +33,9 @@ const (
 	State_QUEUED State = 2
 	// Handed to a worker.
 	State_RUNNING State = 3
-	// The program exited with status 0.
+	// The program exited with status 0, and passed its cases or tests if it has any.
 	State_SUCCEEDED State = 4
-	// The program exited with another status, or died of a signal.
+	// The program exited with another status, died of a signal, or did not pass.
 	State_FAILED State = 5
 	// Stopped at its wall or CPU time limit.
 	State_TIMED_OUT State = 6
@@ -185,7 +185,7 @@ type Execution struct {
 	// A UUID. Ids sort by the time of creation.
 	Id    string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	State State  `protobuf:"varint,2,opt,name=state,proto3,enum=sandq.v1.State" json:"state,omitempty"`
-	// Present once the state is final. ListExecutions leaves out its output and files.
+	// Present once the state is final. ListExecutions leaves out its output, files and cases.
 	Result *Result `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
 	// The language's own name, whichever alias the job used.
 	Language string            `protobuf:"bytes,4,opt,name=language,proto3" json:"language,omitempty"`
@@ -212,7 +212,12 @@ type Execution struct {
 	Checkpoints []*Snapshot `protobuf:"bytes,16,rep,name=checkpoints,proto3" json:"checkpoints,omitempty"`
 	// When its content was erased or expired. It then has no labels, end user, output, files or
 	// checkpoints, and its result's message says so.
-	EraseTime     *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=erase_time,json=eraseTime,proto3" json:"erase_time,omitempty"`
+	EraseTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=erase_time,json=eraseTime,proto3" json:"erase_time,omitempty"`
+	// The runtime's name.
+	Runtime string `protobuf:"bytes,18,opt,name=runtime,proto3" json:"runtime,omitempty"`
+	// The version of it that the last attempt was given, as Runtime.digest has it. Present once the
+	// state is final, if the job ended on a worker.
+	RuntimeDigest string `protobuf:"bytes,19,opt,name=runtime_digest,json=runtimeDigest,proto3" json:"runtime_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -366,6 +371,20 @@ func (x *Execution) GetEraseTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Execution) GetRuntime() string {
+	if x != nil {
+		return x.Runtime
+	}
+	return ""
+}
+
+func (x *Execution) GetRuntimeDigest() string {
+	if x != nil {
+		return x.RuntimeDigest
+	}
+	return ""
+}
+
 // What an attempt has used so far.
 type Progress struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -493,7 +512,11 @@ type Result struct {
 	// The warm profile that served it, such as "std" or "data", or empty after a cold start.
 	WarmProfile string `protobuf:"bytes,16,opt,name=warm_profile,json=warmProfile,proto3" json:"warm_profile,omitempty"`
 	// Why it was rejected, cancelled, lost or stopped, in words for a person or a model.
-	Message       string `protobuf:"bytes,17,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,17,opt,name=message,proto3" json:"message,omitempty"`
+	// Present if the code went through a compiler. The times and memory above leave that out.
+	Compile *CompileResult `protobuf:"bytes,18,opt,name=compile,proto3" json:"compile,omitempty"`
+	// One for each of the job's cases, in their order, unless none could run.
+	Cases         []*CaseResult `protobuf:"bytes,19,rep,name=cases,proto3" json:"cases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -647,6 +670,100 @@ func (x *Result) GetMessage() string {
 	return ""
 }
 
+func (x *Result) GetCompile() *CompileResult {
+	if x != nil {
+		return x.Compile
+	}
+	return nil
+}
+
+func (x *Result) GetCases() []*CaseResult {
+	if x != nil {
+		return x.Cases
+	}
+	return nil
+}
+
+// How compiling went.
+type CompileResult struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	ExitCode int32                  `protobuf:"varint,1,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	// Both of the compiler's streams, as valid text: at most their first 128 KiB.
+	Output string `protobuf:"bytes,2,opt,name=output,proto3" json:"output,omitempty"`
+	// Zero if the build was cached.
+	WallSeconds float64 `protobuf:"fixed64,3,opt,name=wall_seconds,json=wallSeconds,proto3" json:"wall_seconds,omitempty"`
+	CpuSeconds  float64 `protobuf:"fixed64,4,opt,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty"`
+	// Whether the worker had built the same for this tenant before.
+	Cached        bool `protobuf:"varint,5,opt,name=cached,proto3" json:"cached,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompileResult) Reset() {
+	*x = CompileResult{}
+	mi := &file_sandq_v1_execution_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompileResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompileResult) ProtoMessage() {}
+
+func (x *CompileResult) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_execution_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompileResult.ProtoReflect.Descriptor instead.
+func (*CompileResult) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CompileResult) GetExitCode() int32 {
+	if x != nil {
+		return x.ExitCode
+	}
+	return 0
+}
+
+func (x *CompileResult) GetOutput() string {
+	if x != nil {
+		return x.Output
+	}
+	return ""
+}
+
+func (x *CompileResult) GetWallSeconds() float64 {
+	if x != nil {
+		return x.WallSeconds
+	}
+	return 0
+}
+
+func (x *CompileResult) GetCpuSeconds() float64 {
+	if x != nil {
+		return x.CpuSeconds
+	}
+	return 0
+}
+
+func (x *CompileResult) GetCached() bool {
+	if x != nil {
+		return x.Cached
+	}
+	return false
+}
+
 // A regular file that a job created or changed in its folder.
 type OutputFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -667,7 +784,7 @@ type OutputFile struct {
 
 func (x *OutputFile) Reset() {
 	*x = OutputFile{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[3]
+	mi := &file_sandq_v1_execution_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -679,7 +796,7 @@ func (x *OutputFile) String() string {
 func (*OutputFile) ProtoMessage() {}
 
 func (x *OutputFile) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[3]
+	mi := &file_sandq_v1_execution_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -692,7 +809,7 @@ func (x *OutputFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputFile.ProtoReflect.Descriptor instead.
 func (*OutputFile) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{3}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *OutputFile) GetPath() string {
@@ -740,7 +857,7 @@ type GetExecutionRequest struct {
 
 func (x *GetExecutionRequest) Reset() {
 	*x = GetExecutionRequest{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[4]
+	mi := &file_sandq_v1_execution_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +869,7 @@ func (x *GetExecutionRequest) String() string {
 func (*GetExecutionRequest) ProtoMessage() {}
 
 func (x *GetExecutionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[4]
+	mi := &file_sandq_v1_execution_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +882,7 @@ func (x *GetExecutionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetExecutionRequest.ProtoReflect.Descriptor instead.
 func (*GetExecutionRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{4}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetExecutionRequest) GetId() string {
@@ -787,7 +904,7 @@ type WaitExecutionRequest struct {
 
 func (x *WaitExecutionRequest) Reset() {
 	*x = WaitExecutionRequest{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[5]
+	mi := &file_sandq_v1_execution_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +916,7 @@ func (x *WaitExecutionRequest) String() string {
 func (*WaitExecutionRequest) ProtoMessage() {}
 
 func (x *WaitExecutionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[5]
+	mi := &file_sandq_v1_execution_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +929,7 @@ func (x *WaitExecutionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitExecutionRequest.ProtoReflect.Descriptor instead.
 func (*WaitExecutionRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{5}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WaitExecutionRequest) GetId() string {
@@ -839,7 +956,7 @@ type CancelExecutionRequest struct {
 
 func (x *CancelExecutionRequest) Reset() {
 	*x = CancelExecutionRequest{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[6]
+	mi := &file_sandq_v1_execution_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +968,7 @@ func (x *CancelExecutionRequest) String() string {
 func (*CancelExecutionRequest) ProtoMessage() {}
 
 func (x *CancelExecutionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[6]
+	mi := &file_sandq_v1_execution_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +981,7 @@ func (x *CancelExecutionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelExecutionRequest.ProtoReflect.Descriptor instead.
 func (*CancelExecutionRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{6}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CancelExecutionRequest) GetId() string {
@@ -899,7 +1016,7 @@ type ListExecutionsRequest struct {
 
 func (x *ListExecutionsRequest) Reset() {
 	*x = ListExecutionsRequest{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[7]
+	mi := &file_sandq_v1_execution_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1028,7 @@ func (x *ListExecutionsRequest) String() string {
 func (*ListExecutionsRequest) ProtoMessage() {}
 
 func (x *ListExecutionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[7]
+	mi := &file_sandq_v1_execution_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1041,7 @@ func (x *ListExecutionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExecutionsRequest.ProtoReflect.Descriptor instead.
 func (*ListExecutionsRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{7}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListExecutionsRequest) GetPageSize() int32 {
@@ -1009,7 +1126,7 @@ type ListExecutionsResponse struct {
 
 func (x *ListExecutionsResponse) Reset() {
 	*x = ListExecutionsResponse{}
-	mi := &file_sandq_v1_execution_proto_msgTypes[8]
+	mi := &file_sandq_v1_execution_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1138,7 @@ func (x *ListExecutionsResponse) String() string {
 func (*ListExecutionsResponse) ProtoMessage() {}
 
 func (x *ListExecutionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_execution_proto_msgTypes[8]
+	mi := &file_sandq_v1_execution_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1151,7 @@ func (x *ListExecutionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExecutionsResponse.ProtoReflect.Descriptor instead.
 func (*ListExecutionsResponse) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{8}
+	return file_sandq_v1_execution_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListExecutionsResponse) GetExecutions() []*Execution {
@@ -1055,7 +1172,7 @@ var File_sandq_v1_execution_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\n" +
-	"\x18sandq/v1/execution.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12sandq/v1/job.proto\x1a\x17sandq/v1/snapshot.proto\"\xe8\x05\n" +
+	"\x18sandq/v1/execution.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16sandq/v1/grading.proto\x1a\x12sandq/v1/job.proto\x1a\x17sandq/v1/snapshot.proto\"\xa9\x06\n" +
 	"\tExecution\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.sandq.v1.StateR\x05state\x12(\n" +
@@ -1078,7 +1195,9 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\bprogress\x18\x0f \x01(\v2\x12.sandq.v1.ProgressR\bprogress\x124\n" +
 	"\vcheckpoints\x18\x10 \x03(\v2\x12.sandq.v1.SnapshotR\vcheckpoints\x129\n" +
 	"\n" +
-	"erase_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\teraseTime\x1a9\n" +
+	"erase_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\teraseTime\x12\x18\n" +
+	"\aruntime\x18\x12 \x01(\tR\aruntime\x12%\n" +
+	"\x0eruntime_digest\x18\x13 \x01(\tR\rruntimeDigest\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdb\x01\n" +
@@ -1091,7 +1210,7 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\n" +
 	"disk_bytes\x18\x05 \x01(\x03R\tdiskBytes\x12\x1d\n" +
 	"\n" +
-	"save_error\x18\x06 \x01(\tR\tsaveError\"\xec\x04\n" +
+	"save_error\x18\x06 \x01(\tR\tsaveError\"\xcb\x05\n" +
 	"\x06Result\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\x05R\x06signal\x12\x16\n" +
@@ -1111,7 +1230,16 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\x11peak_memory_bytes\x18\x0e \x01(\x03R\x0fpeakMemoryBytes\x12,\n" +
 	"\tlimit_hit\x18\x0f \x01(\x0e2\x0f.sandq.v1.LimitR\blimitHit\x12!\n" +
 	"\fwarm_profile\x18\x10 \x01(\tR\vwarmProfile\x12\x18\n" +
-	"\amessage\x18\x11 \x01(\tR\amessage\"\x81\x01\n" +
+	"\amessage\x18\x11 \x01(\tR\amessage\x121\n" +
+	"\acompile\x18\x12 \x01(\v2\x17.sandq.v1.CompileResultR\acompile\x12*\n" +
+	"\x05cases\x18\x13 \x03(\v2\x14.sandq.v1.CaseResultR\x05cases\"\xa0\x01\n" +
+	"\rCompileResult\x12\x1b\n" +
+	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x12\x16\n" +
+	"\x06output\x18\x02 \x01(\tR\x06output\x12!\n" +
+	"\fwall_seconds\x18\x03 \x01(\x01R\vwallSeconds\x12\x1f\n" +
+	"\vcpu_seconds\x18\x04 \x01(\x01R\n" +
+	"cpuSeconds\x12\x16\n" +
+	"\x06cached\x18\x05 \x01(\bR\x06cached\"\x81\x01\n" +
 	"\n" +
 	"OutputFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
@@ -1191,47 +1319,51 @@ func file_sandq_v1_execution_proto_rawDescGZIP() []byte {
 }
 
 var file_sandq_v1_execution_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_sandq_v1_execution_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_sandq_v1_execution_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_sandq_v1_execution_proto_goTypes = []any{
 	(State)(0),                     // 0: sandq.v1.State
 	(Limit)(0),                     // 1: sandq.v1.Limit
 	(*Execution)(nil),              // 2: sandq.v1.Execution
 	(*Progress)(nil),               // 3: sandq.v1.Progress
 	(*Result)(nil),                 // 4: sandq.v1.Result
-	(*OutputFile)(nil),             // 5: sandq.v1.OutputFile
-	(*GetExecutionRequest)(nil),    // 6: sandq.v1.GetExecutionRequest
-	(*WaitExecutionRequest)(nil),   // 7: sandq.v1.WaitExecutionRequest
-	(*CancelExecutionRequest)(nil), // 8: sandq.v1.CancelExecutionRequest
-	(*ListExecutionsRequest)(nil),  // 9: sandq.v1.ListExecutionsRequest
-	(*ListExecutionsResponse)(nil), // 10: sandq.v1.ListExecutionsResponse
-	nil,                            // 11: sandq.v1.Execution.LabelsEntry
-	nil,                            // 12: sandq.v1.ListExecutionsRequest.LabelsEntry
-	(*Limits)(nil),                 // 13: sandq.v1.Limits
-	(*timestamppb.Timestamp)(nil),  // 14: google.protobuf.Timestamp
-	(*Snapshot)(nil),               // 15: sandq.v1.Snapshot
+	(*CompileResult)(nil),          // 5: sandq.v1.CompileResult
+	(*OutputFile)(nil),             // 6: sandq.v1.OutputFile
+	(*GetExecutionRequest)(nil),    // 7: sandq.v1.GetExecutionRequest
+	(*WaitExecutionRequest)(nil),   // 8: sandq.v1.WaitExecutionRequest
+	(*CancelExecutionRequest)(nil), // 9: sandq.v1.CancelExecutionRequest
+	(*ListExecutionsRequest)(nil),  // 10: sandq.v1.ListExecutionsRequest
+	(*ListExecutionsResponse)(nil), // 11: sandq.v1.ListExecutionsResponse
+	nil,                            // 12: sandq.v1.Execution.LabelsEntry
+	nil,                            // 13: sandq.v1.ListExecutionsRequest.LabelsEntry
+	(*Limits)(nil),                 // 14: sandq.v1.Limits
+	(*timestamppb.Timestamp)(nil),  // 15: google.protobuf.Timestamp
+	(*Snapshot)(nil),               // 16: sandq.v1.Snapshot
+	(*CaseResult)(nil),             // 17: sandq.v1.CaseResult
 }
 var file_sandq_v1_execution_proto_depIdxs = []int32{
 	0,  // 0: sandq.v1.Execution.state:type_name -> sandq.v1.State
 	4,  // 1: sandq.v1.Execution.result:type_name -> sandq.v1.Result
-	11, // 2: sandq.v1.Execution.labels:type_name -> sandq.v1.Execution.LabelsEntry
-	13, // 3: sandq.v1.Execution.limits:type_name -> sandq.v1.Limits
-	14, // 4: sandq.v1.Execution.create_time:type_name -> google.protobuf.Timestamp
-	14, // 5: sandq.v1.Execution.finish_time:type_name -> google.protobuf.Timestamp
+	12, // 2: sandq.v1.Execution.labels:type_name -> sandq.v1.Execution.LabelsEntry
+	14, // 3: sandq.v1.Execution.limits:type_name -> sandq.v1.Limits
+	15, // 4: sandq.v1.Execution.create_time:type_name -> google.protobuf.Timestamp
+	15, // 5: sandq.v1.Execution.finish_time:type_name -> google.protobuf.Timestamp
 	3,  // 6: sandq.v1.Execution.progress:type_name -> sandq.v1.Progress
-	15, // 7: sandq.v1.Execution.checkpoints:type_name -> sandq.v1.Snapshot
-	14, // 8: sandq.v1.Execution.erase_time:type_name -> google.protobuf.Timestamp
-	5,  // 9: sandq.v1.Result.files:type_name -> sandq.v1.OutputFile
+	16, // 7: sandq.v1.Execution.checkpoints:type_name -> sandq.v1.Snapshot
+	15, // 8: sandq.v1.Execution.erase_time:type_name -> google.protobuf.Timestamp
+	6,  // 9: sandq.v1.Result.files:type_name -> sandq.v1.OutputFile
 	1,  // 10: sandq.v1.Result.limit_hit:type_name -> sandq.v1.Limit
-	0,  // 11: sandq.v1.ListExecutionsRequest.states:type_name -> sandq.v1.State
-	12, // 12: sandq.v1.ListExecutionsRequest.labels:type_name -> sandq.v1.ListExecutionsRequest.LabelsEntry
-	14, // 13: sandq.v1.ListExecutionsRequest.start_time:type_name -> google.protobuf.Timestamp
-	14, // 14: sandq.v1.ListExecutionsRequest.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 15: sandq.v1.ListExecutionsResponse.executions:type_name -> sandq.v1.Execution
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	5,  // 11: sandq.v1.Result.compile:type_name -> sandq.v1.CompileResult
+	17, // 12: sandq.v1.Result.cases:type_name -> sandq.v1.CaseResult
+	0,  // 13: sandq.v1.ListExecutionsRequest.states:type_name -> sandq.v1.State
+	13, // 14: sandq.v1.ListExecutionsRequest.labels:type_name -> sandq.v1.ListExecutionsRequest.LabelsEntry
+	15, // 15: sandq.v1.ListExecutionsRequest.start_time:type_name -> google.protobuf.Timestamp
+	15, // 16: sandq.v1.ListExecutionsRequest.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 17: sandq.v1.ListExecutionsResponse.executions:type_name -> sandq.v1.Execution
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_execution_proto_init() }
@@ -1239,6 +1371,7 @@ func file_sandq_v1_execution_proto_init() {
 	if File_sandq_v1_execution_proto != nil {
 		return
 	}
+	file_sandq_v1_grading_proto_init()
 	file_sandq_v1_job_proto_init()
 	file_sandq_v1_snapshot_proto_init()
 	type x struct{}
@@ -1247,7 +1380,7 @@ func file_sandq_v1_execution_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_execution_proto_rawDesc), len(file_sandq_v1_execution_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

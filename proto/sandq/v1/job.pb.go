@@ -24,9 +24,10 @@ const (
 // A program to run, and everything it is given. A job holds at most 32 MiB in all.
 type Job struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "python", "javascript" or "bash", or a usual alias ("py", "node", "sh"), in any letter case.
+	// "python", "javascript", "typescript", "bash", "c", "cpp", "go", "java" or "rust", a usual alias
+	// ("py", "node", "c++"), or a language that an operator has added, in any letter case.
 	Language string `protobuf:"bytes,1,opt,name=language,proto3" json:"language,omitempty"`
-	// The source. It is saved as main.py, main.js or main.sh in the job's folder, /job.
+	// The source. It is saved in the job's folder, /job, as main.py, Main.java or the like: see Runtime.source.
 	Code string `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
 	// Standard input, as text. Set this or stdin_bytes.
 	Stdin string `protobuf:"bytes,3,opt,name=stdin,proto3" json:"stdin,omitempty"`
@@ -68,7 +69,17 @@ type Job struct {
 	// 5 minutes has one in any case.
 	Checkpoint *CheckpointOptions `protobuf:"bytes,16,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// Folders that outlast the job: at most 8.
-	Volumes       []*VolumeMount `protobuf:"bytes,17,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	Volumes []*VolumeMount `protobuf:"bytes,17,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	// The environment to run in, from ListRuntimes. With it the language may be left out. Default:
+	// the language's usual one.
+	Runtime string `protobuf:"bytes,18,opt,name=runtime,proto3" json:"runtime,omitempty"`
+	// Only for a runtime that compiles.
+	Compile *CompileOptions `protobuf:"bytes,19,opt,name=compile,proto3" json:"compile,omitempty"`
+	// Test cases. A job that has them has no test_code, stdin, outputs, checkpoint or volumes.
+	Grading *Grading `protobuf:"bytes,20,opt,name=grading,proto3" json:"grading,omitempty"`
+	// Python or JavaScript that follows the code in one file. The job is SUCCEEDED only if this ran
+	// to its end.
+	TestCode      string `protobuf:"bytes,21,opt,name=test_code,json=testCode,proto3" json:"test_code,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -222,6 +233,336 @@ func (x *Job) GetVolumes() []*VolumeMount {
 	return nil
 }
 
+func (x *Job) GetRuntime() string {
+	if x != nil {
+		return x.Runtime
+	}
+	return ""
+}
+
+func (x *Job) GetCompile() *CompileOptions {
+	if x != nil {
+		return x.Compile
+	}
+	return nil
+}
+
+func (x *Job) GetGrading() *Grading {
+	if x != nil {
+		return x.Grading
+	}
+	return nil
+}
+
+func (x *Job) GetTestCode() string {
+	if x != nil {
+		return x.TestCode
+	}
+	return ""
+}
+
+// How a job's code is compiled.
+type CompileOptions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Added to the compiler's command line: at most 256, which together hold at most 16 KiB.
+	Flags []string `protobuf:"bytes,1,rep,name=flags,proto3" json:"flags,omitempty"`
+	// Defaults: 60 seconds, 1,024 MiB of memory and 1 MiB of output. Its cpus are the job's.
+	Limits        *Limits `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompileOptions) Reset() {
+	*x = CompileOptions{}
+	mi := &file_sandq_v1_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompileOptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompileOptions) ProtoMessage() {}
+
+func (x *CompileOptions) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompileOptions.ProtoReflect.Descriptor instead.
+func (*CompileOptions) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *CompileOptions) GetFlags() []string {
+	if x != nil {
+		return x.Flags
+	}
+	return nil
+}
+
+func (x *CompileOptions) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// The cases that a program is run on, each from a clean state, and how they are judged. The job is
+// SUCCEEDED only if all pass.
+type Grading struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to 10,000. Their wall time limits together, with the checker's for each, must be within the
+	// tenant's ceiling on wall_seconds.
+	Cases      []*Case    `protobuf:"bytes,1,rep,name=cases,proto3" json:"cases,omitempty"`
+	Comparison Comparison `protobuf:"varint,2,opt,name=comparison,proto3,enum=sandq.v1.Comparison" json:"comparison,omitempty"`
+	// For FLOATS: the greatest difference, absolute or relative to the expected number. Default 1e-6.
+	Tolerance float64 `protobuf:"fixed64,3,opt,name=tolerance,proto3" json:"tolerance,omitempty"`
+	// Judges in place of a comparison.
+	Checker *Checker `protobuf:"bytes,4,opt,name=checker,proto3" json:"checker,omitempty"`
+	// Skips the cases after one that does not pass.
+	StopAtFirstFailure bool `protobuf:"varint,5,opt,name=stop_at_first_failure,json=stopAtFirstFailure,proto3" json:"stop_at_first_failure,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *Grading) Reset() {
+	*x = Grading{}
+	mi := &file_sandq_v1_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Grading) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Grading) ProtoMessage() {}
+
+func (x *Grading) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Grading.ProtoReflect.Descriptor instead.
+func (*Grading) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Grading) GetCases() []*Case {
+	if x != nil {
+		return x.Cases
+	}
+	return nil
+}
+
+func (x *Grading) GetComparison() Comparison {
+	if x != nil {
+		return x.Comparison
+	}
+	return Comparison_COMPARISON_UNSPECIFIED
+}
+
+func (x *Grading) GetTolerance() float64 {
+	if x != nil {
+		return x.Tolerance
+	}
+	return 0
+}
+
+func (x *Grading) GetChecker() *Checker {
+	if x != nil {
+		return x.Checker
+	}
+	return nil
+}
+
+func (x *Grading) GetStopAtFirstFailure() bool {
+	if x != nil {
+		return x.StopAtFirstFailure
+	}
+	return false
+}
+
+// One run of the program.
+type Case struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Standard input, as text. Set this or stdin_bytes.
+	Stdin string `protobuf:"bytes,1,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	// Standard input, as bytes.
+	StdinBytes []byte `protobuf:"bytes,2,opt,name=stdin_bytes,json=stdinBytes,proto3" json:"stdin_bytes,omitempty"`
+	// They follow the job's own.
+	Args []string `protobuf:"bytes,3,rep,name=args,proto3" json:"args,omitempty"`
+	// What it should print, as text. Set this or expected_stdout_bytes. The program never sees it.
+	ExpectedStdout string `protobuf:"bytes,4,opt,name=expected_stdout,json=expectedStdout,proto3" json:"expected_stdout,omitempty"`
+	// What it should print, as bytes.
+	ExpectedStdoutBytes []byte `protobuf:"bytes,5,opt,name=expected_stdout_bytes,json=expectedStdoutBytes,proto3" json:"expected_stdout_bytes,omitempty"`
+	// What is not zero here replaces the job's, but for cpus and disk_mb, which cannot be set.
+	Limits        *Limits `protobuf:"bytes,6,opt,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Case) Reset() {
+	*x = Case{}
+	mi := &file_sandq_v1_job_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Case) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Case) ProtoMessage() {}
+
+func (x *Case) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_job_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Case.ProtoReflect.Descriptor instead.
+func (*Case) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Case) GetStdin() string {
+	if x != nil {
+		return x.Stdin
+	}
+	return ""
+}
+
+func (x *Case) GetStdinBytes() []byte {
+	if x != nil {
+		return x.StdinBytes
+	}
+	return nil
+}
+
+func (x *Case) GetArgs() []string {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *Case) GetExpectedStdout() string {
+	if x != nil {
+		return x.ExpectedStdout
+	}
+	return ""
+}
+
+func (x *Case) GetExpectedStdoutBytes() []byte {
+	if x != nil {
+		return x.ExpectedStdoutBytes
+	}
+	return nil
+}
+
+func (x *Case) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// A program that judges each case, in a sandbox of its own. Its arguments name the files input,
+// output and expected. It exits with 0 to pass the case, and with 1 or 2 to fail it.
+type Checker struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in a Job.
+	Language string `protobuf:"bytes,1,opt,name=language,proto3" json:"language,omitempty"`
+	// As in a Job.
+	Runtime string `protobuf:"bytes,2,opt,name=runtime,proto3" json:"runtime,omitempty"`
+	Code    string `protobuf:"bytes,3,opt,name=code,proto3" json:"code,omitempty"`
+	// For compiling it, and for each of its runs. The defaults are a job's. Its cpus are the job's.
+	Limits        *Limits `protobuf:"bytes,4,opt,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Checker) Reset() {
+	*x = Checker{}
+	mi := &file_sandq_v1_job_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Checker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Checker) ProtoMessage() {}
+
+func (x *Checker) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_job_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Checker.ProtoReflect.Descriptor instead.
+func (*Checker) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Checker) GetLanguage() string {
+	if x != nil {
+		return x.Language
+	}
+	return ""
+}
+
+func (x *Checker) GetRuntime() string {
+	if x != nil {
+		return x.Runtime
+	}
+	return ""
+}
+
+func (x *Checker) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Checker) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
 // How /checkpoint is saved. The next attempt, on any worker, finds it as it was last saved. It is
 // also saved when the job ends, and a save that differs from the one before makes the attempts
 // lost so far no longer count against max_attempts.
@@ -240,7 +581,7 @@ type CheckpointOptions struct {
 
 func (x *CheckpointOptions) Reset() {
 	*x = CheckpointOptions{}
-	mi := &file_sandq_v1_job_proto_msgTypes[1]
+	mi := &file_sandq_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -252,7 +593,7 @@ func (x *CheckpointOptions) String() string {
 func (*CheckpointOptions) ProtoMessage() {}
 
 func (x *CheckpointOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_job_proto_msgTypes[1]
+	mi := &file_sandq_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -265,7 +606,7 @@ func (x *CheckpointOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointOptions.ProtoReflect.Descriptor instead.
 func (*CheckpointOptions) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_job_proto_rawDescGZIP(), []int{1}
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CheckpointOptions) GetIntervalSeconds() float64 {
@@ -303,7 +644,7 @@ type VolumeMount struct {
 
 func (x *VolumeMount) Reset() {
 	*x = VolumeMount{}
-	mi := &file_sandq_v1_job_proto_msgTypes[2]
+	mi := &file_sandq_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -315,7 +656,7 @@ func (x *VolumeMount) String() string {
 func (*VolumeMount) ProtoMessage() {}
 
 func (x *VolumeMount) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_job_proto_msgTypes[2]
+	mi := &file_sandq_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -328,7 +669,7 @@ func (x *VolumeMount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VolumeMount.ProtoReflect.Descriptor instead.
 func (*VolumeMount) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *VolumeMount) GetName() string {
@@ -364,7 +705,7 @@ type InputFile struct {
 
 func (x *InputFile) Reset() {
 	*x = InputFile{}
-	mi := &file_sandq_v1_job_proto_msgTypes[3]
+	mi := &file_sandq_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -376,7 +717,7 @@ func (x *InputFile) String() string {
 func (*InputFile) ProtoMessage() {}
 
 func (x *InputFile) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_job_proto_msgTypes[3]
+	mi := &file_sandq_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -389,7 +730,7 @@ func (x *InputFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputFile.ProtoReflect.Descriptor instead.
 func (*InputFile) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *InputFile) GetPath() string {
@@ -453,7 +794,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_sandq_v1_job_proto_msgTypes[4]
+	mi := &file_sandq_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -465,7 +806,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_v1_job_proto_msgTypes[4]
+	mi := &file_sandq_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -478,7 +819,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_sandq_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_sandq_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Limits) GetWallSeconds() float64 {
@@ -534,7 +875,7 @@ var File_sandq_v1_job_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x12sandq/v1/job.proto\x12\bsandq.v1\"\xb0\x06\n" +
+	"\x12sandq/v1/job.proto\x12\bsandq.v1\x1a\x16sandq/v1/grading.proto\"\xc8\a\n" +
 	"\x03Job\x12\x1a\n" +
 	"\blanguage\x18\x01 \x01(\tR\blanguage\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x14\n" +
@@ -558,7 +899,11 @@ const file_sandq_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x10 \x01(\v2\x1b.sandq.v1.CheckpointOptionsR\n" +
 	"checkpoint\x12/\n" +
-	"\avolumes\x18\x11 \x03(\v2\x15.sandq.v1.VolumeMountR\avolumes\x1a6\n" +
+	"\avolumes\x18\x11 \x03(\v2\x15.sandq.v1.VolumeMountR\avolumes\x12\x18\n" +
+	"\aruntime\x18\x12 \x01(\tR\aruntime\x122\n" +
+	"\acompile\x18\x13 \x01(\v2\x18.sandq.v1.CompileOptionsR\acompile\x12+\n" +
+	"\agrading\x18\x14 \x01(\v2\x11.sandq.v1.GradingR\agrading\x12\x1b\n" +
+	"\ttest_code\x18\x15 \x01(\tR\btestCode\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -567,7 +912,31 @@ const file_sandq_v1_job_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11WorkerLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"w\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"P\n" +
+	"\x0eCompileOptions\x12\x14\n" +
+	"\x05flags\x18\x01 \x03(\tR\x05flags\x12(\n" +
+	"\x06limits\x18\x02 \x01(\v2\x10.sandq.v1.LimitsR\x06limits\"\xe3\x01\n" +
+	"\aGrading\x12$\n" +
+	"\x05cases\x18\x01 \x03(\v2\x0e.sandq.v1.CaseR\x05cases\x124\n" +
+	"\n" +
+	"comparison\x18\x02 \x01(\x0e2\x14.sandq.v1.ComparisonR\n" +
+	"comparison\x12\x1c\n" +
+	"\ttolerance\x18\x03 \x01(\x01R\ttolerance\x12+\n" +
+	"\achecker\x18\x04 \x01(\v2\x11.sandq.v1.CheckerR\achecker\x121\n" +
+	"\x15stop_at_first_failure\x18\x05 \x01(\bR\x12stopAtFirstFailure\"\xd8\x01\n" +
+	"\x04Case\x12\x14\n" +
+	"\x05stdin\x18\x01 \x01(\tR\x05stdin\x12\x1f\n" +
+	"\vstdin_bytes\x18\x02 \x01(\fR\n" +
+	"stdinBytes\x12\x12\n" +
+	"\x04args\x18\x03 \x03(\tR\x04args\x12'\n" +
+	"\x0fexpected_stdout\x18\x04 \x01(\tR\x0eexpectedStdout\x122\n" +
+	"\x15expected_stdout_bytes\x18\x05 \x01(\fR\x13expectedStdoutBytes\x12(\n" +
+	"\x06limits\x18\x06 \x01(\v2\x10.sandq.v1.LimitsR\x06limits\"}\n" +
+	"\aChecker\x12\x1a\n" +
+	"\blanguage\x18\x01 \x01(\tR\blanguage\x12\x18\n" +
+	"\aruntime\x18\x02 \x01(\tR\aruntime\x12\x12\n" +
+	"\x04code\x18\x03 \x01(\tR\x04code\x12(\n" +
+	"\x06limits\x18\x04 \x01(\v2\x10.sandq.v1.LimitsR\x06limits\"w\n" +
 	"\x11CheckpointOptions\x12)\n" +
 	"\x10interval_seconds\x18\x01 \x01(\x01R\x0fintervalSeconds\x12#\n" +
 	"\rgrace_seconds\x18\x02 \x01(\x01R\fgraceSeconds\x12\x12\n" +
@@ -605,30 +974,43 @@ func file_sandq_v1_job_proto_rawDescGZIP() []byte {
 	return file_sandq_v1_job_proto_rawDescData
 }
 
-var file_sandq_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_sandq_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_sandq_v1_job_proto_goTypes = []any{
 	(*Job)(nil),               // 0: sandq.v1.Job
-	(*CheckpointOptions)(nil), // 1: sandq.v1.CheckpointOptions
-	(*VolumeMount)(nil),       // 2: sandq.v1.VolumeMount
-	(*InputFile)(nil),         // 3: sandq.v1.InputFile
-	(*Limits)(nil),            // 4: sandq.v1.Limits
-	nil,                       // 5: sandq.v1.Job.EnvEntry
-	nil,                       // 6: sandq.v1.Job.LabelsEntry
-	nil,                       // 7: sandq.v1.Job.WorkerLabelsEntry
+	(*CompileOptions)(nil),    // 1: sandq.v1.CompileOptions
+	(*Grading)(nil),           // 2: sandq.v1.Grading
+	(*Case)(nil),              // 3: sandq.v1.Case
+	(*Checker)(nil),           // 4: sandq.v1.Checker
+	(*CheckpointOptions)(nil), // 5: sandq.v1.CheckpointOptions
+	(*VolumeMount)(nil),       // 6: sandq.v1.VolumeMount
+	(*InputFile)(nil),         // 7: sandq.v1.InputFile
+	(*Limits)(nil),            // 8: sandq.v1.Limits
+	nil,                       // 9: sandq.v1.Job.EnvEntry
+	nil,                       // 10: sandq.v1.Job.LabelsEntry
+	nil,                       // 11: sandq.v1.Job.WorkerLabelsEntry
+	(Comparison)(0),           // 12: sandq.v1.Comparison
 }
 var file_sandq_v1_job_proto_depIdxs = []int32{
-	5, // 0: sandq.v1.Job.env:type_name -> sandq.v1.Job.EnvEntry
-	3, // 1: sandq.v1.Job.files:type_name -> sandq.v1.InputFile
-	4, // 2: sandq.v1.Job.limits:type_name -> sandq.v1.Limits
-	6, // 3: sandq.v1.Job.labels:type_name -> sandq.v1.Job.LabelsEntry
-	7, // 4: sandq.v1.Job.worker_labels:type_name -> sandq.v1.Job.WorkerLabelsEntry
-	1, // 5: sandq.v1.Job.checkpoint:type_name -> sandq.v1.CheckpointOptions
-	2, // 6: sandq.v1.Job.volumes:type_name -> sandq.v1.VolumeMount
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	9,  // 0: sandq.v1.Job.env:type_name -> sandq.v1.Job.EnvEntry
+	7,  // 1: sandq.v1.Job.files:type_name -> sandq.v1.InputFile
+	8,  // 2: sandq.v1.Job.limits:type_name -> sandq.v1.Limits
+	10, // 3: sandq.v1.Job.labels:type_name -> sandq.v1.Job.LabelsEntry
+	11, // 4: sandq.v1.Job.worker_labels:type_name -> sandq.v1.Job.WorkerLabelsEntry
+	5,  // 5: sandq.v1.Job.checkpoint:type_name -> sandq.v1.CheckpointOptions
+	6,  // 6: sandq.v1.Job.volumes:type_name -> sandq.v1.VolumeMount
+	1,  // 7: sandq.v1.Job.compile:type_name -> sandq.v1.CompileOptions
+	2,  // 8: sandq.v1.Job.grading:type_name -> sandq.v1.Grading
+	8,  // 9: sandq.v1.CompileOptions.limits:type_name -> sandq.v1.Limits
+	3,  // 10: sandq.v1.Grading.cases:type_name -> sandq.v1.Case
+	12, // 11: sandq.v1.Grading.comparison:type_name -> sandq.v1.Comparison
+	4,  // 12: sandq.v1.Grading.checker:type_name -> sandq.v1.Checker
+	8,  // 13: sandq.v1.Case.limits:type_name -> sandq.v1.Limits
+	8,  // 14: sandq.v1.Checker.limits:type_name -> sandq.v1.Limits
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_job_proto_init() }
@@ -636,13 +1018,14 @@ func file_sandq_v1_job_proto_init() {
 	if File_sandq_v1_job_proto != nil {
 		return
 	}
+	file_sandq_v1_grading_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_job_proto_rawDesc), len(file_sandq_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -13,6 +13,8 @@ const (
 	MaxRequestValues = 1 << 20
 	// MaxJobsPerMessage bounds AddBatchJobsRequest.jobs, which are stored in one transaction.
 	MaxJobsPerMessage = 10_000
+	// MaxCases bounds Grading.cases.
+	MaxCases = 10_000
 	// MaxFileBytes bounds an uploaded file.
 	MaxFileBytes = 1 << 30
 

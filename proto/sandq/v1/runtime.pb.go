@@ -219,7 +219,8 @@ func (*ListRuntimesRequest) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_runtime_proto_rawDescGZIP(), []int{2}
 }
 
-// The runtimes that workers offer, or last offered, by name.
+// Each version of a runtime that a worker offers, by name and newest first. A runtime that none
+// offers now is there in its last version.
 type ListRuntimesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Runtimes      []*Runtime             `protobuf:"bytes,1,rep,name=runtimes,proto3" json:"runtimes,omitempty"`

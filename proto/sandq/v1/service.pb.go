@@ -24,7 +24,7 @@ var File_sandq_v1_service_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x16sandq/v1/service.proto\x12\bsandq.v1\x1a\x15sandq/v1/access.proto\x1a\x14sandq/v1/audit.proto\x1a\x14sandq/v1/batch.proto\x1a\x18sandq/v1/execution.proto\x1a\x15sandq/v1/export.proto\x1a\x13sandq/v1/file.proto\x1a\x12sandq/v1/job.proto\x1a\x15sandq/v1/output.proto\x1a\x15sandq/v1/report.proto\x1a\x18sandq/v1/retention.proto\x1a\x13sandq/v1/seal.proto\x1a\x17sandq/v1/snapshot.proto\x1a\x15sandq/v1/volume.proto\x1a\x15sandq/v1/worker.proto2\xbc\x19\n" +
+	"\x16sandq/v1/service.proto\x12\bsandq.v1\x1a\x15sandq/v1/access.proto\x1a\x14sandq/v1/audit.proto\x1a\x14sandq/v1/batch.proto\x1a\x18sandq/v1/execution.proto\x1a\x15sandq/v1/export.proto\x1a\x13sandq/v1/file.proto\x1a\x12sandq/v1/job.proto\x1a\x15sandq/v1/output.proto\x1a\x15sandq/v1/report.proto\x1a\x18sandq/v1/retention.proto\x1a\x16sandq/v1/runtime.proto\x1a\x13sandq/v1/seal.proto\x1a\x17sandq/v1/snapshot.proto\x1a\x15sandq/v1/volume.proto\x1a\x15sandq/v1/worker.proto2\x8b\x1a\n" +
 	"\fSandqService\x122\n" +
 	"\fRunExecution\x12\r.sandq.v1.Job\x1a\x13.sandq.v1.Execution\x125\n" +
 	"\x0fSubmitExecution\x12\r.sandq.v1.Job\x1a\x13.sandq.v1.Execution\x12B\n" +
@@ -72,7 +72,8 @@ const file_sandq_v1_service_proto_rawDesc = "" +
 	"\x0eListPrincipals\x12\x1f.sandq.v1.ListPrincipalsRequest\x1a .sandq.v1.ListPrincipalsResponse\x126\n" +
 	"\tCreateKey\x12\x1a.sandq.v1.CreateKeyRequest\x1a\r.sandq.v1.Key\x12A\n" +
 	"\bListKeys\x12\x19.sandq.v1.ListKeysRequest\x1a\x1a.sandq.v1.ListKeysResponse\x126\n" +
-	"\tRevokeKey\x12\x1a.sandq.v1.RevokeKeyRequest\x1a\r.sandq.v1.Key\x12J\n" +
+	"\tRevokeKey\x12\x1a.sandq.v1.RevokeKeyRequest\x1a\r.sandq.v1.Key\x12M\n" +
+	"\fListRuntimes\x12\x1d.sandq.v1.ListRuntimesRequest\x1a\x1e.sandq.v1.ListRuntimesResponse\x12J\n" +
 	"\vListWorkers\x12\x1c.sandq.v1.ListWorkersRequest\x1a\x1d.sandq.v1.ListWorkersResponse\x12J\n" +
 	"\vDrainWorker\x12\x1c.sandq.v1.DrainWorkerRequest\x1a\x1d.sandq.v1.DrainWorkerResponseB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
 
@@ -120,37 +121,39 @@ var file_sandq_v1_service_proto_goTypes = []any{
 	(*CreateKeyRequest)(nil),           // 40: sandq.v1.CreateKeyRequest
 	(*ListKeysRequest)(nil),            // 41: sandq.v1.ListKeysRequest
 	(*RevokeKeyRequest)(nil),           // 42: sandq.v1.RevokeKeyRequest
-	(*ListWorkersRequest)(nil),         // 43: sandq.v1.ListWorkersRequest
-	(*DrainWorkerRequest)(nil),         // 44: sandq.v1.DrainWorkerRequest
-	(*Execution)(nil),                  // 45: sandq.v1.Execution
-	(*ListExecutionsResponse)(nil),     // 46: sandq.v1.ListExecutionsResponse
-	(*OutputPiece)(nil),                // 47: sandq.v1.OutputPiece
-	(*Batch)(nil),                      // 48: sandq.v1.Batch
-	(*StreamBatchResultsResponse)(nil), // 49: sandq.v1.StreamBatchResultsResponse
-	(*File)(nil),                       // 50: sandq.v1.File
-	(*Volume)(nil),                     // 51: sandq.v1.Volume
-	(*ListVolumesResponse)(nil),        // 52: sandq.v1.ListVolumesResponse
-	(*ListAuditEntriesResponse)(nil),   // 53: sandq.v1.ListAuditEntriesResponse
-	(*AuditStory)(nil),                 // 54: sandq.v1.AuditStory
-	(*AuditReport)(nil),                // 55: sandq.v1.AuditReport
-	(*ExportAuditEntriesResponse)(nil), // 56: sandq.v1.ExportAuditEntriesResponse
-	(*AuditKeys)(nil),                  // 57: sandq.v1.AuditKeys
-	(*AuditSeal)(nil),                  // 58: sandq.v1.AuditSeal
-	(*CheckAuditLogResponse)(nil),      // 59: sandq.v1.CheckAuditLogResponse
-	(*Retention)(nil),                  // 60: sandq.v1.Retention
-	(*Hold)(nil),                       // 61: sandq.v1.Hold
-	(*ListHoldsResponse)(nil),          // 62: sandq.v1.ListHoldsResponse
-	(*EraseContentResponse)(nil),       // 63: sandq.v1.EraseContentResponse
-	(*Caller)(nil),                     // 64: sandq.v1.Caller
-	(*CreateTenantResponse)(nil),       // 65: sandq.v1.CreateTenantResponse
-	(*Tenant)(nil),                     // 66: sandq.v1.Tenant
-	(*ListTenantsResponse)(nil),        // 67: sandq.v1.ListTenantsResponse
-	(*Principal)(nil),                  // 68: sandq.v1.Principal
-	(*ListPrincipalsResponse)(nil),     // 69: sandq.v1.ListPrincipalsResponse
-	(*Key)(nil),                        // 70: sandq.v1.Key
-	(*ListKeysResponse)(nil),           // 71: sandq.v1.ListKeysResponse
-	(*ListWorkersResponse)(nil),        // 72: sandq.v1.ListWorkersResponse
-	(*DrainWorkerResponse)(nil),        // 73: sandq.v1.DrainWorkerResponse
+	(*ListRuntimesRequest)(nil),        // 43: sandq.v1.ListRuntimesRequest
+	(*ListWorkersRequest)(nil),         // 44: sandq.v1.ListWorkersRequest
+	(*DrainWorkerRequest)(nil),         // 45: sandq.v1.DrainWorkerRequest
+	(*Execution)(nil),                  // 46: sandq.v1.Execution
+	(*ListExecutionsResponse)(nil),     // 47: sandq.v1.ListExecutionsResponse
+	(*OutputPiece)(nil),                // 48: sandq.v1.OutputPiece
+	(*Batch)(nil),                      // 49: sandq.v1.Batch
+	(*StreamBatchResultsResponse)(nil), // 50: sandq.v1.StreamBatchResultsResponse
+	(*File)(nil),                       // 51: sandq.v1.File
+	(*Volume)(nil),                     // 52: sandq.v1.Volume
+	(*ListVolumesResponse)(nil),        // 53: sandq.v1.ListVolumesResponse
+	(*ListAuditEntriesResponse)(nil),   // 54: sandq.v1.ListAuditEntriesResponse
+	(*AuditStory)(nil),                 // 55: sandq.v1.AuditStory
+	(*AuditReport)(nil),                // 56: sandq.v1.AuditReport
+	(*ExportAuditEntriesResponse)(nil), // 57: sandq.v1.ExportAuditEntriesResponse
+	(*AuditKeys)(nil),                  // 58: sandq.v1.AuditKeys
+	(*AuditSeal)(nil),                  // 59: sandq.v1.AuditSeal
+	(*CheckAuditLogResponse)(nil),      // 60: sandq.v1.CheckAuditLogResponse
+	(*Retention)(nil),                  // 61: sandq.v1.Retention
+	(*Hold)(nil),                       // 62: sandq.v1.Hold
+	(*ListHoldsResponse)(nil),          // 63: sandq.v1.ListHoldsResponse
+	(*EraseContentResponse)(nil),       // 64: sandq.v1.EraseContentResponse
+	(*Caller)(nil),                     // 65: sandq.v1.Caller
+	(*CreateTenantResponse)(nil),       // 66: sandq.v1.CreateTenantResponse
+	(*Tenant)(nil),                     // 67: sandq.v1.Tenant
+	(*ListTenantsResponse)(nil),        // 68: sandq.v1.ListTenantsResponse
+	(*Principal)(nil),                  // 69: sandq.v1.Principal
+	(*ListPrincipalsResponse)(nil),     // 70: sandq.v1.ListPrincipalsResponse
+	(*Key)(nil),                        // 71: sandq.v1.Key
+	(*ListKeysResponse)(nil),           // 72: sandq.v1.ListKeysResponse
+	(*ListRuntimesResponse)(nil),       // 73: sandq.v1.ListRuntimesResponse
+	(*ListWorkersResponse)(nil),        // 74: sandq.v1.ListWorkersResponse
+	(*DrainWorkerResponse)(nil),        // 75: sandq.v1.DrainWorkerResponse
 }
 var file_sandq_v1_service_proto_depIdxs = []int32{
 	0,  // 0: sandq.v1.SandqService.RunExecution:input_type -> sandq.v1.Job
@@ -197,56 +200,58 @@ var file_sandq_v1_service_proto_depIdxs = []int32{
 	40, // 41: sandq.v1.SandqService.CreateKey:input_type -> sandq.v1.CreateKeyRequest
 	41, // 42: sandq.v1.SandqService.ListKeys:input_type -> sandq.v1.ListKeysRequest
 	42, // 43: sandq.v1.SandqService.RevokeKey:input_type -> sandq.v1.RevokeKeyRequest
-	43, // 44: sandq.v1.SandqService.ListWorkers:input_type -> sandq.v1.ListWorkersRequest
-	44, // 45: sandq.v1.SandqService.DrainWorker:input_type -> sandq.v1.DrainWorkerRequest
-	45, // 46: sandq.v1.SandqService.RunExecution:output_type -> sandq.v1.Execution
-	45, // 47: sandq.v1.SandqService.SubmitExecution:output_type -> sandq.v1.Execution
-	45, // 48: sandq.v1.SandqService.GetExecution:output_type -> sandq.v1.Execution
-	45, // 49: sandq.v1.SandqService.WaitExecution:output_type -> sandq.v1.Execution
-	46, // 50: sandq.v1.SandqService.ListExecutions:output_type -> sandq.v1.ListExecutionsResponse
-	45, // 51: sandq.v1.SandqService.CancelExecution:output_type -> sandq.v1.Execution
-	47, // 52: sandq.v1.SandqService.StreamOutput:output_type -> sandq.v1.OutputPiece
-	48, // 53: sandq.v1.SandqService.CreateBatch:output_type -> sandq.v1.Batch
-	48, // 54: sandq.v1.SandqService.AddBatchJobs:output_type -> sandq.v1.Batch
-	48, // 55: sandq.v1.SandqService.GetBatch:output_type -> sandq.v1.Batch
-	49, // 56: sandq.v1.SandqService.StreamBatchResults:output_type -> sandq.v1.StreamBatchResultsResponse
-	48, // 57: sandq.v1.SandqService.CancelBatch:output_type -> sandq.v1.Batch
-	50, // 58: sandq.v1.SandqService.UploadFile:output_type -> sandq.v1.File
-	11, // 59: sandq.v1.SandqService.DownloadFile:output_type -> sandq.v1.FileChunk
-	50, // 60: sandq.v1.SandqService.DeleteFile:output_type -> sandq.v1.File
-	11, // 61: sandq.v1.SandqService.DownloadSnapshot:output_type -> sandq.v1.FileChunk
-	51, // 62: sandq.v1.SandqService.GetVolume:output_type -> sandq.v1.Volume
-	52, // 63: sandq.v1.SandqService.ListVolumes:output_type -> sandq.v1.ListVolumesResponse
-	51, // 64: sandq.v1.SandqService.DeleteVolume:output_type -> sandq.v1.Volume
-	53, // 65: sandq.v1.SandqService.ListAuditEntries:output_type -> sandq.v1.ListAuditEntriesResponse
-	54, // 66: sandq.v1.SandqService.GetAuditStory:output_type -> sandq.v1.AuditStory
-	55, // 67: sandq.v1.SandqService.GetAuditReport:output_type -> sandq.v1.AuditReport
-	56, // 68: sandq.v1.SandqService.ExportAuditEntries:output_type -> sandq.v1.ExportAuditEntriesResponse
-	57, // 69: sandq.v1.SandqService.GetAuditKeys:output_type -> sandq.v1.AuditKeys
-	58, // 70: sandq.v1.SandqService.GetAuditSeal:output_type -> sandq.v1.AuditSeal
-	11, // 71: sandq.v1.SandqService.ExportAuditBundle:output_type -> sandq.v1.FileChunk
-	11, // 72: sandq.v1.SandqService.GetAuditReceipt:output_type -> sandq.v1.FileChunk
-	59, // 73: sandq.v1.SandqService.CheckAuditLog:output_type -> sandq.v1.CheckAuditLogResponse
-	60, // 74: sandq.v1.SandqService.GetRetention:output_type -> sandq.v1.Retention
-	60, // 75: sandq.v1.SandqService.UpdateRetention:output_type -> sandq.v1.Retention
-	61, // 76: sandq.v1.SandqService.CreateHold:output_type -> sandq.v1.Hold
-	62, // 77: sandq.v1.SandqService.ListHolds:output_type -> sandq.v1.ListHoldsResponse
-	61, // 78: sandq.v1.SandqService.ReleaseHold:output_type -> sandq.v1.Hold
-	63, // 79: sandq.v1.SandqService.EraseContent:output_type -> sandq.v1.EraseContentResponse
-	64, // 80: sandq.v1.SandqService.GetCaller:output_type -> sandq.v1.Caller
-	65, // 81: sandq.v1.SandqService.CreateTenant:output_type -> sandq.v1.CreateTenantResponse
-	66, // 82: sandq.v1.SandqService.UpdateTenant:output_type -> sandq.v1.Tenant
-	67, // 83: sandq.v1.SandqService.ListTenants:output_type -> sandq.v1.ListTenantsResponse
-	68, // 84: sandq.v1.SandqService.CreatePrincipal:output_type -> sandq.v1.Principal
-	68, // 85: sandq.v1.SandqService.UpdatePrincipal:output_type -> sandq.v1.Principal
-	69, // 86: sandq.v1.SandqService.ListPrincipals:output_type -> sandq.v1.ListPrincipalsResponse
-	70, // 87: sandq.v1.SandqService.CreateKey:output_type -> sandq.v1.Key
-	71, // 88: sandq.v1.SandqService.ListKeys:output_type -> sandq.v1.ListKeysResponse
-	70, // 89: sandq.v1.SandqService.RevokeKey:output_type -> sandq.v1.Key
-	72, // 90: sandq.v1.SandqService.ListWorkers:output_type -> sandq.v1.ListWorkersResponse
-	73, // 91: sandq.v1.SandqService.DrainWorker:output_type -> sandq.v1.DrainWorkerResponse
-	46, // [46:92] is the sub-list for method output_type
-	0,  // [0:46] is the sub-list for method input_type
+	43, // 44: sandq.v1.SandqService.ListRuntimes:input_type -> sandq.v1.ListRuntimesRequest
+	44, // 45: sandq.v1.SandqService.ListWorkers:input_type -> sandq.v1.ListWorkersRequest
+	45, // 46: sandq.v1.SandqService.DrainWorker:input_type -> sandq.v1.DrainWorkerRequest
+	46, // 47: sandq.v1.SandqService.RunExecution:output_type -> sandq.v1.Execution
+	46, // 48: sandq.v1.SandqService.SubmitExecution:output_type -> sandq.v1.Execution
+	46, // 49: sandq.v1.SandqService.GetExecution:output_type -> sandq.v1.Execution
+	46, // 50: sandq.v1.SandqService.WaitExecution:output_type -> sandq.v1.Execution
+	47, // 51: sandq.v1.SandqService.ListExecutions:output_type -> sandq.v1.ListExecutionsResponse
+	46, // 52: sandq.v1.SandqService.CancelExecution:output_type -> sandq.v1.Execution
+	48, // 53: sandq.v1.SandqService.StreamOutput:output_type -> sandq.v1.OutputPiece
+	49, // 54: sandq.v1.SandqService.CreateBatch:output_type -> sandq.v1.Batch
+	49, // 55: sandq.v1.SandqService.AddBatchJobs:output_type -> sandq.v1.Batch
+	49, // 56: sandq.v1.SandqService.GetBatch:output_type -> sandq.v1.Batch
+	50, // 57: sandq.v1.SandqService.StreamBatchResults:output_type -> sandq.v1.StreamBatchResultsResponse
+	49, // 58: sandq.v1.SandqService.CancelBatch:output_type -> sandq.v1.Batch
+	51, // 59: sandq.v1.SandqService.UploadFile:output_type -> sandq.v1.File
+	11, // 60: sandq.v1.SandqService.DownloadFile:output_type -> sandq.v1.FileChunk
+	51, // 61: sandq.v1.SandqService.DeleteFile:output_type -> sandq.v1.File
+	11, // 62: sandq.v1.SandqService.DownloadSnapshot:output_type -> sandq.v1.FileChunk
+	52, // 63: sandq.v1.SandqService.GetVolume:output_type -> sandq.v1.Volume
+	53, // 64: sandq.v1.SandqService.ListVolumes:output_type -> sandq.v1.ListVolumesResponse
+	52, // 65: sandq.v1.SandqService.DeleteVolume:output_type -> sandq.v1.Volume
+	54, // 66: sandq.v1.SandqService.ListAuditEntries:output_type -> sandq.v1.ListAuditEntriesResponse
+	55, // 67: sandq.v1.SandqService.GetAuditStory:output_type -> sandq.v1.AuditStory
+	56, // 68: sandq.v1.SandqService.GetAuditReport:output_type -> sandq.v1.AuditReport
+	57, // 69: sandq.v1.SandqService.ExportAuditEntries:output_type -> sandq.v1.ExportAuditEntriesResponse
+	58, // 70: sandq.v1.SandqService.GetAuditKeys:output_type -> sandq.v1.AuditKeys
+	59, // 71: sandq.v1.SandqService.GetAuditSeal:output_type -> sandq.v1.AuditSeal
+	11, // 72: sandq.v1.SandqService.ExportAuditBundle:output_type -> sandq.v1.FileChunk
+	11, // 73: sandq.v1.SandqService.GetAuditReceipt:output_type -> sandq.v1.FileChunk
+	60, // 74: sandq.v1.SandqService.CheckAuditLog:output_type -> sandq.v1.CheckAuditLogResponse
+	61, // 75: sandq.v1.SandqService.GetRetention:output_type -> sandq.v1.Retention
+	61, // 76: sandq.v1.SandqService.UpdateRetention:output_type -> sandq.v1.Retention
+	62, // 77: sandq.v1.SandqService.CreateHold:output_type -> sandq.v1.Hold
+	63, // 78: sandq.v1.SandqService.ListHolds:output_type -> sandq.v1.ListHoldsResponse
+	62, // 79: sandq.v1.SandqService.ReleaseHold:output_type -> sandq.v1.Hold
+	64, // 80: sandq.v1.SandqService.EraseContent:output_type -> sandq.v1.EraseContentResponse
+	65, // 81: sandq.v1.SandqService.GetCaller:output_type -> sandq.v1.Caller
+	66, // 82: sandq.v1.SandqService.CreateTenant:output_type -> sandq.v1.CreateTenantResponse
+	67, // 83: sandq.v1.SandqService.UpdateTenant:output_type -> sandq.v1.Tenant
+	68, // 84: sandq.v1.SandqService.ListTenants:output_type -> sandq.v1.ListTenantsResponse
+	69, // 85: sandq.v1.SandqService.CreatePrincipal:output_type -> sandq.v1.Principal
+	69, // 86: sandq.v1.SandqService.UpdatePrincipal:output_type -> sandq.v1.Principal
+	70, // 87: sandq.v1.SandqService.ListPrincipals:output_type -> sandq.v1.ListPrincipalsResponse
+	71, // 88: sandq.v1.SandqService.CreateKey:output_type -> sandq.v1.Key
+	72, // 89: sandq.v1.SandqService.ListKeys:output_type -> sandq.v1.ListKeysResponse
+	71, // 90: sandq.v1.SandqService.RevokeKey:output_type -> sandq.v1.Key
+	73, // 91: sandq.v1.SandqService.ListRuntimes:output_type -> sandq.v1.ListRuntimesResponse
+	74, // 92: sandq.v1.SandqService.ListWorkers:output_type -> sandq.v1.ListWorkersResponse
+	75, // 93: sandq.v1.SandqService.DrainWorker:output_type -> sandq.v1.DrainWorkerResponse
+	47, // [47:94] is the sub-list for method output_type
+	0,  // [0:47] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -267,6 +272,7 @@ func file_sandq_v1_service_proto_init() {
 	file_sandq_v1_output_proto_init()
 	file_sandq_v1_report_proto_init()
 	file_sandq_v1_retention_proto_init()
+	file_sandq_v1_runtime_proto_init()
 	file_sandq_v1_seal_proto_init()
 	file_sandq_v1_snapshot_proto_init()
 	file_sandq_v1_volume_proto_init()

@@ -63,6 +63,7 @@ const (
 	SandqService_CreateKey_FullMethodName          = "/sandq.v1.SandqService/CreateKey"
 	SandqService_ListKeys_FullMethodName           = "/sandq.v1.SandqService/ListKeys"
 	SandqService_RevokeKey_FullMethodName          = "/sandq.v1.SandqService/RevokeKey"
+	SandqService_ListRuntimes_FullMethodName       = "/sandq.v1.SandqService/ListRuntimes"
 	SandqService_ListWorkers_FullMethodName        = "/sandq.v1.SandqService/ListWorkers"
 	SandqService_DrainWorker_FullMethodName        = "/sandq.v1.SandqService/DrainWorker"
 )
@@ -183,6 +184,8 @@ type SandqServiceClient interface {
 	// Revokes a key, on every gateway within a second. For admins. It is FAILED_PRECONDITION if the
 	// tenant would be left without an admin key that never expires.
 	RevokeKey(ctx context.Context, in *RevokeKeyRequest, opts ...grpc.CallOption) (*Key, error)
+	// Lists the environments that jobs can run in, with their packages. For any key.
+	ListRuntimes(ctx context.Context, in *ListRuntimesRequest, opts ...grpc.CallOption) (*ListRuntimesResponse, error)
 	// Lists the fleet. For admins of the operator's tenant.
 	ListWorkers(ctx context.Context, in *ListWorkersRequest, opts ...grpc.CallOption) (*ListWorkersResponse, error)
 	// Has a worker do as it does on SIGTERM, and answers without waiting for that. For admins of the
@@ -716,6 +719,16 @@ func (c *sandqServiceClient) RevokeKey(ctx context.Context, in *RevokeKeyRequest
 	return out, nil
 }
 
+func (c *sandqServiceClient) ListRuntimes(ctx context.Context, in *ListRuntimesRequest, opts ...grpc.CallOption) (*ListRuntimesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListRuntimesResponse)
+	err := c.cc.Invoke(ctx, SandqService_ListRuntimes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sandqServiceClient) ListWorkers(ctx context.Context, in *ListWorkersRequest, opts ...grpc.CallOption) (*ListWorkersResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListWorkersResponse)
@@ -852,6 +865,8 @@ type SandqServiceServer interface {
 	// Revokes a key, on every gateway within a second. For admins. It is FAILED_PRECONDITION if the
 	// tenant would be left without an admin key that never expires.
 	RevokeKey(context.Context, *RevokeKeyRequest) (*Key, error)
+	// Lists the environments that jobs can run in, with their packages. For any key.
+	ListRuntimes(context.Context, *ListRuntimesRequest) (*ListRuntimesResponse, error)
 	// Lists the fleet. For admins of the operator's tenant.
 	ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error)
 	// Has a worker do as it does on SIGTERM, and answers without waiting for that. For admins of the
@@ -998,6 +1013,9 @@ func (UnimplementedSandqServiceServer) ListKeys(context.Context, *ListKeysReques
 }
 func (UnimplementedSandqServiceServer) RevokeKey(context.Context, *RevokeKeyRequest) (*Key, error) {
 	return nil, status.Error(codes.Unimplemented, "method RevokeKey not implemented")
+}
+func (UnimplementedSandqServiceServer) ListRuntimes(context.Context, *ListRuntimesRequest) (*ListRuntimesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRuntimes not implemented")
 }
 func (UnimplementedSandqServiceServer) ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListWorkers not implemented")
@@ -1740,6 +1758,24 @@ func _SandqService_RevokeKey_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SandqService_ListRuntimes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRuntimesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).ListRuntimes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_ListRuntimes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).ListRuntimes(ctx, req.(*ListRuntimesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _SandqService_ListWorkers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListWorkersRequest)
 	if err := dec(in); err != nil {
@@ -1918,6 +1954,10 @@ var SandqService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RevokeKey",
 			Handler:    _SandqService_RevokeKey_Handler,
+		},
+		{
+			MethodName: "ListRuntimes",
+			Handler:    _SandqService_ListRuntimes_Handler,
 		},
 		{
 			MethodName: "ListWorkers",

@@ -99,7 +99,7 @@ type Worker struct {
 	RunningJobs   int32 `protobuf:"varint,9,opt,name=running_jobs,json=runningJobs,proto3" json:"running_jobs,omitempty"`
 	// Jobs that were sent ahead, and wait on the worker for their turn.
 	WaitingJobs int32 `protobuf:"varint,10,opt,name=waiting_jobs,json=waitingJobs,proto3" json:"waiting_jobs,omitempty"`
-	// The version of each language that it runs.
+	// The version of each runtime that it offers.
 	Runtimes map[string]string `protobuf:"bytes,11,rep,name=runtimes,proto3" json:"runtimes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What Job.worker_labels chooses it by.
 	Labels map[string]string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`

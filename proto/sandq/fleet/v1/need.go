@@ -14,7 +14,9 @@ const (
 func (s *Spec) RuntimeName() string { return cmp.Or(s.GetRuntime(), s.GetLanguage()) }
 
 // Long tells whether the job has a checkpoint unasked, and is never stopped for its output.
-func (s *Spec) Long() bool { return s.GetLimits().GetWallSeconds() > longSeconds }
+func (s *Spec) Long() bool {
+	return s.GetLimits().GetWallSeconds() > longSeconds && s.GetGrading() == nil
+}
 
 // OnDisk tells whether the job's folders are on disk, and not in memory.
 func (s *Spec) OnDisk() bool {

@@ -154,16 +154,17 @@ func (x *Front) GetFirstId() []byte {
 
 // What it takes to place an interactive job. What runs is what Postgres holds.
 type SubmittedJob struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ExecutionId   []byte                 `protobuf:"bytes,1,opt,name=execution_id,json=executionId,proto3" json:"execution_id,omitempty"`
-	Language      string                 `protobuf:"bytes,2,opt,name=language,proto3" json:"language,omitempty"`
-	Cpus          int32                  `protobuf:"varint,3,opt,name=cpus,proto3" json:"cpus,omitempty"`
-	MemoryMb      int32                  `protobuf:"varint,4,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
-	MaxAttempts   int32                  `protobuf:"varint,5,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
-	WorkerLabels  string                 `protobuf:"bytes,6,opt,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty"`
-	DiskMb        int32                  `protobuf:"varint,7,opt,name=disk_mb,json=diskMb,proto3" json:"disk_mb,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	ExecutionId    []byte                 `protobuf:"bytes,1,opt,name=execution_id,json=executionId,proto3" json:"execution_id,omitempty"`
+	Runtime        string                 `protobuf:"bytes,2,opt,name=runtime,proto3" json:"runtime,omitempty"`
+	Cpus           int32                  `protobuf:"varint,3,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	MemoryMb       int32                  `protobuf:"varint,4,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
+	MaxAttempts    int32                  `protobuf:"varint,5,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
+	WorkerLabels   string                 `protobuf:"bytes,6,opt,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty"`
+	DiskMb         int32                  `protobuf:"varint,7,opt,name=disk_mb,json=diskMb,proto3" json:"disk_mb,omitempty"`
+	CheckerRuntime string                 `protobuf:"bytes,8,opt,name=checker_runtime,json=checkerRuntime,proto3" json:"checker_runtime,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SubmittedJob) Reset() {
@@ -203,9 +204,9 @@ func (x *SubmittedJob) GetExecutionId() []byte {
 	return nil
 }
 
-func (x *SubmittedJob) GetLanguage() string {
+func (x *SubmittedJob) GetRuntime() string {
 	if x != nil {
-		return x.Language
+		return x.Runtime
 	}
 	return ""
 }
@@ -243,6 +244,13 @@ func (x *SubmittedJob) GetDiskMb() int32 {
 		return x.DiskMb
 	}
 	return 0
+}
+
+func (x *SubmittedJob) GetCheckerRuntime() string {
+	if x != nil {
+		return x.CheckerRuntime
+	}
+	return ""
 }
 
 // Word to every gateway that endings have been committed.
@@ -391,15 +399,16 @@ const file_sandq_fleet_v1_notice_proto_rawDesc = "" +
 	"\x05quota\x18\x04 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\"8\n" +
 	"\x05Front\x12\x14\n" +
 	"\x05class\x18\x01 \x01(\x03R\x05class\x12\x19\n" +
-	"\bfirst_id\x18\x02 \x01(\fR\afirstId\"\xdf\x01\n" +
+	"\bfirst_id\x18\x02 \x01(\fR\afirstId\"\x86\x02\n" +
 	"\fSubmittedJob\x12!\n" +
-	"\fexecution_id\x18\x01 \x01(\fR\vexecutionId\x12\x1a\n" +
-	"\blanguage\x18\x02 \x01(\tR\blanguage\x12\x12\n" +
+	"\fexecution_id\x18\x01 \x01(\fR\vexecutionId\x12\x18\n" +
+	"\aruntime\x18\x02 \x01(\tR\aruntime\x12\x12\n" +
 	"\x04cpus\x18\x03 \x01(\x05R\x04cpus\x12\x1b\n" +
 	"\tmemory_mb\x18\x04 \x01(\x05R\bmemoryMb\x12!\n" +
 	"\fmax_attempts\x18\x05 \x01(\x05R\vmaxAttempts\x12#\n" +
 	"\rworker_labels\x18\x06 \x01(\tR\fworkerLabels\x12\x17\n" +
-	"\adisk_mb\x18\a \x01(\x05R\x06diskMb\"j\n" +
+	"\adisk_mb\x18\a \x01(\x05R\x06diskMb\x12'\n" +
+	"\x0fchecker_runtime\x18\b \x01(\tR\x0echeckerRuntime\"j\n" +
 	"\bFinished\x12A\n" +
 	"\n" +
 	"executions\x18\x01 \x03(\v2!.sandq.fleet.v1.FinishedExecutionR\n" +

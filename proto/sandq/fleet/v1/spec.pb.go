@@ -538,7 +538,9 @@ type Outcome struct {
 	Message            string                 `protobuf:"bytes,16,opt,name=message,proto3" json:"message,omitempty"`
 	Compilation        *Compilation           `protobuf:"bytes,17,opt,name=compilation,proto3" json:"compilation,omitempty"`
 	// A marshalled CaseResults.
-	Cases         *Content `protobuf:"bytes,18,opt,name=cases,proto3" json:"cases,omitempty"`
+	Cases *Content `protobuf:"bytes,18,opt,name=cases,proto3" json:"cases,omitempty"`
+	// Set by the scheduler, from what the worker offers.
+	RuntimeDigest string `protobuf:"bytes,19,opt,name=runtime_digest,json=runtimeDigest,proto3" json:"runtime_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -699,6 +701,13 @@ func (x *Outcome) GetCases() *Content {
 	return nil
 }
 
+func (x *Outcome) GetRuntimeDigest() string {
+	if x != nil {
+		return x.RuntimeDigest
+	}
+	return ""
+}
+
 var File_sandq_fleet_v1_spec_proto protoreflect.FileDescriptor
 
 const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
@@ -745,7 +754,7 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\x06volume\x18\x01 \x01(\tR\x06volume\x12\x1b\n" +
 	"\tread_only\x18\x02 \x01(\bR\breadOnly\x12+\n" +
 	"\x04tree\x18\x03 \x01(\v2\x17.sandq.fleet.v1.ContentR\x04tree\x12\x12\n" +
-	"\x04room\x18\x04 \x01(\x03R\x04room\"\xad\x06\n" +
+	"\x04room\x18\x04 \x01(\x03R\x04room\"\xd4\x06\n" +
 	"\aOutcome\x12%\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0f.sandq.v1.StateR\x05state\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +
@@ -766,7 +775,8 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\fwarm_profile\x18\x0f \x01(\tR\vwarmProfile\x12\x18\n" +
 	"\amessage\x18\x10 \x01(\tR\amessage\x12=\n" +
 	"\vcompilation\x18\x11 \x01(\v2\x1b.sandq.fleet.v1.CompilationR\vcompilation\x12-\n" +
-	"\x05cases\x18\x12 \x01(\v2\x17.sandq.fleet.v1.ContentR\x05casesB9Z7github.com/sandq-dev/sandq/proto/sandq/fleet/v1;fleetv1b\x06proto3"
+	"\x05cases\x18\x12 \x01(\v2\x17.sandq.fleet.v1.ContentR\x05cases\x12%\n" +
+	"\x0eruntime_digest\x18\x13 \x01(\tR\rruntimeDigestB9Z7github.com/sandq-dev/sandq/proto/sandq/fleet/v1;fleetv1b\x06proto3"
 
 var (
 	file_sandq_fleet_v1_spec_proto_rawDescOnce sync.Once

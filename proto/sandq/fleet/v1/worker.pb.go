@@ -459,12 +459,15 @@ func (x *Reports) GetDraining() bool {
 	return false
 }
 
-// A language that a worker can run.
+// A sandq.v1.Runtime without its packages, which a gateway asks for once.
 type Runtime struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Version       string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	Digest        string                 `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	Language      string                 `protobuf:"bytes,4,opt,name=language,proto3" json:"language,omitempty"`
+	Source        string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
+	Compiled      bool                   `protobuf:"varint,6,opt,name=compiled,proto3" json:"compiled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,6 +521,27 @@ func (x *Runtime) GetDigest() string {
 		return x.Digest
 	}
 	return ""
+}
+
+func (x *Runtime) GetLanguage() string {
+	if x != nil {
+		return x.Language
+	}
+	return ""
+}
+
+func (x *Runtime) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Runtime) GetCompiled() bool {
+	if x != nil {
+		return x.Compiled
+	}
+	return false
 }
 
 // What a worker has to run jobs with.
@@ -850,11 +874,14 @@ const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
 	"\tworker_id\x18\x01 \x01(\fR\bworkerId\x120\n" +
 	"\areports\x18\x02 \x03(\v2\x16.sandq.fleet.v1.ReportR\areports\x12\x16\n" +
 	"\x06urgent\x18\x03 \x01(\bR\x06urgent\x12\x1a\n" +
-	"\bdraining\x18\x04 \x01(\bR\bdraining\"O\n" +
+	"\bdraining\x18\x04 \x01(\bR\bdraining\"\x9f\x01\n" +
 	"\aRuntime\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\tR\x06digest\"\x90\x02\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\x12\x1a\n" +
+	"\blanguage\x18\x04 \x01(\tR\blanguage\x12\x16\n" +
+	"\x06source\x18\x05 \x01(\tR\x06source\x12\x1a\n" +
+	"\bcompiled\x18\x06 \x01(\bR\bcompiled\"\x90\x02\n" +
 	"\x05Offer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\x05R\x04cpus\x12\x1b\n" +
