@@ -20,6 +20,8 @@ var valueNames = [][2]string{
 	{"address", "From address"}, {"end_user", "For end user"}, {"labels", "Labels"}, {"worker_labels", "Worker labels"},
 	{"args", "Arguments"}, {"env", "Environment"}, {"output_globs", "Files to return"}, {"folders", "Folders"}, {"trees", "Saved as"},
 	{"message", "Message"}, {"reason", "Reason"}, {"code", "Code"}, {"stdin", "Input"}, {"input_files", "Input file"},
+	{"compile_flags", "Compiler flags"}, {"test_code", "Test code"}, {"cases", "Test cases"}, {"checker_code", "Checker's code"},
+	{"compiler_output", "Compiler said"}, {"case_results", "Case results"},
 	{"stdout", "Output"}, {"stderr", "Error output"}, {"output_files", "Output file"},
 }
 
@@ -111,8 +113,11 @@ func (p *storyPrinter) value(name string, v *sandqv1.AuditValue) {
 			p.fact(name, strconv.Quote(item))
 			name = ""
 		}
-	case slices.Contains([]string{"code", "stdin", "stdout", "stderr"}, v.Name):
+	case slices.Contains([]string{"code", "stdin", "stdout", "stderr", "test_code", "checker_code", "compiler_output"}, v.Name):
 		p.content(name, "", v.Content)
+	case v.Name == "cases" || v.Name == "case_results":
+		p.fact(name, "one a line")
+		p.text(v.Content)
 	default:
 		p.fact(name, v.Content.Text+string(v.Content.Data))
 	}
@@ -124,6 +129,10 @@ func (p *storyPrinter) content(name, path string, c *sandqv1.AuditContent) {
 		p.line("    (not text; --json gives the bytes)")
 		return
 	}
+	p.text(c)
+}
+
+func (p *storyPrinter) text(c *sandqv1.AuditContent) {
 	for line := range strings.Lines(c.GetText() + string(c.GetData())) {
 		fmt.Fprintln(p.w, "    |", inert(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), "\t"))
 	}

@@ -54,7 +54,7 @@ var tellers = []func(*sandqv1.AuditEntry) (account, bool){
 	teller(func(e audit.Accepted) account {
 		l := e.Limits
 		return said("%s submitted a %s program, and it was accepted.", actorText(e.By), e.Language).with(
-			"API key", e.By.Key.String(), "Batch", positionText(e.Position),
+			"API key", e.By.Key.String(), "Batch", positionText(e.Position), "Runtime", e.RuntimeName, "Judged by", judgeText(e.Grading),
 			"Limits", fmt.Sprintf("%s in all, %s of processor time, %d MiB of memory, %d MiB of disk, %d MiB of output",
 				secondsText(l.WallSeconds), secondsText(l.CPUSeconds), l.MemoryMB, l.DiskMB, l.OutputMB),
 			"", fmt.Sprintf("at most %s, %s and %s",
@@ -65,7 +65,7 @@ var tellers = []func(*sandqv1.AuditEntry) (account, bool){
 			"API key", e.By.Key.String(), "Batch", positionText(e.Position), "Language", e.Language)
 	}),
 	teller(func(e audit.Assigned) account {
-		return said("It was given to the worker %s to run (attempt %d).", e.Worker, e.Attempt).with("Runtime", e.Runtime)
+		return said("It was given to the worker %s to run (attempt %d).", e.Worker, e.Attempt).with("Runtime", e.Runtime, "Checked on", e.CheckerRuntime)
 	}),
 	teller(func(e audit.HandedBack) account {
 		return said("The worker %s handed attempt %d back without starting it.", e.Worker, e.Attempt)
@@ -116,6 +116,18 @@ func accountOf(entry *sandqv1.AuditEntry) account {
 		}
 	}
 	return said("An entry of type %s was recorded.", entry.Type).with("Entry", entry.Body)
+}
+
+func judgeText(g *audit.Grading) string {
+	switch {
+	case g == nil:
+		return ""
+	case g.CheckerRuntime != "":
+		return "a checker in " + g.CheckerRuntime
+	case g.Tolerance != 0:
+		return fmt.Sprint("comparing its output with that expected, to within ", g.Tolerance)
+	}
+	return "comparing its output with that expected (" + cmp.Or(strings.ToLower(g.Comparison), "by lines") + ")"
 }
 
 func actorText(by audit.Actor) string {

@@ -51,6 +51,7 @@ func details(e *sandqv1.Execution) string {
 	field("id", e.Id)
 	field("state", e.State.String())
 	field("language", e.Language)
+	field("runtime", strings.TrimSpace(e.Runtime+" "+e.RuntimeDigest))
 	field("principal", e.Principal)
 	field("end user", e.EndUser)
 	field("labels", (*pairs)(&e.Labels).String())
@@ -81,6 +82,11 @@ func details(e *sandqv1.Execution) string {
 			secondsText(r.WallSeconds), secondsText(r.CpuSeconds), secondsText(r.QueueSeconds)))
 		field("memory", fmt.Sprintf("%.1f MiB at peak", float64(r.PeakMemoryBytes)/(1<<20)))
 	}
+	if c := r.Compile; c.GetCached() {
+		field("compiled", "before, and cached")
+	} else if c != nil {
+		field("compiled", fmt.Sprintf("in %s wall, %s CPU", secondsText(c.WallSeconds), secondsText(c.CpuSeconds)))
+	}
 	field("warm start", r.WarmProfile)
 	for _, file := range r.Files {
 		field("file", fmt.Sprintf("%s, %d bytes, id %s", file.Path, file.Size, file.FileId))
@@ -94,7 +100,12 @@ func details(e *sandqv1.Execution) string {
 		}
 	}
 	stdout, stderr := client.Output(r)
+	stream("compiler", []byte(r.Compile.GetOutput()), 0)
 	stream("stdout", stdout, r.StdoutDroppedBytes)
 	stream("stderr", stderr, r.StderrDroppedBytes)
+	if len(r.Cases) > 0 {
+		text.WriteString("\n")
+		_ = printVerdicts(&text, r.Cases, nil) // A Builder does not fail.
+	}
 	return text.String()
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type jobOptions struct {
 	files   []string
 	fileIDs pairs
 	noStdin bool
+	compile *sandqv1.CompileOptions
+	grading *gradingOptions
 
 	checkpointed bool
 	checkpoint   *sandqv1.CheckpointOptions
@@ -41,6 +44,11 @@ func newJobOptions(cmd *cobra.Command) *jobOptions {
 	flags.StringVarP(&job.Code, "code", "c", "", "run this `CODE` instead of a file")
 	flags.StringVarP(&job.Language, "language", "l", "",
 		"one of "+strings.Join(language.Names(), ", ")+" (default: by FILE's extension, or python)")
+	flags.StringVarP(&job.Runtime, "runtime", "r", "", "run in the environment with this `NAME`, from sandq runtimes")
+	o.compile, o.grading = &sandqv1.CompileOptions{Limits: &sandqv1.Limits{}}, newGradingOptions(cmd)
+	flags.StringArrayVar(&o.compile.Flags, "compile-flag", nil, "give the compiler this `FLAG`, as in --compile-flag=-O3")
+	flags.Var((*secondsFlag)(&o.compile.Limits.WallSeconds), "compile-wall-seconds", "limit on the compiler's time (default 1m)")
+	flags.Var((*megabytesFlag)(&o.compile.Limits.MemoryMb), "compile-memory-mb", "limit on the compiler's memory (default 1G)")
 	flags.VarP((*pairs)(&job.Env), "env", "e", "set an environment variable")
 	flags.StringArrayVarP(&o.files, "file", "f", nil, "copy a file or folder into the job's folder: `[NAME=]PATH`")
 	flags.Var(&o.fileIDs, "file-id", "put a stored file in the job's folder: `NAME=ID`")
@@ -74,7 +82,7 @@ func (o *jobOptions) build(ctx context.Context, s *session, args []string) (_ *s
 			return nil, err
 		}
 	}
-	if job.Language == "" {
+	if job.Language == "" && job.Runtime == "" {
 		if job.Language, err = languageOf(source); err != nil {
 			return nil, err
 		}
@@ -82,14 +90,17 @@ func (o *jobOptions) build(ctx context.Context, s *session, args []string) (_ *s
 	if job.Args = args; slices.ContainsFunc(append([]string{job.Code}, args...), notUTF8) {
 		return nil, errors.New("the program and its arguments must be UTF-8 text")
 	}
-	if err := o.addFolders(); err != nil {
+	if len(o.compile.Flags) > 0 || proto.Size(o.compile.Limits) > 0 {
+		job.Compile = o.compile
+	}
+	if err := cmp.Or(o.addFolders(), o.grading.addTo(s, job)); err != nil {
 		return nil, err
 	}
 	if job.Files, err = inputFiles(ctx, s, programOf(job.Language, source), o.files, o.fileIDs); err != nil {
 		return nil, err
 	}
 	job.Files = withModuleKind(job.Files, source)
-	if source != "-" && !o.noStdin && !isTerminal(s.stdin) {
+	if source != "-" && !o.noStdin && job.Grading == nil && !isTerminal(s.stdin) {
 		job.StdinBytes, err = readStdin(s)
 	}
 	return job, err
@@ -122,7 +133,10 @@ func withModuleKind(files []*sandqv1.InputFile, source string) []*sandqv1.InputF
 
 // programOf leaves an unknown language for the gateway to refuse.
 func programOf(languageName, source string) program {
-	l, _ := language.Named(languageName)
+	l, named := language.Named(languageName)
+	if !named {
+		l, _ = language.OfFile(source)
+	}
 	own := program{name: l.Source}
 	if source != "-" {
 		own.local, _ = os.Stat(source) // With -c there is no file.
@@ -139,7 +153,7 @@ func languageOf(source string) (string, error) {
 	if l, ok := language.OfFile(source); ok {
 		return l.Name, nil
 	}
-	return "", fmt.Errorf("the extension of %s does not tell its language: give --language (%s)",
+	return "", fmt.Errorf("the extension of %s does not tell its language: give --language (%s) or --runtime",
 		source, strings.Join(language.Names(), ", "))
 }
 

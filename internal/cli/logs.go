@@ -39,6 +39,9 @@ type relay struct {
 	*session
 	attempt int32
 	midLine bool
+	// compilerTold says that the compiler's output has been passed on.
+	compilerTold bool
+	caseNames    []string
 }
 
 func (r *relay) passAll(pieces iter.Seq2[*sandqv1.OutputPiece, error]) error {

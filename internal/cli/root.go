@@ -35,7 +35,7 @@ func NewRoot() *cobra.Command {
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		runCommand(), logsCommand(), waitCommand(), checkpointCommand(), volumesCommand(),
-		batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), auditCommand(),
+		batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), runtimesCommand(), auditCommand(),
 		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand(), workersCommand())
 	clients := &cobra.Group{ID: "clients", Title: "Client Commands:"}
 	root.AddGroup(clients)

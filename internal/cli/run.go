@@ -21,9 +21,11 @@ func runCommand() *cobra.Command {
 		Long: "Run a program in a sandbox. Its output is passed on as it comes, and so are its exit status and,\n" +
 			"unless that is a terminal, standard input.\n" +
 			"Ctrl-C cancels it. Whatever follows FILE goes to the program.\n" +
-			"The status is 125 if sandq could not run it.",
+			"A compiler's output goes to standard error. With --cases, a table of verdicts takes the output's place.\n" +
+			"The status is 1 if it did not compile or did not pass, and 125 if sandq could not run it.",
 		Example: "  sandq run -c 'print(6 * 7)'\n" +
 			"  sandq run --file data.csv --save out plot.py\n" +
+			"  sandq run --cases tests/ --wall-seconds 2 solution.cpp\n" +
 			"  sandq run --detach --wall-seconds 3d --cpus 8 --disk-mb 20G simulate.py\n" +
 			"  echo hello | sandq run -l bash -c 'tr a-z A-Z'",
 	}
@@ -42,7 +44,7 @@ func runCommand() *cobra.Command {
 		if *detach {
 			return s.detach(ctx, job)
 		}
-		r := &relay{session: s}
+		r := &relay{session: s, caseNames: options.grading.names}
 		execution, cancelled, err := r.runOrCancel(ctx, job)
 		if err != nil {
 			return err

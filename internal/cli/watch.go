@@ -47,7 +47,7 @@ func (r *relay) watch(ctx context.Context, id string) (*sandqv1.Execution, error
 	}
 	if execution.Result != nil {
 		stdout, stderr := client.Output(execution.Result)
-		return execution, errors.Join(r.pass(sandqv1.Stream_STDOUT, stdout), r.pass(sandqv1.Stream_STDERR, stderr))
+		return execution, errors.Join(r.passCompiler(execution), r.pass(sandqv1.Stream_STDOUT, stdout), r.pass(sandqv1.Stream_STDERR, stderr))
 	}
 	if err := r.passAll(r.Follow(ctx, id)); err != nil {
 		return nil, err
@@ -55,12 +55,24 @@ func (r *relay) watch(ctx context.Context, id string) (*sandqv1.Execution, error
 	return r.Wait(ctx, id)
 }
 
+// passCompiler comes after the output of a job that was followed, since only a result has it.
+func (r *relay) passCompiler(execution *sandqv1.Execution) error {
+	if r.compilerTold {
+		return nil
+	}
+	r.compilerTold = true
+	return r.pass(sandqv1.Stream_STDERR, []byte(execution.Result.GetCompile().GetOutput()))
+}
+
 // conclude reports on an execution that has ended, and returns its status.
 func (r *relay) conclude(ctx context.Context, execution *sandqv1.Execution, saveDir string) (err error) {
 	if r.json {
 		err = r.printJSON(execution)
-	} else if why := reason(execution, r.attempt == 0); why != "" {
-		r.remark("%s", inert(why, ""))
+	} else {
+		err = errors.Join(r.passCompiler(execution), printVerdicts(r.stdout, execution.Result.GetCases(), r.caseNames))
+		if why := reason(execution, r.attempt == 0); why != "" {
+			r.remark("%s", inert(why, ""))
+		}
 	}
 	if err := errors.Join(err, r.deliverFiles(ctx, execution, saveDir)); err != nil {
 		return err
@@ -77,12 +89,22 @@ var limitFlagNames = map[sandqv1.Limit]string{
 	sandqv1.Limit_DISK:      "--disk-mb",
 }
 
+var compileFlagNames = map[sandqv1.Limit]string{
+	sandqv1.Limit_WALL_TIME: "--compile-wall-seconds",
+	sandqv1.Limit_CPU_TIME:  "--compile-wall-seconds",
+	sandqv1.Limit_MEMORY:    "--compile-memory-mb",
+}
+
 // reason says why an execution ended, unless the program ended by itself.
 // Followed output has had its gaps told already.
 func reason(execution *sandqv1.Execution, withGaps bool) string {
 	result := execution.Result
 	flag, limited := limitFlagNames[result.GetLimitHit()]
-	if !limited && (execution.State == sandqv1.State_SUCCEEDED || execution.State == sandqv1.State_FAILED) {
+	if execution.State == sandqv1.State_COMPILE_FAILED {
+		flag, limited = compileFlagNames[result.GetLimitHit()]
+	}
+	byItself := execution.State == sandqv1.State_FAILED && result.GetExitCode() != 0 && len(result.GetCases()) == 0
+	if !limited && (execution.State == sandqv1.State_SUCCEEDED || byItself) {
 		return ""
 	}
 	text := execution.State.String()
@@ -105,6 +127,9 @@ func exitStatus(execution *sandqv1.Execution) error {
 	switch code := execution.Result.GetExitCode(); {
 	case execution.State == sandqv1.State_SUCCEEDED:
 		return nil
+	case execution.State == sandqv1.State_COMPILE_FAILED,
+		execution.State == sandqv1.State_FAILED && (code == 0 || len(execution.Result.GetCases()) > 0):
+		return ExitStatus(1)
 	case code > 0:
 		return ExitStatus(code)
 	}
