@@ -81,8 +81,8 @@ func (p pace) each(ctx context.Context, count int, one func(context.Context, int
 // web keeps a connection for every lane.
 var web = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 4096, DisableCompression: true}}
 
-func post(ctx context.Context, url string, header http.Header, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+func call(ctx context.Context, method, url string, header http.Header, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -35,21 +35,23 @@ func onePerProcess(commandFor func(ctx context.Context, job *sandqv1.Job, dir st
 			return turn{}, err
 		}
 		return p.each(ctx, len(jobs), func(ctx context.Context, i int) (outcome, error) {
-			limited, cancel := context.WithTimeout(ctx, jobTimeout)
-			defer cancel()
-			cmd := commandFor(limited, jobs[i], filepath.Join(scratch, strconv.Itoa(i)))
-			if asNobody {
-				cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-			}
-			var stdout, stderr strings.Builder
-			cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = environment(jobs[i]), &stdout, &stderr, jobTimeout
-			if input := stdin(jobs[i]); input != "" {
-				cmd.Stdin = strings.NewReader(input)
-			}
-			if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil {
-				return outcome{}, errors.Join(err, ctx.Err())
-			}
-			return outcome{shellStatus(cmd.ProcessState), stdout.String(), stderr.String()}, nil
+			return inSteps(jobs[i], func(job *sandqv1.Job) (outcome, error) {
+				limited, cancel := context.WithTimeout(ctx, jobTimeout)
+				defer cancel()
+				cmd := commandFor(limited, job, filepath.Join(scratch, strconv.Itoa(i)))
+				if asNobody {
+					cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+				}
+				var stdout, stderr strings.Builder
+				cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = environment(job), &stdout, &stderr, jobTimeout
+				if input := stdin(job); input != "" {
+					cmd.Stdin = strings.NewReader(input)
+				}
+				if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil {
+					return outcome{}, errors.Join(err, ctx.Err())
+				}
+				return outcome{shellStatus(cmd.ProcessState), stdout.String(), stderr.String()}, nil
+			})
 		})
 	}
 }

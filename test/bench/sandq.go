@@ -53,7 +53,7 @@ func (s *sandq) oneByOne(ctx context.Context, jobs []*sandqv1.Job, p pace) (turn
 	return p.each(ctx, len(jobs), func(ctx context.Context, i int) (outcome, error) {
 		body, err := protojson.Marshal(jobs[i])
 		if err == nil {
-			body, err = post(ctx, s.url, s.header, body)
+			body, err = call(ctx, http.MethodPost, s.url, s.header, body)
 		}
 		var execution sandqv1.Execution
 		if err == nil {
@@ -75,5 +75,8 @@ func outcomeOf(e *sandqv1.Execution) (outcome, error) {
 		return outcome{}, fmt.Errorf("execution %s is %s: %s", e.Id, e.State, e.Result.GetMessage())
 	}
 	stdout, stderr := client.Output(e.Result)
+	for _, c := range e.Result.GetCases() {
+		stdout = append(stdout, c.GetStdout()...)
+	}
 	return outcome{int(e.Result.GetExitCode()), string(stdout), string(stderr)}, nil
 }

@@ -34,6 +34,7 @@ var interpreters = map[string]interpreter{
 	language.Python.Name:     {"/usr/bin/python3", language.Python.Source, "#", nil},
 	language.JavaScript.Name: {"/usr/bin/node", language.JavaScript.Source, "//", nil},
 	language.Bash.Name:       {"/usr/bin/bash", language.Bash.Source, "#", nil},
+	language.CPP.Name:        {"/usr/bin/g++", language.CPP.Source, "//", []string{"-O2", "-pthread", "-fuse-ld=gold", "-o", built}},
 }
 
 const groupBy = `import pandas as pd
@@ -47,6 +48,8 @@ func load(files []string) ([]*workload, error) {
 			generate("a small pandas job", language.Python, 8, groupBy),
 			generate("trivial Bash", language.Bash, 100, "echo $((%d * 3))"),
 			generate("trivial JavaScript", language.JavaScript, 32, "console.log(%d * 3)"),
+			graded("C++, compiled and run on 20 cases", 20),
+			graded("C++, compiled and run on 1,000 cases", 1000),
 		}, nil
 	}
 	var workloads []*workload
@@ -89,8 +92,8 @@ func readWorkload(path string) (*workload, error) {
 			return nil, err
 		}
 		l, ok := language.Named(job.Language)
-		if !ok {
-			return nil, fmt.Errorf("job %d: no interpreter for %q", len(w.jobs)+1, job.Language)
+		if _, known := interpreters[l.Name]; !ok || !known || (l.Name == language.CPP.Name) != (job.Grading != nil) {
+			return nil, fmt.Errorf("job %d, in %q: only Python, JavaScript and Bash without cases, and C++ with them, can be compared", len(w.jobs)+1, job.Language)
 		}
 		job.Language, job.RequestId = l.Name, ""
 		w.jobs = append(w.jobs, job)
@@ -118,6 +121,9 @@ func (w *workload) take(passes int) []*sandqv1.Job {
 
 // command is a job's command line, to run in its folder.
 func command(job *sandqv1.Job) []string {
+	if job.Language == built {
+		return []string{"./" + built}
+	}
 	i := interpreters[job.Language]
 	return slices.Concat([]string{i.path}, i.flags, []string{i.source}, job.Args)
 }
