@@ -80,7 +80,7 @@ func examples() []audit.Event {
 		audit.Accepted{By: by, Language: "bash", Limits: limits, MaxAttempts: 1, Folders: commit("folders")},
 		audit.ContentErased{By: by, Erasure: key, ChosenBy: []string{"labels"}, Values: []audit.Commitment{commit("request")}},
 		audit.Accepted{
-			By: by, Language: "c", Limits: limits, MaxAttempts: 1, RuntimeName: "gcc-14", CompileLimits: limits,
+			By: by, Language: "c", Limits: limits, MaxAttempts: 1, RuntimeName: "gcc-14", CompileLimits: &limits,
 			Grading:      &audit.Grading{Comparison: "FLOATS", Tolerance: 0.5, StopAtFirstFailure: true, CheckerRuntime: "python", CheckerLimits: limits},
 			CompileFlags: commit("compile_flags"), TestCode: commit("test_code"), Cases: commit("cases"), CheckerCode: commit("checker_code"),
 		},

@@ -49,7 +49,7 @@ type Accepted struct {
 	Folders Commitment `json:"folders,omitzero"`
 	// RuntimeName is left out for the language's usual runtime.
 	RuntimeName   string     `json:"runtime_name,omitempty"`
-	CompileLimits Limits     `json:"compile_limits,omitzero"`
+	CompileLimits *Limits    `json:"compile_limits,omitempty"`
 	Grading       *Grading   `json:"grading,omitempty"`
 	CompileFlags  Commitment `json:"compile_flags,omitzero"`
 	TestCode      Commitment `json:"test_code,omitzero"`

@@ -33,7 +33,7 @@ func acceptedEvent(job *Submission) audit.Accepted {
 	}
 	// Each commitment costs two hashes, even of nothing, and most jobs have none of these.
 	if c := spec.GetCompile(); c != nil {
-		event.CompileLimits, event.CompileFlags = auditLimits(c.GetLimits()), salt.Opening("compile_flags").Commit(audit.List(c.GetFlags()))
+		event.CompileLimits, event.CompileFlags = new(auditLimits(c.GetLimits())), salt.Opening("compile_flags").Commit(audit.List(c.GetFlags()))
 	}
 	if tests := spec.GetTestCode(); tests != nil {
 		event.TestCode = salt.Opening("test_code").Commit(contentDigest(tests))

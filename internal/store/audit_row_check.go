@@ -21,7 +21,7 @@ const executionsPerCheck = 256
 
 // One statement reads rows with their entries, so what is erased or expires meanwhile is no fault.
 const executionRowsSQL = `
-	SELECT e.id, e.create_time, e.batch_id, e.batch_index, e.language, e.end_user, e.labels, e.salt, e.limits, e.spec,
+	SELECT e.id, e.create_time, e.batch_id, e.batch_index, e.language, e.runtime, e.end_user, e.labels, e.salt, e.limits, e.spec,
 	       r.id IS NOT NULL, coalesce(r.attempt, 0), coalesce(r.worker, ''), r.summary || r.output,
 	       r.finish_time IS NOT DISTINCT FROM found.finish_time, r.batch_id IS NOT DISTINCT FROM e.batch_id, found.submission, found.result
 	FROM (SELECT * FROM executions WHERE tenant = $1 AND ($2::uuid IS NULL OR id > $2) ORDER BY id LIMIT $3) e
@@ -38,6 +38,7 @@ type executionRows struct {
 	job                                 Submission
 	ending                              Ending
 	created                             pgtype.Timestamptz
+	runtime                             string
 	labels, salt, limits, spec, outcome []byte
 	ended, sameTime, sameBatch          bool
 	submission, result                  []byte
@@ -52,7 +53,7 @@ func (s *Store) CheckExecutions(ctx context.Context, tenant string, report func(
 		rows, _ := s.pool.Query(ctx, executionRowsSQL, tenant, after, executionsPerCheck,
 			[]string{audit.Accepted{}.Type(), audit.Refused{}.Type()}, audit.Finished{}.Type())
 		read, err := pgx.ForEachRow(rows, []any{
-			&job.ID, &x.created, &job.Position.Batch, &job.Position.Index, &job.Language, &job.EndUser, &x.labels, &x.salt, &x.limits, &x.spec,
+			&job.ID, &x.created, &job.Position.Batch, &job.Position.Index, &job.Language, &x.runtime, &job.EndUser, &x.labels, &x.salt, &x.limits, &x.spec,
 			&x.ended, &end.Attempt, &end.Worker, &x.outcome, &x.sameTime, &x.sameBatch, &x.submission, &x.result,
 		}, func() error {
 			if problem := x.problem(); problem != "" {
@@ -104,6 +105,8 @@ func (x *executionRows) submissionDiffers(limits *sandqv1.Limits) string {
 		return "time"
 	case auditLimits(limits) != stated.Limits:
 		return "limits"
+	case x.runtime != stated.RuntimeName:
+		return "runtime"
 	case x.erased():
 		x.job.Spec.Limits = limits
 	}
