@@ -52,6 +52,8 @@ import { setTimeout } from "node:timers/promises";
 const n: number = await setTimeout(1, 5);
 if (require.main === module) console.log(n, require("os").EOL.length);`), "5 1\n"},
 
+		"TypeScript with a module of its own": {spec("typescript", "const module = await 1; console.log(module);"), "1\n"},
+
 		"Go of one file": {spec("go", `package main
 import ("fmt"; "os"; "runtime"; "runtime/debug")
 func main() { fmt.Println(os.Args[1], runtime.GOMAXPROCS(0), debug.SetMemoryLimit(-1)>>20) }`, args("é"), memory(128)), "é 1 112\n"},

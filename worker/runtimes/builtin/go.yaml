@@ -33,7 +33,7 @@ runtimes:
       then exit; fi >/dev/null 2>&1
 
       for cache in $PREPARED/*/cache; do cp -rsn "$cache" /tmp 2>/dev/null; done
-      set -- -ldflags=-w -buildvcs=false -o $BUILD/main "$@"
+      set -- -ldflags=-w -buildvcs=false -buildmode=exe -o $BUILD/main "$@"
       [ -f go.mod ] && exec go build "$@" .
       for file in *.go; do
         case $file in *_test.go) ;; *) set -- "$@" "./$file" ;; esac

@@ -30,7 +30,7 @@ runtimes:
       if ! bundle --format=cjs --log-override:empty-import-meta=error "$@" 2>/tmp/log; then
         type=module
         bundle --format=esm "$@" \
-          --banner:js='const require = (await import("node:module")).createRequire(import.meta.url), module = (require.main = {exports: {}});' || exit
+          --banner:js='globalThis.require = (await import("node:module")).createRequire(import.meta.url); globalThis.module = globalThis.require.main = {exports: {}};' || exit
       else
         cat /tmp/log
       fi
