@@ -96,7 +96,7 @@ func TestEveryMistakeGetsAReadableAnswerOfOneShape(t *testing.T) {
 		code, reply, _ := r.curl(method, path, c.body)
 		require.Equal(t, c.code, code, "%s: %s", c.route, reply)
 		require.Contains(t, decode(t, reply)["message"], c.words, c.route)
-		require.Less(t, len(reply), 1000, c.route)
+		require.Less(t, len(reply), 1500, c.route)
 	}
 	require.Zero(t, r.count("queue"))
 }

@@ -93,11 +93,17 @@ func commas(raw []byte) (n int) {
 }
 
 func explain(err error, message protoreflect.MessageDescriptor) error {
-	return fmt.Errorf("the body is not a valid %s: %s; its fields are %s", message.Name(), shorten(err.Error()), outline(message))
+	return fmt.Errorf("the body is not a valid %s: %s; its fields are %s", message.Name(), shorten(err.Error()),
+		outline(message, map[protoreflect.FullName]bool{}))
 }
 
-// outline lists a message's fields with their shapes, such as: code, args[], limits{cpus}.
-func outline(message protoreflect.MessageDescriptor) string {
+// outline lists a message's fields with their shapes, such as: code, args[], limits{cpus}. A shape
+// that has been told already is not told again.
+func outline(message protoreflect.MessageDescriptor, told map[protoreflect.FullName]bool) string {
+	if told[message.FullName()] {
+		return "..."
+	}
+	told[message.FullName()] = true
 	names := make([]string, message.Fields().Len())
 	for i := range names {
 		field := message.Fields().Get(i)
@@ -108,7 +114,7 @@ func outline(message protoreflect.MessageDescriptor) string {
 		if inner := field.Message(); field.IsMap() {
 			names[i] += "{}"
 		} else if inner != nil && inner.ParentFile().Package() == message.ParentFile().Package() {
-			names[i] += "{" + outline(inner) + "}"
+			names[i] += "{" + outline(inner, told) + "}"
 		}
 	}
 	return strings.Join(names, ", ")
