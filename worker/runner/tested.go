@@ -3,7 +3,6 @@ package runner
 import (
 	"bytes"
 	"errors"
-	"io"
 	"slices"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
@@ -60,13 +59,6 @@ func (t *trial) judge(outcome *fleetv1.Outcome) {
 
 func riding(data []byte) *fleetv1.Content {
 	return &fleetv1.Content{Inline: data, Size: int64(len(data))}
-}
-
-func held(data []byte) sandbox.Content {
-	return sandbox.Content{Size: int64(len(data)), Write: func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	}}
 }
 
 func (in *inputs) load(content *fleetv1.Content) ([]byte, error) {
