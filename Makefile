@@ -67,6 +67,8 @@ lint: tools
 	ruff check $(call sources,'*.py')
 	ruff format --check $(call sources,'*.py')
 	mypy --strict $(call sources,'*.py')
+	biome ci --error-on-warnings $(call sources,'*.cjs' '*.js')
+	'$(TOOLS)/conda/node_modules/.bin/tsc' --noEmit --strict --checkJs --target es2022 --module node16 --typeRoots '$(TOOLS)/conda/node_modules/@types' $(call sources,'*.cjs' '*.js')
 	shellcheck $(call sources,scripts .ci/run test/guest/boot test/guest/init '*.sh')
 
 generate: tools
@@ -85,6 +87,7 @@ tools: .tools/conda/.installed .tools/bin/.installed
 		echo 'https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html'; exit 1; } >&2
 	rm -rf .tools/conda
 	micromamba create --yes --quiet --prefix '$(TOOLS)/conda' --file $<
+	PATH='$(TOOLS)/conda/bin':$$PATH npm install --silent --prefix '$(TOOLS)/conda' --no-save typescript@5.9.3 @types/node@20.19.0
 	touch $@
 
 .tools/bin/.installed: tools/go.mod tools/go.sum

@@ -8,7 +8,7 @@ const { promiseHooks } = require("node:v8");
  * @param {number} lastLine
  * @param {string} proof
  */
-function watch(mark, lastLine, proof) {
+exports.watch = (mark, lastLine, proof) => {
   const { writeFileSync } = fs;
   // A child process or thread would otherwise look for this file too.
   process.execArgv.splice(process.execArgv.indexOf("--require"), 2);
@@ -43,7 +43,7 @@ function watch(mark, lastLine, proof) {
       // The promises that stand for the tests' own end: of an async function that they call, or of a "then".
       unhook = promiseHooks.onInit((promise, parent) => {
         const from = started.length < 1000 ? callers().join() : "";
-        if (from === (parent ? "then,tests" : "tests,tests")) started.push(promise);
+        if (from === (parent !== undefined ? "then,tests" : "tests,tests")) started.push(promise);
       });
     },
   });
@@ -55,4 +55,4 @@ function watch(mark, lastLine, proof) {
     const ended = from.includes("tests") || (stage === 2 && drained && settled());
     if (status === 0 && ended && !thrown && !from.includes("solution")) writeFileSync(`${__dirname}/${proof}`, "");
   });
-}
+};

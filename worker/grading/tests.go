@@ -49,7 +49,7 @@ func NewTests(lang string, solution, tests []byte) (*Tests, error) {
 		// A name that cannot be guessed, for the calls before and after the tests.
 		mark := "_" + rand.Text()
 		t.Source = fmt.Appendf(nil, "%s\n;%s(1);%s\n;%[2]s(2);\n", solution, mark, tests)
-		t.HelperData = fmt.Appendf([]byte(nodeHarness), "\nwatch(%q, %d, %q);\n", mark, nodeLines(solution), t.Proof)
+		t.HelperData = fmt.Appendf([]byte(nodeHarness), "\nexports.watch(%q, %d, %q);\n", mark, nodeLines(solution), t.Proof)
 	default:
 		return nil, fmt.Errorf("%s has no harness for test code", lang)
 	}
