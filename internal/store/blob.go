@@ -82,15 +82,15 @@ func PackBlob(data []byte) *PackedBlob {
 
 // insertBlob makes a blob hold its parts, which the transaction has locked or somebody holds. Like
 // writeChunk, it locks one that is there already.
-func (t *tx) insertBlob(tenant string, digest []byte, parts [][]byte) {
+func (t *tx) insertBlob(id uuid.UUID, tenant string, digest []byte, parts [][]byte) {
 	t.queue(`
 		WITH inserted AS (
 			INSERT INTO blobs (id, tenant, digest, chunks) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (tenant, digest) DO UPDATE SET chunks = '{}' WHERE false
 			RETURNING id, tenant, chunks
 		)
-		INSERT INTO holders (owner, blob, tenant, digest) SELECT DISTINCT id, false, tenant, unnest(chunks) FROM inserted`,
-		NewID(), tenant, digest, parts)
+		INSERT INTO holders (owner, blob, tenant, digest) SELECT DISTINCT id, false, tenant, unnest(chunks) FROM inserted
+		ON CONFLICT DO NOTHING`, id, tenant, digest, parts)
 }
 
 // writeBlobs stores the blobs that came with jobs, and has each job hold all that it names. It
@@ -124,7 +124,7 @@ func (t *tx) writeBlobs(jobs []*Submission) {
 		t.writeChunk(r.tenant, r.chunk)
 	}
 	for _, r := range distinct(blobs) {
-		t.insertBlob(r.tenant, r.digest, r.parts)
+		t.insertBlob(NewID(), r.tenant, r.digest, r.parts)
 	}
 	t.hold(blobsTable, held)
 }

@@ -93,9 +93,12 @@ func (t *tx) publish(drafts ...*Draft) {
 		return cmp.Or(cmp.Compare(a.tenant, b.tenant), bytes.Compare(a.digest, b.digest))
 	}) {
 		t.queue(`DELETE FROM drafts WHERE id = $1 RETURNING id`, d.id).QueryRow(draftLives)
-		t.insertBlob(d.tenant, d.digest, d.parts)
+		// A new blob takes its draft's id, and with that its holdings, of which a tree may have very many.
+		t.insertBlob(d.id, d.tenant, d.digest, d.parts)
 		t.queue(`
-			WITH moved AS (DELETE FROM holders WHERE owner = $1 RETURNING digest)
+			WITH moved AS (
+				DELETE FROM holders WHERE owner = $1 AND (SELECT id FROM blobs WHERE tenant = $2 AND digest = $3) <> $1 RETURNING digest
+			)
 			INSERT INTO holders (owner, blob, tenant, digest)
 			SELECT (SELECT id FROM blobs WHERE tenant = $2 AND digest = $3), false, $2, digest FROM moved
 			ON CONFLICT DO NOTHING`, d.id, d.tenant, d.digest)
@@ -111,8 +114,7 @@ func (d *Draft) Discard(ctx context.Context) {
 	defer cancel()
 	// Should this fail, Collect does the same in an hour.
 	_ = d.store.transact(ctx, func(t *tx) error {
-		t.queue(`DELETE FROM drafts WHERE id = $1`, d.id)
-		t.release(d.id)
+		t.queue(`DELETE FROM drafts WHERE id = $1 RETURNING id`, d.id).Query(t.releaseRows)
 		return nil
 	})
 }
