@@ -58,6 +58,9 @@ func (p *Plan) Report(workerID, id uuid.UUID, nth int32, report *fleetv1.Report,
 	case report.GetInterrupted() != "":
 		p.setBack(a, causeDrain, "")
 	default:
+		if a.worker.suspects > 0 {
+			spareBystanders(a.worker.unsettled())
+		}
 		p.setBack(a, causeFault, report.GetFault())
 	}
 }

@@ -32,7 +32,7 @@ func (p *Plan) place(now time.Time) {
 	for _, w := range p.roster {
 		if w.usable() {
 			w.fade(now)
-			w.reserved = false
+			w.reserved, w.awaited, w.idling, w.emptying = false, false, false, w.idling
 			r.usable, r.cpus = append(r.usable, w), r.cpus+float64(w.Offer.GetCpus())
 		}
 	}
@@ -106,7 +106,9 @@ func (r *round) tryClaims(c *cursor) {
 
 // try places the job at a mark or passes over it, and tells whether to go on with its line.
 func (r *round) try(c *cursor, m *mark) bool {
-	if c.account.full() || !r.anyRoom(c.Lane) {
+	// A job that has reserved a worker also keeps a place under its tenant's ceiling. Otherwise later
+	// jobs would fill that, and the reservation would lapse.
+	if c.account.running+len(c.reservers) >= c.account.maxRunning || !r.anyRoom(c.Lane) {
 		return false
 	}
 	job := m.job()
@@ -141,17 +143,22 @@ func (r *round) anyRoom(lane store.Lane) bool {
 func (r *round) choose(job *store.QueuedJob) (best *worker, bestRoom room) {
 	bestRoom = noRoom
 	for _, w := range r.usable {
-		if w.reserved && job.Lane == store.BatchLane || !w.suits(job.Need) {
+		reserved := w.reservedAgainst(job)
+		if reserved && job.Lane == store.BatchLane || !w.suits(job.Need) {
 			continue
 		}
 		room := w.roomFor(job)
-		if w.reserved {
+		if reserved {
 			// The spare slot is outside the reservation, or one large job behind a long one would
 			// hold up every caller. Calls pass one at a time, so the large job has a try between any two.
 			if room > spareSlot || job.CPUs > 1 || w.passer != 0 {
 				continue
 			}
 			room = spareSlot
+		}
+		// A worker that is being emptied is the least loaded, and calls that chose it would keep it from ever emptying.
+		if w.emptying && job.Lane == store.InteractiveLane && job.CPUs == 1 && room <= spareSlot {
+			room = inTheWay
 		}
 		if room < bestRoom || room == bestRoom && best != nil && w.before(best, job.Lane) {
 			best, bestRoom = w, room
@@ -166,7 +173,7 @@ func (r *round) assign(job store.QueuedJob, w *worker) {
 	job.Attempt, job.WorkerID, job.Assignment = job.Attempt+1, w.ID, r.issued
 	r.hold(w, job, r.now)
 	w.latest = r.issued
-	if w.reserved {
+	if w.reservedAgainst(&job) {
 		w.passer = r.issued
 	}
 

@@ -49,8 +49,14 @@ func (r *round) reserve(c *cursor, m *mark) {
 	if job.CPUs > 1 || suspect(*job) || w.load() < 1 {
 		w = r.soonestEmpty(&m.reservation, job, open)
 	}
-	w.reserved, m.reserving, c.reservers = true, true, append(c.reservers, job.Need)
-	r.reserved++
+	// Until the jobs that bar a suspect have ended, which may take days, others are not in its way.
+	if suspect(*job) && w.barring > 0 {
+		w.awaited = true
+	} else {
+		w.reserved, w.idling, c.reservers = true, w.load() < 1, append(c.reservers, job.Need)
+		r.reserved++
+	}
+	m.reserving = true
 	if w.load() < 1 {
 		m.idling = true
 		if m.blocked == 0 {

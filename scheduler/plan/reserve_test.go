@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sandq-dev/sandq/internal/store"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	"github.com/sandq-dev/sandq/scheduler/plan"
 )
 
@@ -118,4 +119,37 @@ func TestJobsForABusyLabelledWorkerDoNotStarveALargeJobBehindThem(t *testing.T) 
 	w.settle()
 	w.churn(4, store.QueuedJob{}, plain)
 	require.Equal(t, plain, large.WorkerID)
+}
+
+func TestSmallJobsDoNotStarveALargeOneByFillingTheirTenantsCeiling(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.quotas = map[string]*sandqv1.Quota{"a": {Weight: 1, RunningJobs: 2}}
+	workers := []uuid.UUID{w.join(8, 100), w.join(8, 100), w.join(8, 100)}
+	w.submit(500, tenant("b"))
+	w.settle()
+	large := w.submit(1, cpus(8))
+	w.submit(500)
+	for i := 0; large.Attempt == 0; i++ {
+		require.Less(t, i, 40)
+		w.churn(1, store.QueuedJob{}, workers...)
+	}
+}
+
+func TestCallsWithRoomElsewhereLetAWorkerEmptyForABatchsLargeJob(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.join(4, 100)
+	w.join(4, 100)
+	w.submit(3, interactive, tenant("b"))
+	w.settle()
+	large := w.submit(1, cpus(4))
+	for i := 0; large.Attempt == 0; i++ {
+		require.Less(t, i, 20)
+		w.submit(1, interactive, tenant("b"))
+		w.settle()
+		w.now = w.now.Add(time.Second)
+		w.report(success, w.held(uuid.Nil)[0])
+		w.settle()
+	}
 }

@@ -19,7 +19,7 @@ type run struct {
 
 func (r *run) takes(job *store.QueuedJob, a *account) bool {
 	w := r.worker
-	if w == nil || w.reserved || job.Lane != store.BatchLane || job.Need != r.need || r.jobs >= maxRun {
+	if w == nil || w.reservedAgainst(job) || job.Lane != store.BatchLane || job.Need != r.need || r.jobs >= maxRun {
 		return false
 	}
 	return w.roomFor(job) != noRoom || r.free && r.seconds+a.guess() <= horizon.Seconds() && mayWait(job) && w.suspects == 0

@@ -11,63 +11,55 @@ import (
 
 const (
 	suspectLosses = 2
-	// A job that has lost an attempt is on trial until its worker has outlived this much of the next.
-	// It is the default wall limit, so most trials last the whole attempt.
+	// An attempt is young until its worker has outlived this much of it, and meanwhile on trial if its
+	// job has lost one before. It is the default wall limit, so most trials last the whole attempt.
 	trialLength = 30 * time.Second
 )
 
 // suspect tells whether a job may be what kills workers, or could not afford to meet that job again.
 //
-// Waiting for an empty worker could take days, so a suspect joins only attempts that it cannot cost
-// anything, and that are not on trial themselves. Nothing joins it during its own trial.
+// Waiting for an empty worker could take days, so a suspect joins only attempts that it cannot make
+// LOST, and that are not on trial themselves. Nothing joins it during its own trial.
 func suspect(job store.QueuedJob) bool {
 	return job.Losses > 0 && job.Losses >= min(suspectLosses, job.MaxAttempts-1)
 }
 
-func (a *attempt) barsSuspects() bool { return a.job.MaxAttempts == 1 || a.trial > 0 }
+func (a *attempt) onTrial() bool { return a.youth > 0 && a.job.Losses > 0 }
+
+func (a *attempt) barsSuspects() bool { return a.job.MaxAttempts == 1 || a.onTrial() }
+
+// wouldBarSuspects is barsSuspects for a job that has yet to be placed.
+func wouldBarSuspects(job *store.QueuedJob) bool { return job.MaxAttempts == 1 || job.Losses > 0 }
 
 // countTrial adds an attempt to what its worker knows of suspects, or with -1 takes it out.
 func (a *attempt) countTrial(sign int) {
 	if a.barsSuspects() {
 		a.worker.barring += sign
 	}
-	if a.trial > 0 && suspect(a.job) {
+	if a.onTrial() && suspect(a.job) {
 		a.worker.suspects += sign
-	}
-}
-
-// beginTrial is for an attempt that is about to join its worker's.
-func (a *attempt) beginTrial() {
-	if a.job.Losses > 0 {
-		a.trial = trialLength
-	}
-	if suspect(a.job) {
-		for _, neighbour := range a.worker.open {
-			neighbour.spared = true
-		}
 	}
 }
 
 // outlive counts time that a worker has turned out to survive with the attempt.
 func (a *attempt) outlive(d time.Duration) {
 	a.countTrial(-1)
-	a.trial = max(0, a.trial-d)
+	a.youth = max(0, a.youth-d)
 	a.countTrial(1)
 }
 
-// spareBystanders is for a dead worker's attempts. If a suspect is among them, the blame goes to
-// those on trial, or with none of those to the suspects, which may have killed it after their trials.
+// spareBystanders is for attempts that are lost together, a suspect among them. If some are on trial
+// and others have shown that they do not kill at once, only the former are to blame.
+//
+// Where all are young, as they are when they start again side by side, all are charged, so that a
+// killer cannot hide behind a suspect. And a death that spares a slow killer charges no job for the
+// first time, so those that can take its blame run out.
 func spareBystanders(lost []*attempt) {
-	isSuspect, onTrial := func(a *attempt) bool { return suspect(a.job) }, func(a *attempt) bool { return a.trial > 0 }
-	if !slices.ContainsFunc(lost, isSuspect) {
-		return
-	}
-	blamed := isSuspect
-	if slices.ContainsFunc(lost, onTrial) {
-		blamed = onTrial
-	}
-	for _, a := range lost {
-		a.spared = a.spared || !blamed(a)
+	isSuspect, proven := func(a *attempt) bool { return suspect(a.job) }, func(a *attempt) bool { return a.youth == 0 }
+	if slices.ContainsFunc(lost, isSuspect) && slices.ContainsFunc(lost, (*attempt).onTrial) && slices.ContainsFunc(lost, proven) {
+		for _, a := range lost {
+			a.spared = a.spared || !a.onTrial()
+		}
 	}
 }
 

@@ -25,9 +25,8 @@ type attempt struct {
 	cancelled bool
 	// closing is set once its end is in the step. Until that commits, the worker must go on holding it.
 	closing bool
-	// trial is how much of its trial is left. spared says that it has had a suspect beside it, so
-	// that its loss is not charged.
-	trial  time.Duration
+	// youth is how much longer it is young. spared says that another is blamed if it is lost.
+	youth  time.Duration
 	spared bool
 
 	account *account
@@ -63,8 +62,9 @@ type worker struct {
 	paced time.Time
 	// latest is the number of its newest assignment.
 	latest uint64
-	// reserved holds for one round.
-	reserved bool
+	// These hold for one round. awaited says that it is reserved only against jobs that bar suspects,
+	// and idling that its reservation keeps processors idle. emptying is the last round's idling.
+	reserved, awaited, idling, emptying bool
 }
 
 func (p *Plan) enrol(stored store.Worker) *worker {
@@ -78,9 +78,12 @@ func (p *Plan) enrol(stored store.Worker) *worker {
 
 func (w *worker) usable() bool { return w.present && !w.draining }
 
+func (w *worker) reservedAgainst(job *store.QueuedJob) bool {
+	return w.reserved || w.awaited && wouldBarSuspects(job)
+}
+
 func (p *Plan) hold(w *worker, job store.QueuedJob, sent time.Time) {
-	a := &attempt{job: job, worker: w, sent: sent, account: p.account(job.Tenant)}
-	a.beginTrial()
+	a := &attempt{job: job, worker: w, sent: sent, youth: trialLength, account: p.account(job.Tenant)}
 	w.open[job.Assignment] = a
 	w.count(job, 1)
 	a.countTrial(1)
@@ -164,6 +167,8 @@ const (
 	freeSlot room = iota
 	// A worker runs one small interactive job beyond its processors.
 	spareSlot
+	// inTheWay is either of those, on a worker that another job is waiting to see emptied.
+	inTheWay
 	waitingLine
 	noRoom
 )
