@@ -253,7 +253,7 @@ func TestTextOfAnyLengthIsFoundThroughTheIndex(t *testing.T) {
 }
 
 // acceptBlob stores a job whose code is a blob of many different words, and then ending.
-func (l *trail) acceptBlob(size int, ending string) *modelJob {
+func (l *trail) acceptBlob(size int, ending string) {
 	var code []byte
 	for random := rand.New(rand.NewPCG(2, uint64(len(l.jobs)))); len(code) < size; {
 		code = fmt.Appendf(code, "%x ", random.Uint32())
@@ -264,7 +264,6 @@ func (l *trail) acceptBlob(size int, ending string) *modelJob {
 	}}
 	l.jobs[job.ID] = job
 	require.NoError(l.t, l.Accept(l.t.Context(), []*Submission{job.Submission}))
-	return job
 }
 
 func TestASearchReadsNeitherEveryBlobNorEveryEntryForShortText(t *testing.T) {
