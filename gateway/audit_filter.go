@@ -43,12 +43,7 @@ func (s *service) auditFilter(ctx context.Context, given *sandqv1.AuditFilter) (
 		return nil, check.Faultf("code_contains", "is %d bytes long; search for a part of %d or fewer", len(f.CodeContains), maxSearchTextBytes)
 	}
 	if f.ExecutionId != "" {
-		// An empty answer for a mistyped id would pass for "nothing happened".
-		id, err := readID("execution", f.ExecutionId)
-		if err != nil {
-			return nil, check.Faultf("execution_id", "%s is not an id; give all 36 characters of one", check.Quote(f.ExecutionId))
-		}
-		f.ExecutionId = id.String()
+		f.ExecutionId = filterID(f.ExecutionId).String()
 	}
 	f.Language = shared.Language
 	f.Types, f.States = slices.Compact(slices.Sorted(slices.Values(f.Types))), slices.Compact(slices.Sorted(slices.Values(f.States)))

@@ -91,7 +91,6 @@ func TestAFilterThatCannotMatchIsRefusedByItsField(t *testing.T) {
 		"end_user":      {EndUser: "\x00"},
 		"language":      {Language: "cobol"},
 		"states":        {States: []sandqv1.State{sandqv1.State_RUNNING}},
-		"execution_id":  {ExecutionId: "01a2d63d"},
 		"code_sha256":   {CodeSha256: "abcd"},
 		"code_contains": {CodeContains: strings.Repeat("x", 1025)},
 	} {

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -21,7 +22,7 @@ func auditFilterFlags(cmd *cobra.Command) *sandqv1.AuditFilter {
 	flags.Var(periodEnd{&f.StartTime, false}, "since", "from then on: a day in UTC (2026-03-01), a month (2026-03), a time with its zone, or how long ago (7d)")
 	flags.Var(periodEnd{&f.EndTime, true}, "until", "up to then; a day or a month is included whole")
 	flags.StringSliceVar(&f.Types, "type", nil, "only entries of one of these types, such as execution.finished")
-	flags.Var(utf8Text{&f.ExecutionId}, "execution", "only the execution with this `ID`")
+	flags.Var(wholeID{utf8Text{&f.ExecutionId}}, "execution", "only the execution with this `ID`")
 	flags.Var(utf8Text{&f.Principal}, "principal", "only what this principal submitted or did")
 	flags.Var(utf8Text{&f.EndUser}, "end-user", "only executions run for this end user")
 	flags.Var((*pairs)(&f.Labels), "label", "only executions with this label")
@@ -108,3 +109,13 @@ func (u utf8Text) Set(text string) error {
 
 func (utf8Text) Type() string   { return "TEXT" }
 func (utf8Text) String() string { return "" }
+
+// wholeID refuses what cannot be an id, since an empty answer would pass for "nothing happened".
+type wholeID struct{ utf8Text }
+
+func (w wholeID) Set(text string) error {
+	if uuid.Validate(text) != nil {
+		return errors.New("that is not an id; give all 36 characters of one")
+	}
+	return w.utf8Text.Set(text)
+}

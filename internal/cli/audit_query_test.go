@@ -57,6 +57,12 @@ func TestASecondValueDoesNotReplaceTheFirst(t *testing.T) {
 	require.ErrorContains(t, err, "one value")
 }
 
+func TestPartOfAnIDIsNotSearchedFor(t *testing.T) {
+	t.Parallel()
+	_, err := parseAuditFilter("--execution=01a2d63d")
+	require.ErrorContains(t, err, "not an id")
+}
+
 func TestAFileNamedAsASpreadsheetIsOne(t *testing.T) {
 	t.Parallel()
 	for o, want := range map[exportOptions]string{{out: "March.CSV"}: "csv", {out: "march"}: "bundle", {out: "a.csv", format: "JSONL"}: "jsonl"} {
