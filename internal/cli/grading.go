@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -120,18 +121,26 @@ func printVerdicts(w io.Writer, cases []*sandqv1.CaseResult, names []string) err
 	return out.Flush()
 }
 
-// caseMessage fits on a line. The last that a program or checker said is as a rule the one that tells why.
-func caseMessage(c *sandqv1.CaseResult) string {
-	lastLine := func(text string) string {
-		text = strings.TrimSpace(text)
-		return fmt.Sprintf("%.160s", text[strings.LastIndexByte(text, '\n')+1:])
+// A stack's frames are indented, and the line that says what went wrong is not.
+var complaint = regexp.MustCompile(`(?im)^(\S.*)?(error|exception|panic|assert).*`)
+
+// gist is the line that best tells why a program or a checker failed.
+func gist(said string) string {
+	said = strings.TrimSpace(said)
+	line := said[strings.LastIndexByte(said, '\n')+1:]
+	if complaints := complaint.FindAllString(said, -1); complaints != nil {
+		line = complaints[len(complaints)-1]
 	}
+	return fmt.Sprintf("%.160s", line)
+}
+
+func caseMessage(c *sandqv1.CaseResult) string {
 	if c.Verdict != sandqv1.CaseResult_CRASHED || c.Message != "" {
-		return lastLine(c.Message)
+		return gist(c.Message)
 	}
 	how := fmt.Sprint("exit status ", c.ExitCode)
 	if c.Signal != 0 {
 		how = fmt.Sprint("signal ", c.Signal)
 	}
-	return strings.TrimSuffix(how+": "+lastLine(c.Stderr), ": ")
+	return strings.TrimSuffix(how+": "+gist(c.Stderr), ": ")
 }
