@@ -55,6 +55,9 @@ func OpenSandboxes(share Share, addresses string, log *slog.Logger) (*Sandboxes,
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
+	if share.DiskMB, err = share.resolveDisk(log); err != nil {
+		return nil, errors.Join(err, r.Close(), conn.Close())
+	}
 	s := &Sandboxes{share: share, runner: r, gateway: conn, blobs: fleetv1.NewBlobServiceClient(conn), log: log, draining: make(chan struct{})}
 	s.drain = sync.OnceFunc(func() { close(s.draining) })
 	return s, nil

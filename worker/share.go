@@ -49,16 +49,15 @@ func (s Share) resolve(log *slog.Logger) (Share, error) {
 		return Share{}, fmt.Errorf("--worker-memory-mb is %d: give 1 to %d, which is all that this process may use", s.MemoryMB, m.memoryMB)
 	}
 	s.CPUs, s.MemoryMB = cmp.Or(s.CPUs, m.cpus), cmp.Or(s.MemoryMB, m.jobMemoryMB())
-	s.DiskMB, err = s.resolveDisk(log)
-	return s, err
-}
-
-func (s Share) resolveDisk(log *slog.Logger) (int, error) {
 	stage, err := disk.Nameless(s.DiskDir)
 	if err != nil {
-		return 0, fmt.Errorf("--worker-disk-dir has to be a folder that the worker can write: %w", err)
+		return Share{}, fmt.Errorf("--worker-disk-dir has to be a folder that the worker can write: %w", err)
 	}
-	defer stage.Close()
+	return s, stage.Close()
+}
+
+// resolveDisk comes after the sandbox is set up, which frees the disks of a worker that died with a job frozen.
+func (s Share) resolveDisk(log *slog.Logger) (int, error) {
 	free, err := disk.Free(s.DiskDir)
 	// The rest is for the file systems' own use, and for the host.
 	mostMB := int(min(free>>20*3/4, math.MaxInt32))

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -38,46 +37,47 @@ func (a *attendant) kept() sandbox.Kept {
 	return kept
 }
 
-// keepSaving lets the job go on after a save that fails, since the next may not.
+// keepSaving lets the job go on after a save that fails, since the next may not. However large its
+// folders, it runs for at least as long as it was frozen.
 func (a *attendant) keepSaving(interval time.Duration) {
 	over := a.running.Over()
-	for ticker := time.Tick(interval); ; {
+	for due := time.NewTimer(interval); ; {
 		select {
 		case <-over.Done():
 			return
-		case <-ticker:
+		case <-due.C:
 		}
-		if err := a.saveRunning(); over.Err() == nil {
+		began := time.Now()
+		if err := a.saveRunning(func() { due.Reset(max(interval, time.Since(began))) }); over.Err() == nil {
 			a.noteSave(err)
 		}
 	}
 }
 
 // saveRunning freezes the job only while what has changed is copied, so that it never waits for a gateway.
-func (a *attendant) saveRunning() error {
-	stage, err := disk.Nameless(a.runner.diskDir)
-	if err != nil {
-		return err
-	}
-	defer stage.Close()
+// What is being sent when the job ends is still finished, so that the last save has little to add.
+func (a *attendant) saveRunning(thawed func()) error {
 	var capture *saves.Capture
-	err = a.running.Frozen(func(roots []*os.Root) (err error) {
-		capture, err = a.folders.Capture(a.running.Over(), roots, stage)
-		return err
-	})
-	if err != nil {
+	stage, err := disk.Nameless(a.runner.diskDir)
+	if err == nil {
+		defer stage.Close()
+		err = a.running.Frozen(func(roots []*os.Root) (err error) {
+			capture, err = a.folders.Capture(a.running.Over(), roots, stage)
+			return err
+		})
+	}
+	if thawed(); err != nil {
 		return err
 	}
-	return a.folders.Send(a.ctx, capture)
+	return a.folders.Send(a.wanted, capture)
 }
 
 // saveLast saves what the job left, also if it was cancelled. Only a refusal is the job's own doing.
 func (a *attendant) saveLast(roots []*os.Root) error {
 	a.leave()
-	ctx := context.WithoutCancel(a.ctx)
-	capture, err := a.folders.Capture(ctx, roots, nil)
+	capture, err := a.folders.Capture(a.wanted, roots, nil)
 	if err == nil {
-		err = a.folders.Send(ctx, capture)
+		err = a.folders.Send(a.wanted, capture)
 	}
 	if a.noteSave(err) {
 		return nil
@@ -95,7 +95,7 @@ func (a *attendant) noteSave(err error) bool {
 	_, refused := errors.AsType[saves.Refusal](err)
 	if refused {
 		why = err.Error()
-	} else {
+	} else if a.wanted.Err() == nil {
 		a.runner.logger.Warn("a job's folders were not saved", "error", err)
 	}
 	a.unsaved.Store(&why)

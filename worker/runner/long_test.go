@@ -104,6 +104,16 @@ func TestAPrintReachesItsReaderWhileTheJobRuns(t *testing.T) {
 	})
 }
 
+func TestASmallFileOnDiskShowsInTheProgress(t *testing.T) {
+	t.Parallel()
+	f := follow(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	f.start(ctx, bash("head -c 100000 /dev/zero >f; echo ready; sleep 1000", limits(&sandqv1.Limits{DiskMb: 260})))
+	f.await("ready", false)
+	assert.InDelta(t, 100_000, f.inquire(false).GetDiskBytes(), 16<<10)
+}
+
 func TestALongJobsPrintDoesNotWaitForACallIntoC(t *testing.T) {
 	t.Parallel()
 	warmAndCold(t, func(t *testing.T, start option) {

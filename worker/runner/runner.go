@@ -95,15 +95,18 @@ var ErrSuspended = errors.New("the job was stopped, to go on from its checkpoint
 
 // Run runs an attempt. Cancelling ctx stops it, with a CANCELLED outcome. An error means that the
 // attempt is lost, and says nothing of the program. The outcome's queue time is this call's part of it.
+// A cancellation with a cause of its own also gives up saving the job's folders.
 func (r *Runner) Run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, error) {
-	outcome, err := r.run(ctx, attempt)
+	attendant := r.newAttendant(ctx, attempt)
+	outcome, err := attendant.dismiss(r.run(attendant.ctx, attendant))
 	if errors.Is(err, errFetching) && ctx.Err() != nil {
 		return cancelledUnstarted(), nil //nolint:nilerr // A cancel is an outcome.
 	}
 	return outcome, err
 }
 
-func (r *Runner) run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, error) {
+func (r *Runner) run(ctx context.Context, attendant *attendant) (*fleetv1.Outcome, error) {
+	attempt := attendant.attempt
 	called, spec := time.Now(), attempt.Spec
 	// What a cancelled job wrote is still wanted.
 	out := &outputs{ctx: context.WithoutCancel(ctx), blobs: attempt.Gateway, spec: spec, room: inlineRoom}
@@ -120,7 +123,7 @@ func (r *Runner) run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, e
 		return failed, err
 	}
 	defer p.close()
-	attendant := &attendant{runner: r, attempt: attempt, ctx: ctx, flush: p.flush}
+	attendant.flush = p.flush
 	job := p.job(spec.GetArgs(), nil, spec.GetLimits(), p.inputs.content(spec.GetStdin()))
 	job.Kept, job.Attend = attendant.kept(), attendant.attend
 	if spec.OnDisk() {

@@ -26,6 +26,8 @@ type scratch struct {
 	size int64
 	// onDisk says that the folders are not in memory.
 	onDisk bool
+	// spare is what a disk has free beyond size, for its own use.
+	spare int64
 	// folders are their descriptors: the kept ones first, and the job's own last.
 	folders []int
 	// pristine is what the folders were like when they were mounted.
@@ -83,6 +85,9 @@ func (s *scratch) mountDisk(dir string) error {
 	defer link.CloseAll(mount)
 	s.onDisk = true
 	s.folders, err = s.cell.init.Call(inside.Order{Do: inside.Mount, Size: s.size}, mount)
+	if err == nil {
+		s.spare = -s.used()
+	}
 	return err
 }
 
@@ -197,7 +202,7 @@ func (s *scratch) full() bool {
 func (s *scratch) used() int64 {
 	var space unix.Statfs_t
 	_ = unix.Fstatfs(s.jobFolder(), &space) // It cannot fail on a folder that is open.
-	return max(0, s.size-int64(space.Bavail)*space.Bsize)
+	return s.size + s.spare - int64(space.Bavail)*space.Bsize
 }
 
 func (s *scratch) close() {
