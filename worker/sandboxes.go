@@ -38,7 +38,7 @@ type Sandboxes struct {
 // OpenSandboxes sets the sandbox up, or says what the machine lacks. Content too large for a
 // message will go through the gateways at those gRPC addresses, which have commas between.
 func OpenSandboxes(share Share, addresses string, log *slog.Logger) (*Sandboxes, error) {
-	share, err := share.resolve(log)
+	share, err := share.resolve()
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ type Share struct {
 	Labels map[string]string
 }
 
-func (s Share) resolve(log *slog.Logger) (Share, error) {
+func (s Share) resolve() (Share, error) {
 	if _, err := fleetv1.JoinLabels(s.Labels); err != nil {
 		return Share{}, fmt.Errorf("--worker-labels: %w", err)
 	}
