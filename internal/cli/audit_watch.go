@@ -114,7 +114,7 @@ func (w *watcher) look(ctx context.Context) error {
 	if err != nil || answer.Latest == w.told {
 		return err
 	}
-	return w.keep(next, len(history) == 0)
+	return w.keep(next, history)
 }
 
 func (w *watcher) read(reply *sandqv1.AuditSeal, seenBefore bool) (answer watch.Answer, err error) {

@@ -11,14 +11,16 @@ import (
 	"github.com/sandq-dev/sandq/audit/watch"
 )
 
-func (w *watcher) keep(history watch.History, first bool) error {
+func (w *watcher) keep(history, before watch.History) error {
 	if err := w.writeWhole(w.path, func(out io.Writer) error { return json.NewEncoder(out).Encode(history) }); err != nil {
 		return err
 	}
 	w.told = history[len(history)-1]
 	text := "it extends all that was seen before"
-	if first {
+	if len(before) == 0 {
 		text = "this is the first seal seen, so there is nothing to compare it with yet"
+	} else if before[len(before)-1].Epoch != w.told.Epoch {
+		text = "the restore is accepted, so it is watched from here on"
 	}
 	if w.bundle != "" {
 		text += ", and it extends the bundle's"

@@ -78,7 +78,7 @@ func TestARestoreStopsTheSealerUntilItIsDeclaredAndWatchStillAlerts(t *testing.T
 		require.Contains(t, alert, "the first 9 are proved")
 		require.Regexp(t, `At least \d+ entr\w+ \w+ lost, from entry 9 on(?s).*--accept-epoch `+regexp.QuoteMeta(epoch), alert)
 		a.watch(3, "RESTORED", "--accept-epoch", "another")
-		a.watch(0, "OK", "--accept-epoch", epoch)
+		a.watch(0, "the restore is accepted", "--accept-epoch", epoch)
 		a.verify(0, reason)
 		a.watch(0, "OK")
 		a.sandq(0, "matches its seals", "check")
