@@ -221,6 +221,10 @@ func TestAnErasureOfManyGoesInGroupsAndMissesNone(t *testing.T) {
 	r.batch(true, slices.Repeat([]*sandqv1.Job{refused}, count)...)
 	require.EqualValues(t, count, r.eraseContent(&sandqv1.EraseContentRequest{EndUser: "ann"}).Erased)
 	require.Len(t, eventsOfType[audit.ContentErased](r), 2)
+	r.exec(`UPDATE results SET worker = 'forged' WHERE completion % 2 = 0`)
+	differing := 0
+	require.NoError(t, r.store.CheckExecutions(t.Context(), tenant, func(uuid.UUID, string) { differing++ }))
+	require.Equal(t, count/2, differing, "a check too goes in groups, and names each once")
 	r.requireUsageOfTombstones()
 	r.pretendSealed()
 	r.expireAll(true)

@@ -24,7 +24,10 @@ const executionRowsSQL = `
 	SELECT e.id, e.create_time, e.batch_id, e.batch_index, e.language, e.runtime, e.end_user, e.labels, e.salt, e.limits, e.spec,
 	       r.id IS NOT NULL, coalesce(r.attempt, 0), coalesce(r.worker, ''), r.summary || r.output,
 	       r.finish_time IS NOT DISTINCT FROM found.finish_time, r.batch_id IS NOT DISTINCT FROM e.batch_id, found.submission, found.result
-	FROM (SELECT * FROM executions WHERE tenant = $1 AND ($2::uuid IS NULL OR id > $2) ORDER BY id LIMIT $3) e
+	FROM (
+		SELECT * FROM executions
+		WHERE tenant = $1 AND id >= coalesce($2::uuid, '00000000-0000-0000-0000-000000000000') AND id IS DISTINCT FROM $2 ORDER BY id LIMIT $3
+	) e
 	LEFT JOIN LATERAL (SELECT * FROM results WHERE id = e.id OFFSET 0) r ON true,
 	LATERAL (
 		SELECT min(body) FILTER (WHERE type = ANY($4)) AS submission,
@@ -47,7 +50,7 @@ type executionRows struct {
 // CheckExecutions reports each execution whose rows say what its entries do not. It takes those on
 // trust, and leaves it to the caller to open their commitments. report must not use the database.
 func (s *Store) CheckExecutions(ctx context.Context, tenant string, report func(id uuid.UUID, problem string)) error {
-	for after := (*uuid.UUID)(nil); ; {
+	for after := uuid.Nil; ; {
 		var x executionRows
 		job, end := &x.job, &x.ending
 		rows, _ := s.pool.Query(ctx, executionRowsSQL, tenant, after, executionsPerCheck,
@@ -59,7 +62,7 @@ func (s *Store) CheckExecutions(ctx context.Context, tenant string, report func(
 			if problem := x.problem(); problem != "" {
 				report(job.ID, problem)
 			}
-			after, x = new(job.ID), executionRows{}
+			after, x = job.ID, executionRows{}
 			return nil
 		})
 		if err != nil {
