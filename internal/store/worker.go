@@ -30,9 +30,11 @@ type Sighting struct {
 	CPUs, MemoryMB, Running, Waiting int32
 }
 
+// A new leader may know less than the row does of when a worker was heard, and in what phase.
 const noteSQL = `
 	UPDATE workers w
-	SET heard_time = clock_timestamp() - s.age, phase = s.phase, cpus = s.cpus, memory_mb = s.memory_mb, running = s.running, waiting = s.waiting
+	SET heard_time = greatest(w.heard_time, clock_timestamp() - s.age), phase = greatest(w.phase, s.phase),
+	    cpus = s.cpus, memory_mb = s.memory_mb, running = s.running, waiting = s.waiting
 	FROM unnest($2::uuid[], $3::interval[], $4::smallint[], $5::integer[], $6::integer[], $7::integer[], $8::integer[])
 		AS s (id, age, phase, cpus, memory_mb, running, waiting)
 	WHERE w.id = s.id AND EXISTS (SELECT FROM lease WHERE epoch = $1)`

@@ -181,3 +181,16 @@ func TestEveryJobGetsOneResultWhateverHappens(t *testing.T) {
 		require.Len(t, w.results, jobs)
 	})
 }
+
+func TestAWorkerThatDiedBeforeAFailoverIsNotShownRunningItsLostJobs(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.join(1, 100)
+	w.submit(1)
+	w.settle()
+	w.newTerm()
+	w.elapse(patience.Silence)
+	sightings := w.plan.Sightings(w.now)
+	require.Len(t, sightings, 1)
+	require.Zero(t, sightings[0].Running)
+}

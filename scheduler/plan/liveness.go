@@ -91,12 +91,9 @@ func (p *Plan) Directive(id uuid.UUID) *fleetv1.Directive {
 	return directive
 }
 
-// Sightings tells how the workers stand that have been heard in this term.
+// Sightings tells how the workers stand. One that this term has not heard is given as heard ages ago.
 func (p *Plan) Sightings(now time.Time) (sightings []store.Sighting) {
 	for _, w := range p.roster {
-		if w.heard.IsZero() {
-			continue
-		}
 		s := store.Sighting{ID: w.ID, Age: now.Sub(w.heard), Phase: w.phase}
 		for _, a := range w.running() {
 			s.CPUs, s.MemoryMB, s.Running = s.CPUs+a.job.CPUs, s.MemoryMB+a.job.MemoryMB, s.Running+1
