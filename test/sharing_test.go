@@ -20,6 +20,7 @@ func TestABatchLargerThanEveryCeilingFlowsThroughThem(t *testing.T) {
 	operator, name := newUser(t, shared), strings.ToLower(rand.Text())
 	u := operator.withKey(strings.TrimSpace(operator.sandq("tenants", "create", name, "--queued-jobs", "9", "--running-jobs", "1")))
 	require.Regexp(t, name+` +2 +0/1 +0/9 +0/1TiB +5/s`, operator.sandq("tenants", "update", name, "--weight", "2", "--requests-per-second", "5"))
+	require.Contains(t, operator.try("", "tenants", "update", name, "--weight", "3", "--running-jobs", "0").stderr, "--running-jobs is 0")
 
 	var input strings.Builder
 	var want []string

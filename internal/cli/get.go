@@ -59,8 +59,10 @@ func details(e *sandqv1.Execution) string {
 	if e.BatchId != "" {
 		field("batch", fmt.Sprintf("%s, position %d", e.BatchId, e.BatchIndex))
 	}
-	if e.Attempt > 0 {
+	if e.Worker != "" {
 		field("worker", fmt.Sprintf("%s, attempt %d", e.Worker, e.Attempt))
+	} else if e.Attempt > 0 {
+		field("attempts", fmt.Sprint(e.Attempt))
 	}
 	if p := e.Progress; p != nil {
 		field("time", fmt.Sprintf("%s wall, %s CPU so far", secondsText(p.WallSeconds), secondsText(p.CpuSeconds)))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/proto"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
@@ -42,13 +43,23 @@ func tenantsCommand() *cobra.Command {
 
 func tenantFlags(cmd *cobra.Command) (*sandqv1.Limits, *sandqv1.Quota) {
 	cmd.Long = cmd.Short + ". The limits are the most that one of its jobs may ask for."
-	ceiling, quota, flags := &sandqv1.Limits{}, &sandqv1.Quota{}, cmd.Flags()
+	ceiling, quota, flags := &sandqv1.Limits{}, &sandqv1.Quota{}, pflag.NewFlagSet("", pflag.ContinueOnError)
 	limitFlags(flags, ceiling)
 	flags.Int32Var(&quota.Weight, "weight", 0, "its part of a busy fleet, against other tenants' weights")
 	flags.Int32Var(&quota.RunningJobs, "running-jobs", 0, "the most jobs that may run; further ones wait")
 	flags.Int32Var(&quota.QueuedJobs, "queued-jobs", 0, "the most jobs that may wait; further ones are refused")
 	flags.Int32Var(&quota.RequestsPerSecond, "requests-per-second", 0, "the most calls that each gateway takes in a second")
 	flags.Var((*byteSize)(&quota.StoredBytes), "stored-bytes", "the most that may be stored, such as 500GiB")
+	cmd.Flags().AddFlagSet(flags)
+	// To the API a zero means "as it is" or "the default", which is not what someone who types one expects.
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		flags.VisitAll(func(f *pflag.Flag) {
+			if f.Changed && f.Value.String() == f.DefValue {
+				err = fmt.Errorf("--%s is 0; give a number above 0, or leave it out", f.Name)
+			}
+		})
+		return err
+	}
 	return ceiling, quota
 }
 
@@ -68,9 +79,8 @@ func updateTenantCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "update NAME", Short: "Change a tenant's weight or ceilings, leaving the rest as they are", Args: arguments(1)}
 	ceiling, quota := tenantFlags(cmd)
 	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
-		// To the API a zero means "as it is", which is not what someone who types one expects.
 		if proto.Size(ceiling)+proto.Size(quota) == 0 {
-			return errors.New("give something to change, as a number above 0; see `sandq tenants update --help`")
+			return errors.New("give something to change; see `sandq tenants update --help`")
 		}
 		tenant, err := s.API().UpdateTenant(ctx, &sandqv1.UpdateTenantRequest{Name: args[0], Ceiling: ceiling, Quota: quota})
 		if err != nil {
