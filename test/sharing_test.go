@@ -80,7 +80,7 @@ func TestAWorkerIsChosenByItsLabelsListedAndDrained(t *testing.T) {
 	job.WorkerLabels = map[string]string{"zone": "a"}
 	held, err := u.Submit(t.Context(), job)
 	require.NoError(t, err)
-	listed(`gpu +up +\S+ +1/1 +64/512 +1 +0 +\S*python\S* +gpu=h100 zone=a`)
+	listed(`gpu +up +\S+ +1/1 +64/512 +\S+ +1 +0 +\S*python\S* +gpu=h100 zone=a`)
 
 	require.Contains(t, u.try("", "workers", "drain", "nobody").stderr, "not found")
 	require.Regexp(t, `gpu +draining`, u.sandq("workers", "drain", "gpu"))
