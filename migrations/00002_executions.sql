@@ -45,6 +45,7 @@ CREATE TABLE queue (
     max_attempts smallint NOT NULL,
     lane         smallint NOT NULL,           -- 0 interactive, 1 batch
     cancel       boolean NOT NULL DEFAULT false,
+    spec_mac     bytea NOT NULL,              -- shows that what runs is what was accepted
     saved        boolean NOT NULL DEFAULT false, -- whether an attempt has saved a checkpoint
     tenant       text COLLATE "C" NOT NULL,
     runtime      text COLLATE "C" NOT NULL,

@@ -51,10 +51,16 @@ func (w *Worker) receive(group *fleetv1.Assignments) {
 			continue
 		}
 		err := proto.Unmarshal(assignment.GetSpec(), a.spec)
+		withheld := len(assignment.GetSpec()) == 0
 		assignment.Spec = nil
 		switch {
 		case err != nil:
 			w.post(a, faultReport(fmt.Errorf("reading the job: %w", err)))
+		case withheld:
+			w.post(a, outcomeReport(&fleetv1.Outcome{
+				State: sandqv1.State_REJECTED, ExitCode: -1,
+				Message: "the database no longer holds the job as it was accepted, so it was not run; tell your operator",
+			}))
 		case w.draining():
 			w.post(a, returnedReport(whyDraining))
 		default:

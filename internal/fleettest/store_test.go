@@ -124,8 +124,8 @@ func TestASurveyFindsEachClassOfALineUpToItsBound(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	f.query(`
-		INSERT INTO queue (id, class, cpus, memory_mb, max_attempts, lane, tenant, runtime)
-		SELECT lpad(to_hex(n), 32, '0')::uuid, (n - 1) / 3, 1, 1, 3, 1, 'acme', 'python' FROM generate_series(1, 600) n`)
+		INSERT INTO queue (id, class, cpus, memory_mb, max_attempts, lane, tenant, runtime, spec_mac)
+		SELECT lpad(to_hex(n), 32, '0')::uuid, (n - 1) / 3, 1, 1, 3, 1, 'acme', 'python', '' FROM generate_series(1, 600) n`)
 	call := f.submit(3, "job")[0]
 	lease, err := f.store.AcquireLease(t.Context(), "leader", time.Hour)
 	require.NoError(t, err)
@@ -148,8 +148,8 @@ func TestNoPlanWalksTheBacklog(t *testing.T) {
 	t.Parallel()
 	const backlog = 20_000
 	const fill = `
-		INSERT INTO queue (id, cpus, memory_mb, max_attempts, lane, tenant, runtime)
-		SELECT lpad(to_hex(n), 32, '0')::uuid, 1, 1, 3, 1, 'acme', 'python' FROM generate_series($1::integer, $2) n`
+		INSERT INTO queue (id, cpus, memory_mb, max_attempts, lane, tenant, runtime, spec_mac)
+		SELECT lpad(to_hex(n), 32, '0')::uuid, 1, 1, 3, 1, 'acme', 'python', '' FROM generate_series($1::integer, $2) n`
 	for _, atPlanning := range []int{0, 1, 30, 500, backlog / 2} {
 		t.Run(strconv.Itoa(atPlanning), func(t *testing.T) {
 			t.Parallel()
@@ -200,4 +200,15 @@ func (f *fleet) useEveryStatement(lease *store.Lease) {
 		require.NoError(f.t, lease.Commit(ctx, step))
 	}
 	require.True(f.t, ending.Recorded)
+}
+
+func TestAJobThatWasAlteredWhileItWaitedIsNotRun(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	ids := f.submit(3, "honest", "forged")
+	f.query(`UPDATE executions SET spec = (SELECT spec FROM executions WHERE id = $2) WHERE id = $1 RETURNING ''`, ids[0], ids[1])
+	f.startScheduler(f.bus, f.database)
+	f.startWorker(f.bus, "w", 1)
+	f.requireStory(ids[0], "accepted, assigned 1 w, finished 1 w REJECTED")
+	require.Zero(t, f.started(ids[0]))
 }

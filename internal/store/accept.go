@@ -165,10 +165,10 @@ func (j *Submission) addTo(u *usage) {
 }
 
 const enqueueSQL = `
-	INSERT INTO queue (id, batch_id, tenant, max_attempts, class, runtime, cpus, memory_mb, disk_mb, labels, checker, lane)
+	INSERT INTO queue (id, batch_id, tenant, max_attempts, class, runtime, cpus, memory_mb, disk_mb, labels, checker, spec_mac, lane)
 	SELECT *, (batch_id IS NOT NULL)::integer
 	FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::integer[], $5::bigint[], $6::text[], $7::integer[], $8::integer[],
-	            $9::integer[], $10::text[], $11::text[]) AS job (id, batch_id)`
+	            $9::integer[], $10::text[], $11::text[], $12::bytea[]) AS job (id, batch_id)`
 
 // admit gives each new execution its entry, and either a place in the queue or its refusal.
 func (t *tx) admit(stored []*Submission) {
@@ -201,5 +201,6 @@ func (t *tx) admit(stored []*Submission) {
 		column(needs, func(n Need) int32 { return n.MemoryMB }),
 		column(needs, func(n Need) int32 { return n.DiskMB }),
 		column(needs, func(n Need) string { return n.Labels }),
-		column(needs, func(n Need) string { return n.Checker }))
+		column(needs, func(n Need) string { return n.Checker }),
+		column(queued, func(j *Submission) []byte { return specMAC(t.macKey, j.ID, j.encoded.spec) }))
 }

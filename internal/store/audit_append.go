@@ -70,7 +70,7 @@ const appendSQL = `
 	SELECT unnest($4::text[]), unnest($5::bigint[]), unnest($6::timestamptz[]), unnest($7::text[]),
 	       unnest($8::uuid[]), unnest($9::text[]), unnest($10::bytea[])`
 
-func (t *tx) writeEntries(macKey []byte) error {
+func (t *tx) writeEntries() error {
 	if len(t.entries)+len(t.added) == 0 {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (t *tx) writeEntries(macKey []byte) error {
 		if err != nil {
 			return err
 		}
-		bodies[i], macs[i] = string(line), audit.MAC(macKey, line)
+		bodies[i], macs[i] = string(line), audit.MAC(t.macKey, line)
 	}
 	tenants := slices.Collect(maps.Keys(t.logs))
 	t.queue(appendSQL,

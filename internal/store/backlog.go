@@ -181,19 +181,3 @@ func (l *Lease) Waiting(ctx context.Context, reads []Read) ([][]QueuedJob, error
 	}
 	return jobs, nil
 }
-
-// Specs reads the marshalled specs of executions, to send their assignments again.
-func (l *Lease) Specs(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]byte, error) {
-	specs := make(map[uuid.UUID][]byte, len(ids))
-	var id uuid.UUID
-	var spec []byte
-	rows, _ := l.store.pool.Query(ctx, `SELECT id, spec FROM executions WHERE id = ANY($1)`, ids)
-	_, err := pgx.ForEachRow(rows, []any{&id, &spec}, func() error {
-		specs[id] = spec
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("reading specs: %w", err)
-	}
-	return specs, nil
-}

@@ -210,13 +210,12 @@ func (t *tx) auditStale(late []LateResult) {
 	}))
 }
 
-// The spec comes back with the row, so what runs is what was committed and audited.
 const assignSQL = `
 	UPDATE queue q
 	SET attempt = attempt + 1, assignment = ($3::bigint[])[` + placeSQL + `],
 	    worker = ($4::text[])[` + placeSQL + `], worker_id = ($5::uuid[])[` + placeSQL + `]
 	WHERE id = ANY($1::uuid[]) AND attempt + 1 = ($2::integer[])[` + placeSQL + `] AND assignment IS NULL AND NOT cancel
-	RETURNING ` + placeSQL + ` - 1, (SELECT spec FROM executions e WHERE e.id = q.id)`
+	RETURNING ` + placeSQL + ` - 1, (SELECT spec FROM executions e WHERE e.id = q.id), spec_mac`
 
 // assign is one statement for all the workers, since a large fleet takes only a few jobs each.
 func (t *tx) assign(handouts []Handout) {
@@ -238,19 +237,16 @@ func (t *tx) assign(handouts []Handout) {
 		return cmp.Or(bytes.Compare(a.Job.ID[:], b.Job.ID[:]), cmp.Compare(a.Job.Attempt, b.Job.Attempt))
 	})
 	var i int
-	var spec []byte
+	var spec, mac []byte
 	t.queue(assignSQL,
 		column(all, func(a given) uuid.UUID { return a.Job.ID }),
 		column(all, func(a given) int32 { return a.Job.Attempt }),
 		column(all, func(a given) int64 { return int64(a.Job.Assignment) }),
 		column(all, func(a given) string { return a.to.Offer.GetName() }),
 		column(all, func(a given) uuid.UUID { return a.to.ID }),
-	).Query(eachRow([]any{&i, &spec}, func() error {
+	).Query(eachRow([]any{&i, &spec, &mac}, func() error {
 		a := all[i]
-		if spec == nil {
-			return fmt.Errorf("execution %s is queued but has no spec", a.Job.ID)
-		}
-		a.Spec = spec
+		a.Spec = vouchedSpec(t.macKey, a.Job.ID, spec, mac)
 		t.use(a.Job.Tenant).start(1)
 		t.append(a.Job.Tenant, a.Job.ID, audit.Assigned{Attempt: a.Job.Attempt, Worker: a.to.Offer.GetName(), Runtime: a.Runtime, CheckerRuntime: a.CheckerRuntime})
 		return nil

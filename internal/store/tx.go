@@ -20,6 +20,7 @@ const rollbackTimeout = 2 * time.Second
 type tx struct {
 	conn    *pgx.Conn
 	pending *pgx.Batch
+	macKey  []byte
 
 	logs    map[string]*logHead // nil until locked
 	entries []audit.Entry
@@ -45,10 +46,10 @@ func (s *Store) transact(ctx context.Context, build func(*tx) error) error {
 	}
 	defer conn.Release()
 
-	t := &tx{conn: conn.Conn(), pending: &pgx.Batch{}, logs: map[string]*logHead{}, batches: map[uuid.UUID]*tally{}, added: map[string]*usage{}}
+	t := &tx{conn: conn.Conn(), pending: &pgx.Batch{}, macKey: s.keys.AuditMAC, logs: map[string]*logHead{}, batches: map[uuid.UUID]*tally{}, added: map[string]*usage{}}
 	t.queue("BEGIN")
 	if err = build(t); err == nil {
-		err = t.commit(ctx, s.keys.AuditMAC)
+		err = t.commit(ctx)
 	}
 	if err != nil && t.conn.PgConn().TxStatus() != 'I' {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
@@ -59,7 +60,7 @@ func (s *Store) transact(ctx context.Context, build func(*tx) error) error {
 	return err
 }
 
-func (t *tx) commit(ctx context.Context, macKey []byte) error {
+func (t *tx) commit(ctx context.Context) error {
 	// This goes round again only if a callback wrote to a log that was not expected.
 	for {
 		t.lockBatches()
@@ -77,7 +78,7 @@ func (t *tx) commit(ctx context.Context, macKey []byte) error {
 	if err := t.addUsage(); err != nil {
 		return err
 	}
-	if err := t.writeEntries(macKey); err != nil {
+	if err := t.writeEntries(); err != nil {
 		return err
 	}
 	for _, call := range t.placed {

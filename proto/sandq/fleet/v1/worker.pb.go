@@ -89,7 +89,8 @@ type Assignment struct {
 	// From 1.
 	Attempt int32  `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	Tenant  string `protobuf:"bytes,4,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	// A marshalled Spec, as it is stored.
+	// A marshalled Spec, as it is stored. It is empty if that is not as it was accepted, and the
+	// worker then reports the job REJECTED.
 	Spec []byte `protobuf:"bytes,5,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Whether it goes ahead of the batch jobs that wait on the worker.
 	Interactive bool `protobuf:"varint,6,opt,name=interactive,proto3" json:"interactive,omitempty"`
