@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
@@ -35,8 +36,20 @@ func (w *Worker) keepBeating(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+		case runtime := <-w.config.Late:
+			w.addToOffer(ctx, runtime)
 		}
 	}
+}
+
+func (w *Worker) addToOffer(ctx context.Context, runtime *sandqv1.Runtime) {
+	if err := w.config.Bus.OnDescribe(ctx, []*sandqv1.Runtime{runtime}); err != nil {
+		w.config.Logger.Warn("a runtime's packages cannot be listed", "runtime", runtime.GetName(), "error", err)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.offer = proto.CloneOf(w.offer)
+	w.offer.Runtimes = append(w.offer.Runtimes, fleetv1.Offered(runtime))
 }
 
 func (w *Worker) beat() {
@@ -44,7 +57,7 @@ func (w *Worker) beat() {
 	defer w.mu.Unlock()
 	w.config.Bus.Heartbeat(w.id, &fleetv1.Heartbeat{
 		WorkerId: w.id[:],
-		Offer:    w.config.Offer,
+		Offer:    w.offer,
 		Phase:    w.phase,
 		Held:     slices.Collect(maps.Keys(w.ledger.held)),
 		Issued:   w.ledger.issued,

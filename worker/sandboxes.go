@@ -38,7 +38,7 @@ type Sandboxes struct {
 // OpenSandboxes sets the sandbox up, or says what the machine lacks. Content too large for a
 // message will go through the gateways at those gRPC addresses, which have commas between.
 func OpenSandboxes(share Share, addresses string, log *slog.Logger) (*Sandboxes, error) {
-	share, err := share.resolve()
+	share, err := share.resolve(log)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,9 @@ func OpenSandboxes(share Share, addresses string, log *slog.Logger) (*Sandboxes,
 	if err != nil {
 		return nil, fmt.Errorf("--gateway: %w", err)
 	}
-	r, err := runner.New(runner.Config{CPUs: share.CPUs, DiskDir: share.DiskDir, Runtimes: share.Runtimes, Cache: runtimes.Cache(share.CacheDir), Logger: log})
+	r, err := runner.New(runner.Config{
+		CPUs: share.CPUs, DiskDir: share.DiskDir, Runtimes: share.Runtimes, Cache: runtimes.Cache(share.CacheDir), ImageWait: share.ImageWait, Logger: log,
+	})
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
@@ -78,7 +80,7 @@ func (s *Sandboxes) Offer(name string) *fleetv1.Offer {
 // Config is that of a Worker which runs its jobs here.
 func (s *Sandboxes) Config(b *bus.Bus, name string) Config {
 	return Config{
-		Bus: b, Offer: s.Offer(name), Runtimes: s.Runtimes(),
+		Bus: b, Offer: s.Offer(name), Runtimes: s.Runtimes(), Late: s.runner.Late(),
 		Execute: s.execute, Probe: s.runner.Probe, Inquire: s.runner.Inquire, Suspend: s.drain, Logger: s.log,
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"os"
+	"time"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	"github.com/sandq-dev/sandq/worker/runtimes"
@@ -20,17 +22,19 @@ const DefaultDiskDir = "/var/tmp"
 // machine and the worker's cgroup allow.
 type Share struct {
 	CPUs, MemoryMB, DiskMB int
-	// DiskDir is where folders on disk lie.
+	// DiskDir, if set, is where folders on disk lie, in place of DefaultDiskDir.
 	DiskDir string
 	// CacheDir, if set, is where images and prepared toolchains are kept, in place of the usual folder.
 	CacheDir string
 	// Runtimes, if set, is the path of the settings that add, change or disable runtimes.
 	Runtimes string
+	// ImageWait, if set, is how long the start waits for images. A later one is offered when it is there.
+	ImageWait time.Duration
 	// Labels are what jobs may choose the worker by.
 	Labels map[string]string
 }
 
-func (s Share) resolve() (Share, error) {
+func (s Share) resolve(log *slog.Logger) (Share, error) {
 	if _, err := fleetv1.JoinLabels(s.Labels); err != nil {
 		return Share{}, fmt.Errorf("--worker-labels: %w", err)
 	}
@@ -49,11 +53,35 @@ func (s Share) resolve() (Share, error) {
 		return Share{}, fmt.Errorf("--worker-memory-mb is %d: give 1 to %d, which is all that this process may use", s.MemoryMB, m.memoryMB)
 	}
 	s.CPUs, s.MemoryMB = cmp.Or(s.CPUs, m.cpus), cmp.Or(s.MemoryMB, m.jobMemoryMB())
-	stage, err := disk.Nameless(s.DiskDir)
-	if err != nil {
-		return Share{}, fmt.Errorf("--worker-disk-dir has to be a folder that the worker can write: %w", err)
+	s.DiskDir, err = s.FindDiskDir(log)
+	return s, err
+}
+
+// FindDiskDir gives the folder to use as DiskDir. If that is not set and the usual one cannot be
+// written, as in a container with a read-only root, it is the temporary folder.
+func (s Share) FindDiskDir(log *slog.Logger) (string, error) {
+	return findDiskDir(s.DiskDir, DefaultDiskDir, log)
+}
+
+func findDiskDir(given, usual string, log *slog.Logger) (string, error) {
+	folder := cmp.Or(given, usual)
+	err := tryWriting(folder)
+	switch {
+	case err == nil:
+		return folder, nil
+	case given == "" && tryWriting(os.TempDir()) == nil:
+		log.Warn("using the temporary folder for jobs' large files; --worker-disk-dir chooses another", "folder", os.TempDir(), "because", err)
+		return os.TempDir(), nil
 	}
-	return s, stage.Close()
+	return "", fmt.Errorf("--worker-disk-dir has to be a folder that the worker can write: %w", err)
+}
+
+func tryWriting(folder string) error {
+	file, err := disk.Nameless(folder)
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 // resolveDisk comes after the sandbox is set up, which frees the disks of a worker that died with a job frozen.

@@ -31,6 +31,8 @@ type Config struct {
 	Execute Executor
 	// Runtimes are those of the Offer in full, for a gateway that asks.
 	Runtimes []*sandqv1.Runtime
+	// Late, if set, brings runtimes to add to the Offer.
+	Late <-chan *sandqv1.Runtime
 	// Probe, if set, runs a job that cannot fail, the way a tenant's would be run. An error means
 	// that no job could run.
 	Probe func(tenant string) error
@@ -59,6 +61,7 @@ type Worker struct {
 	abort   context.CancelFunc
 
 	mu       sync.Mutex
+	offer    *fleetv1.Offer
 	phase    fleetv1.Phase
 	ledger   ledger
 	slots    slots
@@ -81,6 +84,7 @@ func Start(config Config) (*Worker, error) {
 		disconnect: disconnect,
 		released:   make(chan struct{}),
 		leaving:    make(chan struct{}),
+		offer:      config.Offer,
 		ledger:     newLedger(),
 		slots:      slots{cpus: config.Offer.GetCpus(), memoryMB: config.Offer.GetMemoryMb(), diskMB: config.Offer.GetDiskMb()},
 	}

@@ -39,7 +39,6 @@ func shareFlags(flags *pflag.FlagSet) *worker.Share {
 	share := &worker.Share{}
 	flags.IntVar(&share.CPUs, "worker-cpus", 0, "processors to give to jobs (default: all that this process may use)")
 	flags.IntVar(&share.MemoryMB, "worker-memory-mb", 0, "memory to give to jobs, in MiB (default: all but an eighth, or all but 512)")
-	flags.StringVar(&share.DiskDir, "worker-disk-dir", worker.DefaultDiskDir, "`folder` on the disk that holds jobs' large folders")
 	flags.IntVar(&share.DiskMB, "worker-disk-mb", 0, "disk to give to jobs, in MiB (default: three quarters of what is free)")
 	runtimeFlags(flags, share)
 	flags.StringToStringVar(&share.Labels, "worker-labels", nil, "labels that jobs may choose this worker by: `NAME=VALUE,...`")
@@ -48,6 +47,8 @@ func shareFlags(flags *pflag.FlagSet) *worker.Share {
 
 func runtimeFlags(flags *pflag.FlagSet, share *worker.Share) {
 	flags.StringVar(&share.Runtimes, "runtimes", "", "YAML `file` that adds, changes or disables runtimes")
+	flags.StringVar(&share.DiskDir, "worker-disk-dir", "",
+		"`folder` on the disk that holds jobs' large folders (default: "+worker.DefaultDiskDir+" if it can be written, or else $TMPDIR)")
 	flags.StringVar(&share.CacheDir, "worker-cache-dir", "",
 		"`folder` for images and prepared toolchains (default: /var/cache/sandq for root, or else ~/.cache/sandq)")
 }

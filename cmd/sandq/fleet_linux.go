@@ -75,6 +75,7 @@ func workerCommand() *cobra.Command {
 			return err
 		}
 		defer b.Close()
+		share.ImageWait = 5 * time.Second
 		sandboxes, err := worker.OpenSandboxes(*share, *gatewayAddress, log)
 		if err != nil {
 			return err

@@ -31,18 +31,25 @@ func Examine(ctx context.Context, share worker.Share, out io.Writer, log *slog.L
 		r.need(requirement.Name, found, err)
 	}
 	cache := runtimes.Cache(share.CacheDir)
+	diskDir, diskErr := share.FindDiskDir(log)
 	var err error
 	if r.unfit {
 		r.line("-", "jobs", "not tried, for want of a sandbox")
 	} else {
-		err = r.tryJobs(ctx, runner.Config{CPUs: 1, Runtimes: share.Runtimes, Cache: cache, Logger: log})
+		err = r.tryJobs(ctx, runner.Config{CPUs: 1, DiskDir: diskDir, Runtimes: share.Runtimes, Cache: cache, Logger: log})
 	}
-	free, diskErr := disk.Free(worker.DefaultDiskDir)
 	if diskErr != nil {
-		diskErr = fmt.Errorf("no job can have more than 256 MiB of disk: %w", diskErr)
+		r.need("disk", "", diskErr)
+	} else if free, err := disk.Free(diskDir); err != nil {
+		r.want("disk", "", fmt.Errorf("no job can have more than 256 MiB of disk: %w", err))
+	} else {
+		r.want("disk", fmt.Sprintf("%d GiB free in %s for jobs' large folders", free>>30, diskDir), nil)
 	}
-	r.want("disk", fmt.Sprintf("%d GiB free in %s for jobs' large folders", free>>30, worker.DefaultDiskDir), diskErr)
-	r.want("cache", "images and prepared toolchains can be kept", cache.Check())
+	checkCache := r.want
+	if share.CacheDir != "" {
+		checkCache = r.need
+	}
+	checkCache("cache", "images and prepared toolchains can be kept", cache.Check())
 	binaries, postgresErr := postgres.Installed()
 	r.want("postgres", binaries+", for sandq dev", postgresErr)
 	if r.unfit {

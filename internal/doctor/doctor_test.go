@@ -27,3 +27,11 @@ func TestMachineThatRunsTheTestsLacksNothing(t *testing.T) {
 	}
 	assert.Regexp(t, `(?m)^ok +pandas .* data\nok +matplotlib .* plot$`, out.String())
 }
+
+func TestFolderThatStopsAWorkerFailsTheExamination(t *testing.T) {
+	t.Parallel()
+	var out strings.Builder
+	share := worker.Share{DiskDir: "/dev/null/disk", CacheDir: "/dev/null/cache", Runtimes: "/dev/null/runtimes"}
+	require.ErrorIs(t, Examine(t.Context(), share, &out, slog.Default()), ErrUnfit)
+	assert.Regexp(t, `(?m)^FAIL +disk +--worker-disk-dir .*\nFAIL +cache +--worker-cache-dir `, out.String())
+}

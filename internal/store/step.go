@@ -114,7 +114,7 @@ func (t *tx) enrol(joined []Worker, forgotten []uuid.UUID) error {
 		if err != nil {
 			return err
 		}
-		t.queue(`INSERT INTO workers (id, offer) VALUES ($1, $2) ON CONFLICT DO NOTHING`, w.ID, offer)
+		t.queue(`INSERT INTO workers (id, offer) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET offer = $2`, w.ID, offer)
 	}
 	return nil
 }

@@ -60,8 +60,8 @@ type program struct {
 // prepare gives either a program, or the outcome of a job that cannot have one: it did not compile,
 // or was cancelled meanwhile.
 func (r *Runner) prepare(ctx context.Context, attempt *Attempt, src source) (*program, *fleetv1.Outcome, error) {
-	rt, found := r.runtimes[src.runtime]
-	if !found {
+	rt := r.runtime(src.runtime)
+	if rt == nil {
 		return nil, nil, fmt.Errorf("this worker has no %s", src.runtime)
 	}
 	p := &program{source: src, tenant: attempt.Tenant, runtime: rt, inputs: &inputs{ctx: ctx, blobs: attempt.Gateway}}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/sandq-dev/sandq/internal/language"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
-	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 	"github.com/sandq-dev/sandq/worker/runtimes"
 	"github.com/sandq-dev/sandq/worker/sandbox"
 )
@@ -26,15 +25,15 @@ type Config struct {
 	// Runtimes, if set, is the path of the operator's settings.
 	Runtimes string
 	Cache    runtimes.Cache
-	Logger   *slog.Logger
+	// ImageWait, if set, is how long New waits for images once another runtime works. See Late.
+	ImageWait time.Duration
+	Logger    *slog.Logger
 }
 
 // A Runner runs attempts, any number at once.
 type Runner struct {
-	sandbox  *sandbox.Sandbox
-	runtimes map[string]*runtime
-	offered  []*sandqv1.Runtime
-	missing  map[string]error
+	sandbox *sandbox.Sandbox
+	*menu
 	builds   *builds
 	preparer *preparer
 	diskDir  string
@@ -55,10 +54,10 @@ func New(config Config) (*Runner, error) {
 		return nil, err
 	}
 	r := &Runner{
-		sandbox: box, runtimes: map[string]*runtime{}, missing: map[string]error{}, builds: newBuilds(buildLife, buildRoom),
+		sandbox: box, menu: &menu{box: box, cache: config.Cache, log: config.Logger}, builds: newBuilds(buildLife, buildRoom),
 		preparer: newPreparer(box, config.CPUs, config.Logger), diskDir: config.DiskDir, logger: config.Logger,
 	}
-	if err := r.offerAll(settings, config.Cache); err != nil {
+	if err := r.offerAll(settings, config.ImageWait); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
@@ -68,10 +67,10 @@ func New(config Config) (*Runner, error) {
 // shows that the sandbox works.
 func (r *Runner) Probe(tenant string) (err error) {
 	ctx := context.Background()
-	if python := language.Python.Name; r.runtimes[python] != nil {
+	if python := language.Python.Name; r.runtime(python) != nil {
 		_, err = r.Run(ctx, &Attempt{Tenant: tenant, Spec: &fleetv1.Spec{Language: python, Limits: probeLimits}, Gateway: Offline{}})
 	} else {
-		first := r.runtimes[r.offered[0].GetName()]
+		first := r.runtime(r.offered[0].GetName())
 		_, err = r.sandbox.Run(ctx, first.toolJob(tenant, first.Probe, nil, probeLimits))
 	}
 	return err
@@ -152,11 +151,5 @@ func (r *Runner) run(ctx context.Context, attendant *attendant) (*fleetv1.Outcom
 // Close ends the sandbox. No Run is under way.
 func (r *Runner) Close() error {
 	r.preparer.close()
-	err := r.sandbox.Close()
-	for _, rt := range r.runtimes {
-		if rt.shelf != nil {
-			err = errors.Join(err, rt.shelf.Close())
-		}
-	}
-	return err
+	return errors.Join(r.menu.close(), r.sandbox.Close())
 }

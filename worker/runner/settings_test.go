@@ -3,6 +3,7 @@ package runner_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,7 +31,7 @@ type custom struct {
 	t *testing.T
 }
 
-func newCustom(t *testing.T, cache, settings string) custom {
+func newCustom(t *testing.T, cache, settings string, changes ...func(*runner.Config)) custom {
 	t.Helper()
 	settings = "runtimes:" + settings + "\n"
 	for _, name := range language.Names() {
@@ -40,6 +42,9 @@ func newCustom(t *testing.T, cache, settings string) custom {
 	own := config
 	own.Runtimes, own.Cache = filepath.Join(t.TempDir(), "runtimes.yaml"), runtimes.Cache(cache)
 	write(t, own.Runtimes, settings)
+	for _, change := range changes {
+		change(&own)
+	}
 	r, err := runner.New(own)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, r.Close()) })
@@ -105,7 +110,7 @@ func TestImageIsAllThatItsJobsSee(t *testing.T) {
 	outside := t.TempDir()
 	require.NoError(t, os.Chmod(outside, 0o777))
 	built := imagetest.Build(t, []string{"PATH=/bin", "FLAVOUR=image"}, imagetest.Programs(t, "/bin/sh"), imagetest.Layer{
-		imagetest.File("etc/motd", "of the image\n"), imagetest.File("etc/passwd", "replaced\n"), imagetest.File("tmp/left", ""),
+		imagetest.Symlink("bin/bash", "sh"), imagetest.File("etc/motd", "of the image\n"), imagetest.File("etc/passwd", "replaced\n"), imagetest.File("tmp/left", ""),
 		imagetest.Symlink("opt", "/.host"+outside), imagetest.Symlink("escape", "/.host/etc"),
 	})
 	reference := imagetest.Serve(t, built)
@@ -115,9 +120,11 @@ func TestImageIsAllThatItsJobsSee(t *testing.T) {
   pulled: {%s, image: {reference: %q}}
   saved: {%[1]s, image: {tarball: %[3]q, digest: %[4]q}}
   tampered: {%[1]s, image: {tarball: %[3]q, digest: "sha256:%064[5]d"}}
+  plain: {language: bash, probe: echo 1, image: {reference: %[2]q}}
   python: {image: {reference: %[2]q}}`, shell, reference, tarball, digest, 0))
 
-	assert.True(t, strings.HasSuffix(reference, "@"+r.offered("pulled").GetDigest()))
+	assert.True(t, strings.HasSuffix(reference, "@"+r.offered("plain").GetDigest()))
+	assert.NotEqual(t, r.offered("plain").GetDigest(), r.offered("pulled").GetDigest())
 	assert.Error(t, r.Missing()["tampered"])
 	assert.ErrorIs(t, r.Missing()["python"], runtimes.ErrNotInstalled)
 	for _, name := range []string{"pulled", "saved"} {
@@ -132,6 +139,62 @@ echo >/tmp/x && (echo >/etc/motd || echo >/bin/x || echo read-only) 2>/dev/null`
 	assert.NoError(t, r.Probe("a"))
 }
 
+func TestSlowImageHoldsUpNeitherTheStartNorTheEnd(t *testing.T) {
+	t.Parallel()
+	serveAfter := func(open chan struct{}, env ...string) string {
+		return imagetest.Serve(t, imagetest.Build(t, env, imagetest.Programs(t, "/bin/sh")), func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				select {
+				case <-open:
+					next.ServeHTTP(w, r)
+				case <-r.Context().Done():
+				}
+			})
+		})
+	}
+	open := make(chan struct{})
+	r := newCustom(t, t.TempDir(), fmt.Sprintf(`
+  bash:
+  slow: {language: bash, probe: echo 1, run: [sh, $SOURCE], image: {reference: %q}}
+  stuck: {language: bash, image: {reference: %q}}`, serveAfter(open), serveAfter(nil, "A=1")),
+		func(c *runner.Config) { c.ImageWait = time.Nanosecond })
+	require.Len(t, r.Runtimes(), 1)
+	assert.Equal(t, "1\n", text(r.run("a", bash("echo 1")).GetStdout()))
+	close(open)
+	assert.Equal(t, "slow", (<-r.Late()).GetName())
+	assert.Equal(t, "2\n", text(r.run("a", spec("slow", "echo 2")).GetStdout()))
+}
+
+func TestVirtualenvShowsNothingElseOfTheHomeThatItsPythonIsIn(t *testing.T) {
+	t.Parallel()
+	home, venv := t.TempDir(), filepath.Join(t.TempDir(), "venv")
+	write(t, home+"/notes", "private")
+	require.NoError(t, os.Mkdir(home+"/bin", 0o755))
+	require.NoError(t, os.Symlink("/usr/bin/python3", home+"/bin/python3"))
+	require.NoError(t, exec.Command(home+"/bin/python3", "-m", "venv", "--without-pip", venv).Run())
+	write(t, venv+"/pyvenv.cfg", "home = "+home+"/bin\n")
+	r := newCustom(t, t.TempDir(), "\n  python: {prefix: "+venv+"}")
+	outcome := r.run("a", python(fmt.Sprintf("import os; print(os.listdir(%q))", home)))
+	assert.Equal(t, ending{Stdout: "['bin']\n"}, endingOf(outcome))
+}
+
+func TestDigestFollowsTheCommandsAndEnvThatAnOperatorSets(t *testing.T) {
+	t.Parallel()
+	r := newCustom(t, t.TempDir(), `
+  bash:
+  same: {language: bash}
+  env: {language: bash, env: {A: b}}
+  env2: {language: bash, env: {A: c}}
+  run: {language: bash, run: [bash, -e, $SOURCE]}
+  compile: {language: bash, compile: bash -n $SOURCE}`)
+	digests := map[string]bool{}
+	for _, offered := range r.Runtimes() {
+		digests[offered.GetDigest()] = true
+	}
+	assert.Len(t, digests, 5)
+	assert.Equal(t, r.offered("bash").GetDigest(), r.offered("same").GetDigest())
+}
+
 func TestBrokenRuntimeIsLeftOutAlone(t *testing.T) {
 	t.Parallel()
 	r := newCustom(t, t.TempDir(), `
@@ -139,11 +202,13 @@ func TestBrokenRuntimeIsLeftOutAlone(t *testing.T) {
   failing: {language: bash, probe: "echo no licence >&2; exit 3"}
   silent: {language: bash, probe: "true"}
   unmounted: {language: bash, mounts: [/no/such/folder]}
-  rootless: {language: bash, root: /no/such/folder, probe: "echo 1", run: "true"}
+  rootless: {language: bash, root: /no/such/folder}
+  misplaced: {language: bash, prefix: /usr/bin}
   absent: {language: bash, probe: [/no/such/program]}`)
 	require.Len(t, r.Runtimes(), 1)
 	for name, why := range map[string]string{
-		"failing": "exit status 3: no licence", "silent": "no version", "unmounted": "/no/such/folder", "rootless": "/no/such/folder", "absent": "/no/such/program",
+		"misplaced": "the folder above bin",
+		"failing":   "exit status 3: no licence", "silent": "no version", "unmounted": "/no/such/folder", "rootless": "/no/such/folder", "absent": "/no/such/program",
 	} {
 		assert.ErrorContains(t, r.Missing()[name], why)
 	}

@@ -40,13 +40,13 @@ func (r *Runtime) Identify(printed string) error {
 		}
 	}
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%s\n%s\n", r.imageDigest, r.Version)
+	fmt.Fprintf(hash, "%s%s\n%s\n", r.imageDigest, r.changes, r.Version)
 	for _, name := range slices.Sorted(maps.Keys(versions)) {
 		r.Packages = append(r.Packages, Package{name, versions[name]})
 		fmt.Fprintln(hash, name, versions[name])
 	}
 	r.Digest = fmt.Sprintf("sha256:%x", hash.Sum(nil))
-	if r.Image != nil && len(r.mounts) == 0 {
+	if r.Image != nil && len(r.mounts) == 0 && r.changes == "" {
 		r.Digest = r.imageDigest
 	}
 	return nil

@@ -6,9 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -41,7 +44,7 @@ type Runtime struct {
 // ErrNotInstalled tells that a runtime's program is not in its root.
 var ErrNotInstalled = errors.New("not installed")
 
-// imagePatience bounds the fetching of an image, which the worker's start waits for.
+// imagePatience bounds the fetching of an image.
 const imagePatience = 30 * time.Minute
 
 // Open finds the runtime's root and programs, and fetches its image unless that is in cache.
@@ -51,6 +54,9 @@ func (s Settings) Open(ctx context.Context, cache Cache) (*Runtime, error) {
 		// Numerical libraries would start a thread for each of the host's processors.
 		"OMP_NUM_THREADS": "$CPUS",
 	}}
+	if err := s.findFolders(); err != nil {
+		return nil, err
+	}
 	if s.Image != nil {
 		if err := r.unpack(ctx, cache); err != nil {
 			return nil, err
@@ -80,6 +86,17 @@ func (s Settings) Open(ctx context.Context, cache Cache) (*Runtime, error) {
 	return r, r.findPrograms()
 }
 
+// findFolders keeps a mistaken prefix from quietly giving jobs the host's toolchain.
+func (s Settings) findFolders() error {
+	if _, err := os.Stat(s.Root); s.Root != "" && err != nil {
+		return fmt.Errorf(`"root": %w`, err)
+	}
+	if _, err := os.Stat(path.Join(s.Prefix, "bin")); s.Prefix != "" && err != nil {
+		return fmt.Errorf(`"prefix" is the folder above bin: %w`, err)
+	}
+	return nil
+}
+
 func (r *Runtime) unpack(ctx context.Context, cache Cache) error {
 	source := image.Source{Reference: r.Image.Reference, Username: r.Image.Username, Tarball: r.Image.Tarball, Digest: r.Image.Digest}
 	if r.Image.PasswordFile != "" {
@@ -101,18 +118,37 @@ func (r *Runtime) unpack(ctx context.Context, cache Cache) error {
 	return err
 }
 
-// interpreterOfVirtualenv gives the folder of the Python that the prefix was made with, if that is
-// a virtualenv and jobs would not otherwise see it.
-func (r *Runtime) interpreterOfVirtualenv() []string {
+// interpreterOfVirtualenv gives the parts of the Python that the prefix was made with, if that is a
+// virtualenv and jobs would not otherwise see them. The folder above them may be somebody's home.
+func (r *Runtime) interpreterOfVirtualenv() (parts []string) {
 	config, _ := os.ReadFile(path.Join(r.Prefix, "pyvenv.cfg")) // Other prefixes have none.
-	for line := range strings.Lines(string(config)) {
-		key, home, _ := strings.Cut(line, "=")
-		folder := path.Dir(strings.TrimSpace(home))
-		if strings.TrimSpace(key) == "home" && r.base == "" && path.IsAbs(folder) && !within(folder, "/usr") && hidden(folder) == "" {
-			return []string{folder}
+	home := virtualenvHome.FindSubmatch(config)
+	if home == nil || r.base != "" {
+		return nil
+	}
+	program, _ := filepath.EvalSymlinks(path.Join(r.Prefix, "bin/python3")) // The probe tells of a broken link.
+	for _, bin := range []string{path.Clean(string(home[1])), path.Dir(program)} {
+		if !path.IsAbs(bin) || within(bin, "/usr") || bin == "/bin" || hidden(bin) != "" || len(matching(bin, "python3*")) == 0 {
+			continue
+		}
+		parts = append(parts, bin)
+		if top := path.Dir(bin); len(matching(top, "lib*/python3*/os.py")) > 0 {
+			parts = append(parts, matching(top, "lib", "lib64", "include", "share/zoneinfo", "share/terminfo")...)
 		}
 	}
-	return nil
+	return parts
+}
+
+var virtualenvHome = regexp.MustCompile(`(?m)^home *= *(.*\S)`)
+
+func matching(folder string, patterns ...string) (paths []string) {
+	for _, pattern := range patterns {
+		names, _ := fs.Glob(os.DirFS(folder), pattern) // It fails only for a bad pattern.
+		for _, name := range names {
+			paths = append(paths, path.Join(folder, name))
+		}
+	}
+	return paths
 }
 
 // findPrograms gives each command its program's full path, so that a job's own PATH has no say in it.

@@ -38,6 +38,20 @@ type Settings struct {
 	Run      Command              `yaml:"run"`
 	Heap     Heap                 `yaml:"heap"`
 	Profiles map[Profile][]string `yaml:"profiles"`
+
+	// changes has what the operator's file says of how jobs are built and run. The built-in settings
+	// are not in it, or a new release of sandq could strand every job that is pinned to a digest.
+	changes string
+}
+
+func (s *Settings) conduct() (text string) {
+	if s.Source != "" || len(s.Path)+len(s.Env)+len(s.Prepare)+len(s.Compile)+len(s.Run) > 0 || s.Heap != (Heap{}) {
+		text = fmt.Sprintf("%q %q %q %q %q %#v", s.Source, s.Path, s.Env, s.Compile, s.Run, s.Heap)
+	}
+	for _, step := range s.Prepare {
+		text += fmt.Sprintf(" %q %q", step.Name, step.Run)
+	}
+	return text
 }
 
 // An Image is an OCI image in a registry or in a file.
@@ -74,6 +88,9 @@ type Command []string
 // UnmarshalYAML takes either form.
 func (c *Command) UnmarshalYAML(node *yaml.Node) error {
 	if node.Kind == yaml.ScalarNode {
+		if node.Style == 0 && len(node.LineComment) > 1 && node.LineComment[1] != ' ' {
+			return fmt.Errorf(`line %d: YAML takes %q for a comment: write "|", and the script on the next line`, node.Line, node.LineComment)
+		}
 		*c = Command{"/bin/sh", "-c", node.Value, "sh"}
 		return nil
 	}
@@ -104,7 +121,7 @@ func Load(path string) ([]Settings, error) {
 	names, _ := fs.Glob(builtinFiles, "builtin/*") // It fails only for a bad pattern.
 	for _, name := range names {
 		text, err := builtinFiles.ReadFile(name)
-		if err := errors.Join(err, merge(all, text)); err != nil {
+		if err := errors.Join(err, merge(all, text, false)); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -113,7 +130,7 @@ func Load(path string) ([]Settings, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--runtimes: %w", err)
 		}
-		if err := merge(all, text); err != nil {
+		if err := merge(all, text, true); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
@@ -128,7 +145,7 @@ type file[Entry any] struct {
 var unknownKey = regexp.MustCompile(`field (.*) not found in type .*`)
 
 // merge lays each of a file's entries over a copy of its language's usual runtime, as that was before.
-func merge(all map[string]Settings, text []byte) error {
+func merge(all map[string]Settings, text []byte, operators bool) error {
 	// Only a decoder can refuse unknown keys, and only a node can be decoded over what is there.
 	var stated file[Settings]
 	var nodes file[yaml.Node]
@@ -156,6 +173,9 @@ func merge(all map[string]Settings, text []byte) error {
 			return err
 		}
 		s.Name, s.Language, s.Source = name, l.Name, cmp.Or(s.Source, l.Source)
+		if own := stated.Runtimes[name]; operators {
+			s.changes = own.conduct()
+		}
 		if err := s.check(); err != nil {
 			return fmt.Errorf("line %d: runtime %q: %w", node.Line, name, err)
 		}

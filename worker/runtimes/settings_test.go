@@ -64,6 +64,7 @@ func TestMistakeInTheFileIsNamedWithItsLine(t *testing.T) {
 		"py: {prefix: /opt/v}":                        "write python",
 		"python: {language: bash}":                    "kept for its usual runtime",
 		"My/Env: {language: python}":                  "is not a name",
+		"bash:\n    probe: echo \"a #b\"":             "line 3: YAML takes",
 		"python: {prefix: venv}":                      "not a full path",
 		"python: {mounts: [/opt/]}":                   "their own /opt/sandq",
 		"python: {mounts: [/x/../job/data]}":          "their own /job",

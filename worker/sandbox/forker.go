@@ -63,6 +63,8 @@ type server struct {
 // NewForker makes a Forker, which lasts as long as the sandbox.
 func (s *Sandbox) NewForker(launch Launch) *Forker {
 	f := &Forker{warden: s.warden, launch: launch, slots: make([]serverSlot, 1+(s.cpus-1)/cpusPerServer)}
+	s.adding.Lock()
+	defer s.adding.Unlock()
 	s.forkers = append(s.forkers, f)
 	return f
 }

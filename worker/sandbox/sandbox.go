@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -120,6 +121,8 @@ type Sandbox struct {
 	warden  *warden
 	cells   *pool
 	forkers []*Forker
+	// adding guards forkers until Close.
+	adding sync.Mutex
 	// built counts the cells ever made.
 	built atomic.Int64
 	// busy adds up the CPUs of the jobs that are running.
