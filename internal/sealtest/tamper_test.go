@@ -72,6 +72,7 @@ func TestTamperingWithSealedEntriesOrContentIsNamed(t *testing.T) {
 		"hide by a job's row":    {`UPDATE executions SET principal = 'nobody' WHERE tenant = LOG`, "entry 3", ""},
 		"change an exit code":    {result(`summary = summary || '` + field(&fleetv1.Outcome{ExitCode: 7}) + `'`), "in its exit_code", ""},
 		"add an error":           {result(`output = output || '` + field(&fleetv1.Outcome{Stderr: &fleetv1.Content{Inline: []byte("x")}}) + `'`), "in its stderr", ""},
+		"change a runtime":       {result(`summary = summary || '` + field(&fleetv1.Outcome{RuntimeDigest: "sha256:ab"}) + `'`), "in its runtime_digest", ""},
 		"change a worker":        {result(`worker = 'w2'`), "in its worker", ""},
 		"change an end's time":   {result(`finish_time = '2001-01-01'`), "in its time", ""},
 		"change the limits":      {`UPDATE executions SET limits = '' WHERE tenant = LOG`, "in its limits", ""},

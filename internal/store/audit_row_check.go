@@ -23,14 +23,14 @@ const executionsPerCheck = 256
 const executionRowsSQL = `
 	SELECT e.id, e.create_time, e.batch_id, e.batch_index, e.language, e.runtime, e.end_user, e.labels, e.salt, e.limits, e.spec,
 	       r.id IS NOT NULL, coalesce(r.attempt, 0), coalesce(r.worker, ''), r.summary || r.output,
-	       r.finish_time IS NOT DISTINCT FROM found.finish_time, r.batch_id IS NOT DISTINCT FROM e.batch_id, found.submission, found.result
+	       r.finish_time IS NOT DISTINCT FROM found.finish_time, r.batch_id IS NOT DISTINCT FROM e.batch_id, found.submission, found.assignment, found.result
 	FROM (
 		SELECT * FROM executions
 		WHERE tenant = $1 AND id >= coalesce($2::uuid, '00000000-0000-0000-0000-000000000000') AND id IS DISTINCT FROM $2 ORDER BY id LIMIT $3
 	) e
 	LEFT JOIN LATERAL (SELECT * FROM results WHERE id = e.id OFFSET 0) r ON true,
 	LATERAL (
-		SELECT min(body) FILTER (WHERE type = ANY($4)) AS submission,
+		SELECT min(body) FILTER (WHERE type = ANY($4)) AS submission, (array_agg(body ORDER BY index DESC) FILTER (WHERE type = $6))[1] AS assignment,
 		       min(body) FILTER (WHERE type = $5) AS result, min(time) FILTER (WHERE type = $5) AS finish_time
 		FROM audit_entries WHERE execution_id = e.id AND tenant || '' = $1
 	) found
@@ -44,7 +44,7 @@ type executionRows struct {
 	runtime                             string
 	labels, salt, limits, spec, outcome []byte
 	ended, sameTime, sameBatch          bool
-	submission, result                  []byte
+	submission, assignment, result      []byte
 }
 
 // CheckExecutions reports each execution whose rows say what its entries do not. It takes those on
@@ -54,10 +54,10 @@ func (s *Store) CheckExecutions(ctx context.Context, tenant string, report func(
 		var x executionRows
 		job, end := &x.job, &x.ending
 		rows, _ := s.pool.Query(ctx, executionRowsSQL, tenant, after, executionsPerCheck,
-			[]string{audit.Accepted{}.Type(), audit.Refused{}.Type()}, audit.Finished{}.Type())
+			[]string{audit.Accepted{}.Type(), audit.Refused{}.Type()}, audit.Finished{}.Type(), audit.Assigned{}.Type())
 		read, err := pgx.ForEachRow(rows, []any{
 			&job.ID, &x.created, &job.Position.Batch, &job.Position.Index, &job.Language, &x.runtime, &job.EndUser, &x.labels, &x.salt, &x.limits, &x.spec,
-			&x.ended, &end.Attempt, &end.Worker, &x.outcome, &x.sameTime, &x.sameBatch, &x.submission, &x.result,
+			&x.ended, &end.Attempt, &end.Worker, &x.outcome, &x.sameTime, &x.sameBatch, &x.submission, &x.assignment, &x.result,
 		}, func() error {
 			if problem := x.problem(); problem != "" {
 				report(job.ID, problem)
@@ -95,7 +95,19 @@ func (x *executionRows) problem() string {
 	if member := x.resultDiffers(); member != "" {
 		return "differs from the entry of its result in its " + member
 	}
+	if x.runtimeDiffers() {
+		return "differs from the entry of its last assignment in its runtime_digest"
+	}
 	return ""
+}
+
+// A job that ended while it waited has no worker, and ran on nothing.
+func (x *executionRows) runtimeDiffers() bool {
+	var stated audit.Assigned
+	if x.ending.Worker != "" && json.Unmarshal(x.assignment, &stated) != nil {
+		return false // That entry may expire before the result's.
+	}
+	return x.ending.Outcome.GetRuntimeDigest() != stated.Runtime
 }
 
 func (x *executionRows) submissionDiffers(limits *sandqv1.Limits) string {
