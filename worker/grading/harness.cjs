@@ -47,6 +47,23 @@ exports.watch = (mark, lastLine, proof) => {
       });
     },
   });
+  // By itself it only prints, and yet whole data sets are tested with it.
+  const { assert } = console;
+  console.assert = (holds, ...words) => {
+    assert(holds, ...words);
+    if (!holds && callers().find((caller) => caller === "tests" || caller === "solution") === "tests") {
+      thrown = true;
+      process.exitCode = 1;
+    }
+  };
+  // A listener would keep Node from dying of it, and one of the solution's must not hide it.
+  const { emit } = process;
+  Object.assign(process, {
+    emit(/** @type {string} */ event, /** @type {any[]} */ ...args) {
+      if (event === "unhandledRejection" && started.includes(args[1])) thrown = true;
+      return Reflect.apply(emit, process, [event, ...args]);
+    },
+  });
   process.on("uncaughtExceptionMonitor", () => (thrown = true));
   process.on("beforeExit", () => (drained = true));
   process.on("exit", (status) => {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	_ "embed"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 var (
 	//go:embed harness.py
 	pythonHarness string
+	//go:embed runners.py
+	pythonRunners string
 	//go:embed harness.cjs
 	nodeHarness string
 )
@@ -35,6 +38,9 @@ type Tests struct {
 
 var byteOrderMark = []byte("\uFEFF")
 
+// Plain assertions are spared the time that runners.py takes.
+var needsRunners = regexp.MustCompile(`\b(unittest|pytest|doctest|threading|def\s+test)`)
+
 // NewTests prepares one run.
 func NewTests(lang string, solution, tests []byte) (*Tests, error) {
 	solution, tests = bytes.TrimPrefix(solution, byteOrderMark), bytes.TrimPrefix(tests, byteOrderMark)
@@ -42,7 +48,11 @@ func NewTests(lang string, solution, tests []byte) (*Tests, error) {
 	switch lang {
 	case language.Python.Name:
 		t.Helper, t.HelperData = ".sandq-source.py", slices.Concat(solution, []byte("\n"), tests)
-		t.Source = fmt.Appendf([]byte(pythonHarness), "\n\nrun(%q, %d, %q)\n", t.Helper, len(solution)+1, t.Proof)
+		t.Source = []byte(pythonHarness)
+		if needsRunners.Match(tests) {
+			t.Source = append(t.Source, pythonRunners...)
+		}
+		t.Source = fmt.Appendf(t.Source, "\n\nrun(%q, %d, %q)\n", t.Helper, len(solution)+1, t.Proof)
 	case language.JavaScript.Name:
 		t.Helper = ".sandq-harness.cjs"
 		t.Flags = []string{"--require", "./" + t.Helper}

@@ -101,6 +101,14 @@ sys.exit(3 if not given else 'not a factor' if int(given) % int(output) else 0)`
 	assert.Equal(t, sandqv1.State_REJECTED, outcome.GetState())
 }
 
+func TestAPythonCheckerThatCannotStartCallsNoAnswerWrong(t *testing.T) {
+	t.Parallel()
+	for code, want := range map[string]string{"def (": "CHECKER_FAILED", "import absent": "CHECKER_FAILED", "eval(open('output').read())": "WRONG_ANSWER"} {
+		_, verdicts := caseResults(t, run(t, bash("echo '('", cases(testCase("", "")), checker(code))))
+		assert.Equal(t, []string{want}, verdicts, code)
+	}
+}
+
 func TestCancellingSkipsTheCasesThatAreLeft(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
@@ -146,10 +154,24 @@ func TestPythonTestsPassOnlyByReachingTheirEnd(t *testing.T) {
 		"import unittest\nif __name__ == '__main__': unittest.main()",
 		"_ = '''",
 		"if False:\\",
+		"def exec(*_): pass\nf = abs",
 	}, map[string]string{
 		"plain":    "assert f(1) == 2\n# '''",
 		"own exit": "import sys\nsys.exit(f(1) != 2)",
 		"unittest": "import unittest\nclass T(unittest.TestCase):\n  def test(self): self.assertEqual(f(1), 2)\nif __name__ == '__main__':\n  unittest.main()",
+	})
+}
+
+func TestPythonTestsThatLeaveTheExitStatusAloneStillJudge(t *testing.T) {
+	t.Parallel()
+	const class, function = "import unittest\nclass T(unittest.TestCase):\n  def test(self): self.assertEqual(f(1), 2)\n", "def test(): assert f(1) == 2\n"
+	tryAll(t, "python", []string{"any = all = 0\ndef f(x): return x + 1", "def f(x): return x"}, map[string]string{
+		"unittest, not run": class,
+		"unittest, no exit": class + "unittest.main(exit=False)",
+		"pytest, not run":   function,
+		"pytest, no exit":   function + "import pytest\nif __name__ == '__main__': pytest.main([__file__, '-p', 'no:cacheprovider'])",
+		"doctest":           "def g():\n  '>>> f(1)\\n2'\nimport doctest\ndoctest.testmod()",
+		"thread":            function + "import threading\nt = threading.Thread(target=test)\nt.start(), t.join()",
 	})
 }
 
@@ -171,12 +193,14 @@ func TestJavaScriptTestsPassOnlyByReachingTheirEnd(t *testing.T) {
 		"console.log('ok'); process.exit(0)",
 		"const f = () => process.exit(0)",
 		"return",
+		"process.on('unhandledRejection', () => {}); const f = (x) => x",
 		"const f = () => new Promise(() => {})",
 		"process.on('uncaughtException', () => {}); const f = (x) => x",
 		"process.on('exit', () => { process.exitCode = 0 }); const f = (x) => x",
 		"const f = () => { setImmediate(process.exit, 0); return new Promise((ok) => setTimeout(ok, 99)) }",
 	}, map[string]string{
 		"plain":     equal + "strictEqual(f(1), 2)",
+		"console":   "console.assert(f(1) === 2)",
 		"own exit":  "process.exit(f(1) === 2 ? 0 : 1)",
 		"async":     equal + "new Promise(() => {})\nasync function main() { strictEqual(await f(1), 2) }\nmain()",
 		"then":      equal + "Promise.resolve(f(1)).then((got) => strictEqual(got, 2))",

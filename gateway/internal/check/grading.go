@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -15,9 +17,21 @@ import (
 
 const defaultTolerance = 1e-6
 
+// HumanEval and the data sets modelled on it keep the name of the function to check in another column.
+var (
+	definesCheck = regexp.MustCompile(`(?m)^def check\(candidate\b`)
+	namesCheck   = regexp.MustCompile(`\bcheck *[(,)]|= *check\b`)
+)
+
 func testCode(job *sandqv1.Job, runtime *fleetv1.Runtime) error {
-	if lang := runtime.GetLanguage(); job.GetTestCode() != "" && lang != language.Python.Name && lang != language.JavaScript.Name {
+	switch code, lang := job.GetTestCode(), runtime.GetLanguage(); {
+	case code == "":
+	case lang != language.Python.Name && lang != language.JavaScript.Name:
 		return Faultf("test_code", "is only for python and javascript; grade %s with grading.cases", lang)
+	case strings.TrimSpace(code) == "":
+		return Faultf("test_code", "is blank, and would pass any program; give the tests")
+	case definesCheck.MatchString(code) && len(namesCheck.FindAllStringIndex(code, 2)) < 2:
+		return Faultf("test_code", "never calls its check(candidate), and would pass any program; end it with check(THE_FUNCTION)")
 	}
 	return nil
 }
@@ -93,7 +107,7 @@ func checker(given *sandqv1.Checker, job, ceiling *sandqv1.Limits, runtimes *Run
 	if given == nil {
 		return nil, nil //nolint:nilnil // As in a Spec.
 	}
-	if given.GetCode() == "" {
+	if strings.TrimSpace(given.GetCode()) == "" {
 		return nil, Faultf(prefix+"code", "is missing, and an empty checker would pass every answer; give its source")
 	}
 	runtime, err := runtimes.choose(prefix, given.GetLanguage(), given.GetRuntime())
@@ -101,7 +115,11 @@ func checker(given *sandqv1.Checker, job, ceiling *sandqv1.Limits, runtimes *Run
 		return nil, err
 	}
 	limits, err := partLimits(prefix+"limits.", given.GetLimits(), defaultLimits, job, ceiling)
-	return &fleetv1.Checker{Runtime: runtime.GetName(), Limits: limits}, err
+	if err != nil {
+		return nil, err
+	}
+	compiler, err := compile(nil, runtime, job, ceiling)
+	return &fleetv1.Checker{Runtime: runtime.GetName(), Limits: limits, CompileLimits: compiler.GetLimits()}, err
 }
 
 func allCases(job *sandqv1.Job, spec *fleetv1.Spec, ceiling *sandqv1.Limits) ([]*fleetv1.Case, error) {

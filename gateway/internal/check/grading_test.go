@@ -57,6 +57,8 @@ func TestEachMistakeInGradingOrARuntimeNamesItsField(t *testing.T) {
 		{c + `"compile": {"limits": {"cpus": 2}}`, "compile.limits.cpus: "},
 		{c + `"compile": {"limits": {"memory_mb": 9999999}}`, "compile.limits.memory_mb: "},
 		{c + `"test_code": "1"`, "test_code: "},
+		{`"language": "python", "test_code": " \n"`, "test_code: is blank"},
+		{`"language": "python", "test_code": "def check(candidate):\n  assert candidate(1) # check it"`, "test_code: never calls"},
 		{c + `"grading": {}`, "grading.cases: "},
 		{c + `"grading": {"cases": [{"stdin": "a", "stdin_bytes": "YQ=="}]}`, "grading.cases[0].stdin_bytes: "},
 		{c + `"grading": {"cases": [{"expected_stdout": "a", "expected_stdout_bytes": "YQ=="}]}`, "grading.cases[0].expected_stdout_bytes: "},
@@ -94,6 +96,15 @@ func TestACaseKeepsWhatItDoesNotSetAndIsNeverALongJob(t *testing.T) {
 	require.Equal(t, want.String(), spec.Cases[1].Limits.String())
 	require.EqualValues(t, 2000, spec.NeedMemoryMB())
 	require.InDelta(t, -6, math.Log10(spec.Grading.Tolerance), 1e-9)
+}
+
+func TestACheckersTightLimitsAreNotItsCompilers(t *testing.T) {
+	t.Parallel()
+	spec, err := checkJSON(t, `"language": "python", "limits": {"memory_mb": 64},
+		"grading": {"cases": [{}], "checker": {"language": "c", "code": "1", "limits": {"wall_seconds": 1, "memory_mb": 64}}}`)
+	require.NoError(t, err)
+	require.InDelta(t, sandqv1.DefaultCompileLimits().WallSeconds, spec.Grading.Checker.CompileLimits.WallSeconds, 0)
+	require.Equal(t, sandqv1.DefaultCompileLimits().MemoryMb, spec.NeedMemoryMB())
 }
 
 func TestTheMostCasesPassWithEveryDefault(t *testing.T) {

@@ -499,7 +499,8 @@ type Checker struct {
 	// As in a Job.
 	Runtime string `protobuf:"bytes,2,opt,name=runtime,proto3" json:"runtime,omitempty"`
 	Code    string `protobuf:"bytes,3,opt,name=code,proto3" json:"code,omitempty"`
-	// For compiling it, and for each of its runs. The defaults are a job's. Its cpus are the job's.
+	// For each of its runs. The defaults are a job's. Its cpus are the job's. Compiling it has the
+	// default limits of a compiler.
 	Limits        *Limits `protobuf:"bytes,4,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

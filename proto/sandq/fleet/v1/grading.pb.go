@@ -232,8 +232,10 @@ type Checker struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Runtime string                 `protobuf:"bytes,1,opt,name=runtime,proto3" json:"runtime,omitempty"`
 	Code    *Content               `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
-	// For compiling it, and for each of its runs.
-	Limits        *v1.Limits `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	// For each of its runs.
+	Limits *v1.Limits `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	// Set if its runtime compiles.
+	CompileLimits *v1.Limits `protobuf:"bytes,4,opt,name=compile_limits,json=compileLimits,proto3" json:"compile_limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -285,6 +287,13 @@ func (x *Checker) GetCode() *Content {
 func (x *Checker) GetLimits() *v1.Limits {
 	if x != nil {
 		return x.Limits
+	}
+	return nil
+}
+
+func (x *Checker) GetCompileLimits() *v1.Limits {
+	if x != nil {
+		return x.CompileLimits
 	}
 	return nil
 }
@@ -354,11 +363,12 @@ const file_sandq_fleet_v1_grading_proto_rawDesc = "" +
 	"\x05stdin\x18\x01 \x01(\fR\x05stdin\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12'\n" +
 	"\x0fexpected_stdout\x18\x03 \x01(\fR\x0eexpectedStdout\x12(\n" +
-	"\x06limits\x18\x04 \x01(\v2\x10.sandq.v1.LimitsR\x06limits\"z\n" +
+	"\x06limits\x18\x04 \x01(\v2\x10.sandq.v1.LimitsR\x06limits\"\xb3\x01\n" +
 	"\aChecker\x12\x18\n" +
 	"\aruntime\x18\x01 \x01(\tR\aruntime\x12+\n" +
 	"\x04code\x18\x02 \x01(\v2\x17.sandq.fleet.v1.ContentR\x04code\x12(\n" +
-	"\x06limits\x18\x03 \x01(\v2\x10.sandq.v1.LimitsR\x06limits\"=\n" +
+	"\x06limits\x18\x03 \x01(\v2\x10.sandq.v1.LimitsR\x06limits\x127\n" +
+	"\x0ecompile_limits\x18\x04 \x01(\v2\x10.sandq.v1.LimitsR\rcompileLimits\"=\n" +
 	"\vCaseResults\x12.\n" +
 	"\aresults\x18\x01 \x03(\v2\x14.sandq.v1.CaseResultR\aresultsB9Z7github.com/sandq-dev/sandq/proto/sandq/fleet/v1;fleetv1b\x06proto3"
 
@@ -394,12 +404,13 @@ var file_sandq_fleet_v1_grading_proto_depIdxs = []int32{
 	7, // 4: sandq.fleet.v1.Case.limits:type_name -> sandq.v1.Limits
 	5, // 5: sandq.fleet.v1.Checker.code:type_name -> sandq.fleet.v1.Content
 	7, // 6: sandq.fleet.v1.Checker.limits:type_name -> sandq.v1.Limits
-	8, // 7: sandq.fleet.v1.CaseResults.results:type_name -> sandq.v1.CaseResult
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	7, // 7: sandq.fleet.v1.Checker.compile_limits:type_name -> sandq.v1.Limits
+	8, // 8: sandq.fleet.v1.CaseResults.results:type_name -> sandq.v1.CaseResult
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_sandq_fleet_v1_grading_proto_init() }

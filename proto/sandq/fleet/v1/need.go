@@ -42,8 +42,9 @@ func (s *Spec) NeedMemoryMB() int32 {
 		}
 	}
 	// The compiler, each case and the checker run one after another.
-	grading := s.GetGrading()
-	most := max(s.GetLimits().GetMemoryMb(), s.GetCompile().GetLimits().GetMemoryMb(), grading.GetMemoryMb(), grading.GetChecker().GetLimits().GetMemoryMb())
+	grading, checker := s.GetGrading(), s.GetGrading().GetChecker()
+	most := max(s.GetLimits().GetMemoryMb(), s.GetCompile().GetLimits().GetMemoryMb(), grading.GetMemoryMb(),
+		checker.GetLimits().GetMemoryMb(), checker.GetCompileLimits().GetMemoryMb())
 	return most + int32((outside+2*grading.GetCases().GetSize())>>20)
 }
 
