@@ -158,7 +158,7 @@ func (m *menu) runtime(name string) *runtime {
 	return rt
 }
 
-func (m *menu) close() (err error) {
+func (m *menu) closeRuntimes() (err error) {
 	m.giveUp()
 	m.trying.Wait()
 	for name := range m.byName.Range {

@@ -151,5 +151,5 @@ func (r *Runner) run(ctx context.Context, attendant *attendant) (*fleetv1.Outcom
 // Close ends the sandbox. No Run is under way.
 func (r *Runner) Close() error {
 	r.preparer.close()
-	return errors.Join(r.menu.close(), r.sandbox.Close())
+	return errors.Join(r.closeRuntimes(), r.sandbox.Close())
 }
