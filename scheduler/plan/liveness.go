@@ -24,12 +24,16 @@ func (p *Plan) Heartbeat(id uuid.UUID, beat *fleetv1.Heartbeat, now time.Time) (
 		return nil, errLaterEpoch
 	}
 	w := p.workers[id]
-	if w == nil {
-		offer := beat.GetOffer()
+	if offer := beat.GetOffer(); w == nil || len(offer.GetRuntimes()) > len(w.Offer.GetRuntimes()) {
 		if err := offer.Check(); err != nil {
 			return nil, err
 		}
-		w = p.enrol(store.Worker{ID: id, Offer: offer})
+		if w == nil {
+			w = p.enrol(store.Worker{ID: id, Offer: offer})
+		} else {
+			w.heed(offer)
+			p.reconsider()
+		}
 		p.step.Joined = append(p.step.Joined, w.Worker)
 	}
 	if beat.GetPhase() != fleetv1.Phase_PHASE_UNSPECIFIED {

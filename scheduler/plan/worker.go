@@ -69,11 +69,17 @@ type worker struct {
 
 func (p *Plan) enrol(stored store.Worker) *worker {
 	w := &worker{Worker: stored, runtimes: map[string]string{}, open: map[uint64]*attempt{}, beyond: map[uint64]bool{}}
-	for _, runtime := range stored.Offer.GetRuntimes() {
-		w.runtimes[runtime.GetName()] = runtime.GetDigest()
-	}
+	w.heed(stored.Offer)
 	p.workers[w.ID], p.roster = w, append(p.roster, w)
 	return w
+}
+
+// heed takes in its offer, which changes only by gaining a runtime whose image has arrived.
+func (w *worker) heed(offer *fleetv1.Offer) {
+	w.Offer = offer
+	for _, runtime := range offer.GetRuntimes() {
+		w.runtimes[runtime.GetName()] = runtime.GetDigest()
+	}
 }
 
 func (w *worker) usable() bool { return w.present && !w.draining }
