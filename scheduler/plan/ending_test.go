@@ -67,7 +67,7 @@ func TestADrainCostsALastAttemptNothingUnlessItIsTheOnlyOne(t *testing.T) {
 
 func TestAWorkerKeepsAResultUntilItIsCommitted(t *testing.T) {
 	w, worker, job := running(t)
-	w.report(success, *job)
+	w.report(success(), *job)
 	require.Equal(t, []uint64{job.Assignment}, w.plan.Directive(worker).GetHold())
 	w.settle()
 	require.Empty(t, w.plan.Directive(worker).GetHold())
@@ -88,7 +88,7 @@ func TestAResultFromAWorkerGivenUpIsNotRecorded(t *testing.T) {
 	w, _, job := running(t)
 	first := *job
 	w.elapse(patience.Silence)
-	w.report(success, first, first)
+	w.report(success(), first, first)
 	w.settle()
 	require.Empty(t, w.results)
 	require.Equal(t, []store.LateResult{{ID: job.ID, Attempt: 1, State: sandqv1.State_SUCCEEDED}}, w.late)
@@ -158,11 +158,11 @@ func TestEveryJobGetsOneResultWhateverHappens(t *testing.T) {
 			"die": func(*rapid.T) { alive = slices.Delete(alive, 0, min(1, len(alive))) },
 			"report on any attempt ever made": func(t *rapid.T) {
 				if len(w.assigned) > 0 {
-					w.report(rapid.SampledFrom([]*fleetv1.Report{success, fault, returned, drained}).Draw(t, "report"), rapid.SampledFrom(w.assigned).Draw(t, "attempt"))
+					w.report(rapid.SampledFrom([]*fleetv1.Report{success(), fault, returned, drained}).Draw(t, "report"), rapid.SampledFrom(w.assigned).Draw(t, "attempt"))
 				}
 			},
 			"report on all": func(t *rapid.T) {
-				w.report(rapid.SampledFrom([]*fleetv1.Report{success, fault}).Draw(t, "report"), w.held(uuid.Nil)...)
+				w.report(rapid.SampledFrom([]*fleetv1.Report{success(), fault}).Draw(t, "report"), w.held(uuid.Nil)...)
 				w.settle()
 			},
 			"commit": func(*rapid.T) { w.settle() },
@@ -175,7 +175,7 @@ func TestEveryJobGetsOneResultWhateverHappens(t *testing.T) {
 		w.elapse(patience.Silence, healthy)
 		for len(w.queue) > 0 {
 			require.NotEmpty(t, w.held(healthy), "idle with jobs waiting")
-			w.report(success, w.held(healthy)...)
+			w.report(success(), w.held(healthy)...)
 			w.settle()
 		}
 		require.Len(t, w.results, jobs)

@@ -16,7 +16,7 @@ import (
 // finishOldest ends one job slowly enough that no worker earns a waiting line.
 func (w *world) finishOldest() {
 	w.now = w.now.Add(time.Minute)
-	w.report(success, w.held(uuid.Nil)[0])
+	w.report(success(), w.held(uuid.Nil)[0])
 	w.settle()
 }
 

@@ -70,7 +70,7 @@ func (w *world) churn(minutes int, endless store.QueuedJob, workers ...uuid.UUID
 		for _, worker := range workers {
 			held := slices.DeleteFunc(w.held(worker), func(job store.QueuedJob) bool { return job.ID == endless.ID })
 			if len(held) > 0 {
-				w.report(success, held[0])
+				w.report(success(), held[0])
 				w.settle()
 			}
 		}
@@ -86,7 +86,7 @@ func TestALargeJobDoesNotWaitOnTheWorkerWithAnEndlessJob(t *testing.T) {
 	others := []uuid.UUID{w.join(2, 100), w.join(2, 100)}
 	w.submit(5, tenant("small"))
 	w.settle()
-	w.report(success, w.held(stuck)[1])
+	w.report(success(), w.held(stuck)[1])
 	large := w.submit(1, cpus(2))
 	w.settle()
 	w.submit(100, tenant("small"))
@@ -149,7 +149,7 @@ func TestCallsWithRoomElsewhereLetAWorkerEmptyForABatchsLargeJob(t *testing.T) {
 		w.submit(1, interactive, tenant("b"))
 		w.settle()
 		w.now = w.now.Add(time.Second)
-		w.report(success, w.held(uuid.Nil)[0])
+		w.report(success(), w.held(uuid.Nil)[0])
 		w.settle()
 	}
 }

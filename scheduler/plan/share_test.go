@@ -78,7 +78,7 @@ func TestAJobIsChargedBeforeItEnds(t *testing.T) {
 		held := w.held(worker)
 		require.Equal(t, [2]string{endless.Tenant, "short"}, [2]string{held[0].Tenant, held[1].Tenant})
 		w.now = w.now.Add(time.Minute)
-		w.report(success, held[1])
+		w.report(success(), held[1])
 		w.settle()
 	}
 }
@@ -115,7 +115,7 @@ func TestALargeJobKeepsTheWorkerThatItHasBegunToEmpty(t *testing.T) {
 	large := w.submit(1, cpus(4))
 	w.submit(100)
 	w.settle()
-	w.report(success, w.held(big)[0])
+	w.report(success(), w.held(big)[0])
 	w.settle()
 	require.Len(t, w.held(big), 3)
 	for range 3 {
@@ -128,7 +128,7 @@ func TestALargeJobKeepsTheWorkerThatItHasBegunToEmpty(t *testing.T) {
 			}
 		}
 		w.now = w.now.Add(time.Minute)
-		w.report(success, w.held(big)[0])
+		w.report(success(), w.held(big)[0])
 		w.settle()
 	}
 	require.Equal(t, big, large.WorkerID)

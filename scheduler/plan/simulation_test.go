@@ -136,7 +136,7 @@ func (s *simulation) work(m *machine) (reported bool) {
 		return false
 	}
 	for _, k := range m.ended {
-		s.tell(k, success)
+		s.tell(k, success())
 	}
 	m.ended = nil
 	return true

@@ -42,7 +42,7 @@ func TestASuspectWaitsForAJobThatRunsOnce(t *testing.T) {
 	later := w.submit(1, attempts(1))
 	w.elapse(2*trial, worker)
 	require.Empty(t, suspect.WorkerID)
-	w.report(success, *once)
+	w.report(success(), *once)
 	w.settle()
 	require.Equal(t, []uuid.UUID{worker, uuid.Nil}, []uuid.UUID{suspect.WorkerID, later.WorkerID})
 }
@@ -141,7 +141,7 @@ func TestAKillerCannotHideBehindASuspect(t *testing.T) {
 
 func TestASuspectThatHasComeAndGoneExcusesNoLaterDeath(t *testing.T) {
 	w, _, long, suspect := beside(t, trial)
-	w.report(success, *suspect)
+	w.report(success(), *suspect)
 	w.settle()
 	w.elapse(patience.Silence)
 	require.EqualValues(t, 1, long.Losses)
@@ -172,7 +172,7 @@ func TestASlowKillerEndsLostAmongJobsThatNeverRunOut(t *testing.T) {
 				w.elapse(patience.Silence)
 				worker, ran = w.join(4, 100), 0
 			} else if others := slices.DeleteFunc(w.held(worker), func(j store.QueuedJob) bool { return j.ID == killer.ID }); len(others) > 0 {
-				w.report(success, others[0])
+				w.report(success(), others[0])
 				w.submit(1, attempts(others[0].MaxAttempts))
 				w.settle()
 			}
@@ -185,7 +185,7 @@ func TestASuspectThatWaitsForAJobThatRunsOnceHoldsUpNoOrdinaryJob(t *testing.T) 
 	w.submit(20, tenant("b"))
 	w.settle()
 	require.Len(t, w.held(worker), 4)
-	w.report(success, *once)
+	w.report(success(), *once)
 	w.settle()
 	require.Equal(t, worker, suspect.WorkerID)
 }

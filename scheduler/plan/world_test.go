@@ -125,7 +125,6 @@ func (w *world) held(worker uuid.UUID) (jobs []store.QueuedJob) {
 }
 
 var (
-	success  = &fleetv1.Report{Ending: &fleetv1.Report_Outcome{Outcome: &fleetv1.Outcome{State: sandqv1.State_SUCCEEDED}}}
 	stopped  = &fleetv1.Report{Ending: &fleetv1.Report_Outcome{Outcome: &fleetv1.Outcome{State: sandqv1.State_CANCELLED}}}
 	fault    = &fleetv1.Report{Ending: &fleetv1.Report_Fault{Fault: "the disk is on fire"}}
 	drained  = &fleetv1.Report{Ending: &fleetv1.Report_Interrupted{Interrupted: "shutting down"}}
@@ -140,7 +139,7 @@ func (w *world) report(like *fleetv1.Report, jobs ...store.QueuedJob) {
 
 // warmUp has the workers finish so many jobs at once that they are trusted with a waiting line.
 func (w *world) warmUp() {
-	for w.submit(100); len(w.queue) > 0; w.report(success, w.held(uuid.Nil)...) {
+	for w.submit(100); len(w.queue) > 0; w.report(success(), w.held(uuid.Nil)...) {
 		w.settle()
 	}
 }
@@ -251,4 +250,9 @@ func callsFit(held []store.QueuedJob, job store.QueuedJob, offer *fleetv1.Offer)
 		}
 	}
 	return true
+}
+
+// success is new each time, since a plan writes to the outcome that it is given.
+func success() *fleetv1.Report {
+	return &fleetv1.Report{Ending: &fleetv1.Report_Outcome{Outcome: &fleetv1.Outcome{State: sandqv1.State_SUCCEEDED}}}
 }
