@@ -45,7 +45,8 @@ func TestASubmitterSeesNothingOfAnotherPrincipalOrTenant(t *testing.T) {
 		require.Equal(t, []string{"REJECTED"}, states(other.executions(nil)), "only its own refused job")
 	}
 	require.Equal(t, []string{execution.Id}, ids(ann.executions(nil)))
-	require.Equal(t, []string{execution.Id}, ids(admin.executions(nil)))
+	require.Equal(t, []string{execution.Id}, ids(admin.executions(&sandqv1.ListExecutionsRequest{Principal: "ann"})))
+	require.Equal(t, []string{"REJECTED", "SUCCEEDED"}, states(admin.executions(nil)), "its own tenant's two jobs")
 }
 
 func TestEachRoleCanDoOnlyItsOwnWork(t *testing.T) {

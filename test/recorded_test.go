@@ -92,7 +92,7 @@ func TestEveryMethodThatDisclosesIsOnRecord(t *testing.T) {
 		ownThingsOnly = "RunExecution SubmitExecution CreateBatch AddBatchJobs UploadFile DeleteFile "
 		noJobsContent = "GetBatch CancelBatch GetVolume ListVolumes DeleteVolume GetRetention UpdateRetention CreateHold ListHolds ReleaseHold " +
 			"EraseContent GetCaller CreateTenant UpdateTenant ListTenants CreatePrincipal UpdatePrincipal ListPrincipals CreateKey ListKeys " +
-			"RevokeKey ListWorkers DrainWorker"
+			"RevokeKey ListWorkers DrainWorker ListRuntimes"
 	)
 	var methods []string
 	for all, i := sandqv1.File_sandq_v1_service_proto.Services().ByName("SandqService").Methods(), 0; i < all.Len(); i++ {

@@ -44,7 +44,7 @@ func TestEveryNameIsSomeArchitecturesCall(t *testing.T) {
 }
 
 func TestOnlyListedCallsOfTheOwnABIAreAllowed(t *testing.T) {
-	listed := strings.Fields(strings.Join(allowed, " ") + " clone unshare prlimit64")
+	listed := strings.Fields(strings.Join(allowed, " ") + " clone unshare prlimit64 personality")
 	for _, machine := range machines {
 		decide := filter(t, machine)
 		for number := range 1024 {
@@ -68,6 +68,8 @@ func TestRefusedArgumentIsNeverTakenForACallsNumber(t *testing.T) {
 			assert.Equal(t, slices.Contains([]uint32{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}, value), allows("socket", value))
 			assert.Equal(t, value == 0 || value == 6 || value == 17, allows("socket", unix.AF_INET6, unix.SOCK_STREAM, value))
 			assert.Equal(t, value == unix.NETLINK_ROUTE, allows("socket", unix.AF_NETLINK, unix.SOCK_RAW, value))
+			assert.Equal(t, value == 0, allows("personality", value))
+			assert.False(t, allows("personality", value|0x400000), "READ_IMPLIES_EXEC")
 			assert.True(t, allows("clone", value))
 			assert.False(t, allows("clone", value|unix.CLONE_NEWUSER))
 			assert.False(t, allows("unshare", value|unix.CLONE_NEWUSER))
