@@ -10,12 +10,12 @@ import (
 )
 
 // An index that lags makes searches slower and never wrong, so jobs come first. While the logs grow
-// by busyRate entries a second, the indexer rests for restFactor times as long as it works, unless a
-// log has mostBehind entries that are not indexed.
+// by busyRate entries a second, the indexer rests for restFactor times as long as it works. That falls
+// as a log's index falls behind, by half at halvingLag entries, so that no load outruns it for ever.
 const (
 	busyRate   = 300
 	restFactor = 20
-	mostBehind = 1_000_000
+	halvingLag = 500_000
 )
 
 // An indexer keeps the trail's index up to date. Those of several gateways share the work.
@@ -48,7 +48,7 @@ func (x *indexer) catchUp(ctx context.Context) error {
 			}
 		}
 		if yields {
-			x.resume = time.Now().Add(restFactor * time.Since(began))
+			x.resume = time.Now().Add(rest(time.Since(began), backlog.Behind))
 		}
 		if err != nil {
 			return err
@@ -62,5 +62,9 @@ func (x *indexer) observe(backlog store.IndexBacklog, now time.Time) (yields boo
 		x.busy = float64(backlog.Entries-x.entries) > busyRate*elapsed.Seconds()
 		x.entries, x.counted = backlog.Entries, now
 	}
-	return x.busy && backlog.Behind < mostBehind
+	return x.busy
+}
+
+func rest(worked time.Duration, behind int64) time.Duration {
+	return time.Duration(float64(worked) * restFactor / (1 + float64(behind)/halvingLag))
 }

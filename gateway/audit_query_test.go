@@ -174,16 +174,17 @@ func TestADatabaseReaderSeesItsTenantsViewsAndNoSecret(t *testing.T) {
 	require.ErrorContains(t, errorOf(conn.Exec(ctx, "DELETE FROM trail.entries")), "permission denied")
 }
 
-func TestTheIndexerGivesWayToJobsUntilItIsFarBehind(t *testing.T) {
+func TestTheIndexerGivesWayToJobsTheLessTheFurtherItIsBehind(t *testing.T) {
 	t.Parallel()
 	x, now := &indexer{}, time.Now()
 	var backlog store.IndexBacklog
-	after := func(entries, behind int64) bool {
-		backlog.Entries, backlog.Behind, now = backlog.Entries+entries, behind, now.Add(time.Second)
+	after := func(entries int64) bool {
+		backlog.Entries, now = backlog.Entries+entries, now.Add(time.Second)
 		return x.observe(backlog, now)
 	}
-	require.False(t, after(5_000_000, 0), "what was there before is no load")
-	require.True(t, after(1000, 1000))
-	require.False(t, after(1000, mostBehind))
-	require.False(t, after(10, 1000))
+	require.False(t, after(5_000_000), "what was there before is no load")
+	require.True(t, after(1000))
+	require.False(t, after(10))
+	require.Equal(t, 20*time.Second, rest(time.Second, 0))
+	require.Equal(t, time.Second, rest(time.Second, 9_500_000))
 }
