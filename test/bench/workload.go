@@ -49,7 +49,6 @@ func load(files []string) ([]*workload, error) {
 			generate("trivial Bash", language.Bash, 100, "echo $((%d * 3))"),
 			generate("trivial JavaScript", language.JavaScript, 32, "console.log(%d * 3)"),
 			graded("C++, compiled and run on 20 cases", 20),
-			graded("C++, compiled and run on 1,000 cases", 1000),
 		}, nil
 	}
 	var workloads []*workload
