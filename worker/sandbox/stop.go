@@ -75,6 +75,7 @@ func (a *attempt) awaitExit(patience time.Duration) bool {
 
 // sweep ends the processes that the job left behind, and gives its final usage.
 func (a *attempt) sweep() (cgroup.Usage, error) {
+	defer a.drain() // Those that have gone by themselves may have written since the first did.
 	usage, err := a.cell.group.Usage()
 	// A job is also killed when its cell's init dies. Init's answer shows that it was not that.
 	if err != nil || usage.Processes == 0 && a.exit.Status.Signal() != unix.SIGKILL {
@@ -83,6 +84,5 @@ func (a *attempt) sweep() (cgroup.Usage, error) {
 	if err := a.cell.order(inside.Order{Do: inside.Sweep}); err != nil {
 		return usage, err
 	}
-	a.drain()
 	return a.cell.group.Usage()
 }
