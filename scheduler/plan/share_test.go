@@ -123,7 +123,7 @@ func TestALargeJobKeepsTheWorkerThatItHasBegunToEmpty(t *testing.T) {
 			if job.WorkerID != big {
 				w.now = w.now.Add(time.Minute)
 				ran := durationpb.New(map[string]time.Duration{"a": time.Hour, "other": time.Millisecond}[job.Tenant])
-				w.plan.Report(job.WorkerID, job.ID, job.Attempt, &fleetv1.Report{Number: job.Assignment, Ending: success.GetEnding(), Ran: ran}, w.now)
+				w.plan.Report(job.WorkerID, job.ID, job.Attempt, &fleetv1.Report{Number: job.Assignment, Ending: success().GetEnding(), Ran: ran}, w.now)
 				w.settle()
 			}
 		}
@@ -157,7 +157,7 @@ func TestShortJobsGoToALargeFleetInRunsButLongOnesDoNot(t *testing.T) {
 		w.submit(600)
 		w.settle()
 		first := w.held(uuid.Nil)[0]
-		w.plan.Report(first.WorkerID, first.ID, 1, &fleetv1.Report{Number: first.Assignment, Ending: success.GetEnding(), Ran: durationpb.New(length)}, w.now)
+		w.plan.Report(first.WorkerID, first.ID, 1, &fleetv1.Report{Number: first.Assignment, Ending: success().GetEnding(), Ran: durationpb.New(length)}, w.now)
 		added := []uuid.UUID{w.join(1, 100), w.join(1, 100)}
 		w.settle()
 		require.Equal(t, [2]int{want, want}, [2]int{len(w.held(added[0])), len(w.held(added[1]))}, length)
