@@ -5,6 +5,7 @@ package test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -45,9 +46,7 @@ func TestTheExamplesOfGradingRunAsWritten(t *testing.T) {
 	run := func(example string, changes map[string]any) any {
 		job := map[string]any{}
 		require.NoError(t, json.Unmarshal([]byte(example), &job))
-		for name, value := range changes {
-			job[name] = value
-		}
+		maps.Copy(job, changes)
 		body, err := json.Marshal(job)
 		require.NoError(t, err)
 		return u.json(http.MethodPost, "/v1/executions:run", string(body))["state"]

@@ -57,11 +57,12 @@ func numbered(i int) *sandqv1.Job {
 	for left := 4 + random.IntN(8); left > 0 || i%1000 == 1 && code.Len() < longBytes; left-- {
 		fmt.Fprintf(&code, "    "+statements[random.IntN(len(statements))]+"\n", name(), random.IntN(1000), name())
 	}
-	if i == 1 {
+	switch {
+	case i == 1:
 		code.WriteString(longEnding)
-	} else if i%10_000 == 7 {
+	case i%10_000 == 7:
 		code.WriteString("    while True: pass\n")
-	} else if i%10 == 3 {
+	case i%10 == 3:
 		code.WriteString("    raise ValueError\n")
 	}
 	return &sandqv1.Job{
