@@ -108,7 +108,12 @@ func decoding[M any, P pointer[M]](b *Bus, subject string, handle func(P)) func(
 // subscribe hands a subject's messages to handle, one at a time, until ctx ends.
 func subscribe[M any, P pointer[M]](ctx context.Context, b *Bus, subject string, handle func(P)) error {
 	deliver := decoding(b, subject, handle)
-	subscription, err := b.conn.Subscribe(subject, func(m *nats.Msg) { deliver(m.Data) })
+	return b.listen(ctx, subject, "", func(m *nats.Msg) { deliver(m.Data) })
+}
+
+// listen calls handle until ctx ends. Of the listeners in one group, only one gets each message.
+func (b *Bus) listen(ctx context.Context, subject, group string, handle nats.MsgHandler) error {
+	subscription, err := b.conn.QueueSubscribe(subject, group, handle)
 	if err != nil {
 		return fmt.Errorf("subscribing to %s: %w", subject, err)
 	}

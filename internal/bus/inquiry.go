@@ -25,14 +25,9 @@ func (b *Bus) Inquire(ctx context.Context, worker uuid.UUID, inquiry *fleetv1.In
 
 // OnInquiry answers a worker's inquiries until ctx ends.
 func (b *Bus) OnInquiry(ctx context.Context, worker uuid.UUID, answer func(*fleetv1.Inquiry) *sandqv1.Progress) error {
-	subscription, err := b.conn.Subscribe(inquirySubject+worker.String(), func(message *nats.Msg) {
+	return b.listen(ctx, inquirySubject+worker.String(), "", func(message *nats.Msg) {
 		if inquiry := (&fleetv1.Inquiry{}); proto.Unmarshal(message.Data, inquiry) == nil {
 			b.publish(message.Reply, answer(inquiry))
 		}
 	})
-	if err != nil {
-		return fmt.Errorf("listening for inquiries: %w", err)
-	}
-	context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() })
-	return nil
 }

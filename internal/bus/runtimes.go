@@ -29,12 +29,11 @@ func (b *Bus) Describe(ctx context.Context, name, digest string) (*sandqv1.Runti
 // OnDescribe answers for runtimes until ctx ends.
 func (b *Bus) OnDescribe(ctx context.Context, runtimes []*sandqv1.Runtime) error {
 	for _, runtime := range runtimes {
-		subscription, err := b.conn.QueueSubscribe(runtimeSubject(runtime.GetName(), runtime.GetDigest()), "workers",
+		err := b.listen(ctx, runtimeSubject(runtime.GetName(), runtime.GetDigest()), "workers",
 			func(message *nats.Msg) { b.publish(message.Reply, runtime) })
 		if err != nil {
 			return fmt.Errorf("listening for questions about runtimes: %w", err)
 		}
-		context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() })
 	}
 	return nil
 }
