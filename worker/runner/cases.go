@@ -108,7 +108,7 @@ func (g *grader) runAll(ctx context.Context, cases []*fleetv1.Case) ([]*sandqv1.
 func (g *grader) runOne(ctx context.Context, c *fleetv1.Case) (*sandqv1.CaseResult, error) {
 	limits := proto.CloneOf(g.spec.GetLimits())
 	proto.Merge(limits, c.GetLimits())
-	job := g.program.job(slices.Concat(g.spec.GetArgs(), c.GetArgs()), nil, limits, sandbox.Bytes(c.GetStdin()))
+	job := g.program.job(slices.Concat(g.spec.GetArgs(), c.GetArgs()), limits, sandbox.Bytes(c.GetStdin()))
 	if g.spec.OnDisk() {
 		job.Disk = g.runner.diskDir
 	}

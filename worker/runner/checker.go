@@ -36,7 +36,7 @@ func (r *Runner) prepareChecker(ctx context.Context, attempt *Attempt, checker *
 // check has the checker judge a case's output. Its arguments and statuses are those of testlib.
 func (g *grader) check(ctx context.Context, c *fleetv1.Case, output []byte) (sandqv1.CaseResult_Verdict, string, error) {
 	limits := g.spec.GetGrading().GetChecker().GetLimits()
-	job := g.checker.job([]string{"input", "output", "expected"}, nil, limits, sandbox.Bytes(nil))
+	job := g.checker.job([]string{"input", "output", "expected"}, limits, sandbox.Bytes(nil))
 	job.Files = append(job.Files,
 		sandbox.File{Path: "input", Content: sandbox.Bytes(c.GetStdin())},
 		sandbox.File{Path: "output", Content: sandbox.Bytes(output)},

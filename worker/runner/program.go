@@ -100,19 +100,18 @@ func (p *program) chooseStart(cold bool) error {
 	return nil
 }
 
-// job describes one run. env is added to the source's. The caller may append to the job's Files.
-func (p *program) job(args, env []string, limits *sandqv1.Limits, stdin sandbox.Content) *sandbox.Job {
+// job describes one run. The caller may append to the job's Files.
+func (p *program) job(args []string, limits *sandqv1.Limits, stdin sandbox.Content) *sandbox.Job {
 	size := sizeFor(limits)
 	job := &sandbox.Job{
 		Tenant: p.tenant, Root: p.runtime.RootFor(size.CPUs), Stdin: stdin, Files: slices.Clip(p.files),
 		Limits: sandboxLimits(limits), LastCalls: p.runtime.LastCalls,
 	}
 	job.Limits.EndlessOutput = p.source.long
-	env = slices.Concat(p.source.env, env)
 	if p.forker != nil && size.MemoryMB >= runtimes.MinWarmMemoryMB {
-		job.Forker, job.Command = p.forker, p.runtime.warm.Command(args, env, size)
+		job.Forker, job.Command = p.forker, p.runtime.warm.Command(args, p.source.env, size)
 	} else {
-		job.Command = p.runtime.Command(p.runtime.RunWith(p.source.options), args, env, size)
+		job.Command = p.runtime.Command(p.runtime.RunWith(p.source.options), args, p.source.env, size)
 	}
 	return job
 }

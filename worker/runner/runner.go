@@ -123,7 +123,7 @@ func (r *Runner) run(ctx context.Context, attendant *attendant) (*fleetv1.Outcom
 	}
 	defer p.close()
 	attendant.flush = p.flush
-	job := p.job(spec.GetArgs(), nil, spec.GetLimits(), p.inputs.content(spec.GetStdin()))
+	job := p.job(spec.GetArgs(), spec.GetLimits(), p.inputs.content(spec.GetStdin()))
 	job.Kept, job.Attend = attendant.kept(), attendant.attend
 	if spec.OnDisk() {
 		job.Disk = r.diskDir
