@@ -55,6 +55,15 @@ type Accepted struct {
 	TestCode      Commitment `json:"test_code,omitzero"`
 	Cases         Commitment `json:"cases,omitzero"`
 	CheckerCode   Commitment `json:"checker_code,omitzero"`
+	OutputSchema  Commitment `json:"output_schema,omitzero"`
+	Hosts         Commitment `json:"hosts,omitzero"`
+	// Secrets are names. No value is ever committed to.
+	Secrets Commitment `json:"secrets,omitzero"`
+	// IdleSeconds is set for the job that is a session, and Session for a call in one.
+	IdleSeconds   float64    `json:"idle_seconds,omitempty"`
+	Session       uuid.UUID  `json:"session,omitzero"`
+	PolicyVersion int32      `json:"policy_version,omitempty"`
+	Findings      Commitment `json:"findings,omitzero"`
 }
 
 // Grading is how a job's cases are judged.
@@ -161,6 +170,7 @@ type Finished struct {
 	Compilation     *Compilation `json:"compile,omitempty"`
 	CompilerOutput  Commitment   `json:"compiler_output,omitzero"`
 	CaseResults     Commitment   `json:"case_results,omitzero"`
+	Shown           Commitment   `json:"shown,omitzero"`
 }
 
 // Type implements Event.

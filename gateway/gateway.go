@@ -36,7 +36,7 @@ type Gateway struct {
 
 // service implements SandqService. Its methods are reached only through the guard.
 type service struct {
-	sandqv1.UnsafeSandqServiceServer
+	sandqv1.UnimplementedSandqServiceServer
 
 	store      *store.Store
 	bus        *bus.Bus

@@ -57,6 +57,13 @@ func (s *service) present(ctx context.Context, e store.Execution) (_ *sandqv1.Ex
 		}
 		r.Cases = cases.GetResults()
 	}
+	if o.GetShown() != nil {
+		shown := &fleetv1.Shown{}
+		if err := loadMessage(ctx, s.store, callerOf(ctx).scope.Tenant, o.GetShown(), shown); err != nil {
+			return nil, err
+		}
+		r.Value, r.Error, r.Displays = shown.GetValue(), shown.GetError(), shown.GetDisplays()
+	}
 	room := int64(sandqv1.MaxResultFileBytes)
 	for i, file := range o.GetFiles() {
 		out := &sandqv1.OutputFile{

@@ -27,6 +27,7 @@ var (
 	submitters = rule{own: roles{sandqv1.Role_SUBMITTER}}
 	readers    = rule{own: submitters.own, all: roles{sandqv1.Role_APPROVER, sandqv1.Role_AUDITOR, sandqv1.Role_ADMIN}}
 	cancellers = rule{own: submitters.own, all: admins.all}
+	approvers  = rule{all: roles{sandqv1.Role_APPROVER}}
 	auditors   = rule{all: roles{sandqv1.Role_AUDITOR}}
 	admins     = rule{all: roles{sandqv1.Role_ADMIN}}
 	overseers  = rule{all: roles{sandqv1.Role_AUDITOR, sandqv1.Role_ADMIN}}
@@ -43,7 +44,26 @@ var rules = map[string]rule{
 	sandqv1.SandqService_ListExecutions_FullMethodName:  readers,
 	sandqv1.SandqService_CancelExecution_FullMethodName: cancellers,
 	sandqv1.SandqService_StreamOutput_FullMethodName:    readers,
+	sandqv1.SandqService_RenderExecution_FullMethodName: readers,
+	sandqv1.SandqService_GetJob_FullMethodName:          readers,
+	sandqv1.SandqService_GetActivity_FullMethodName:     {all: readers.all},
 
+	sandqv1.SandqService_CreateSession_FullMethodName: submitters,
+	sandqv1.SandqService_GetSession_FullMethodName:    readers,
+	sandqv1.SandqService_ListSessions_FullMethodName:  readers,
+	sandqv1.SandqService_CloseSession_FullMethodName:  cancellers,
+
+	sandqv1.SandqService_GetPolicy_FullMethodName:        readers,
+	sandqv1.SandqService_SetPolicy_FullMethodName:        admins,
+	sandqv1.SandqService_CheckJob_FullMethodName:         readers,
+	sandqv1.SandqService_ApproveExecution_FullMethodName: approvers,
+	sandqv1.SandqService_DenyExecution_FullMethodName:    approvers,
+
+	sandqv1.SandqService_SetSecret_FullMethodName:    admins,
+	sandqv1.SandqService_ListSecrets_FullMethodName:  readers,
+	sandqv1.SandqService_DeleteSecret_FullMethodName: admins,
+
+	sandqv1.SandqService_ListBatches_FullMethodName:        readers,
 	sandqv1.SandqService_CreateBatch_FullMethodName:        submitters,
 	sandqv1.SandqService_AddBatchJobs_FullMethodName:       submitters,
 	sandqv1.SandqService_GetBatch_FullMethodName:           readers,

@@ -10,6 +10,22 @@ http:
     - {selector: sandq.v1.SandqService.ListExecutions, get: /v1/executions}
     - {selector: sandq.v1.SandqService.CancelExecution, post: "/v1/executions/{id}:cancel", body: "*"}
     - {selector: sandq.v1.SandqService.StreamOutput, get: "/v1/executions/{id}/output"}
+    - {selector: sandq.v1.SandqService.RenderExecution, get: "/v1/executions/{id}:render"}
+    - {selector: sandq.v1.SandqService.GetJob, get: "/v1/executions/{id}/job"}
+    - {selector: sandq.v1.SandqService.GetActivity, get: "/v1/activity"}
+    - {selector: sandq.v1.SandqService.CreateSession, post: "/v1/sessions", body: "*"}
+    - {selector: sandq.v1.SandqService.GetSession, get: "/v1/sessions/{id}"}
+    - {selector: sandq.v1.SandqService.ListSessions, get: "/v1/sessions"}
+    - {selector: sandq.v1.SandqService.CloseSession, post: "/v1/sessions/{id}:close", body: "*"}
+    - {selector: sandq.v1.SandqService.GetPolicy, get: "/v1/policy"}
+    - {selector: sandq.v1.SandqService.SetPolicy, put: "/v1/policy", body: "*"}
+    - {selector: sandq.v1.SandqService.CheckJob, post: "/v1/policy:check", body: "*"}
+    - {selector: sandq.v1.SandqService.ApproveExecution, post: "/v1/executions/{id}:approve", body: "*"}
+    - {selector: sandq.v1.SandqService.DenyExecution, post: "/v1/executions/{id}:deny", body: "*"}
+    - {selector: sandq.v1.SandqService.SetSecret, put: "/v1/secrets/{name}", body: "*"}
+    - {selector: sandq.v1.SandqService.ListSecrets, get: "/v1/secrets"}
+    - {selector: sandq.v1.SandqService.DeleteSecret, delete: "/v1/secrets/{name}"}
+    - {selector: sandq.v1.SandqService.ListBatches, get: "/v1/batches"}
     - {selector: sandq.v1.SandqService.CreateBatch, post: /v1/batches, body: "*"}
     - {selector: sandq.v1.SandqService.AddBatchJobs, post: "/v1/batches:addJobs", body: "*"}
     - {selector: sandq.v1.SandqService.GetBatch, get: "/v1/batches/{id}"}

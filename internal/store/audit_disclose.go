@@ -16,6 +16,7 @@ import (
 
 	"github.com/sandq-dev/sandq/audit"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
 // A Member is a commitment in an entry, with what the database now holds for it. If that has not
@@ -67,6 +68,10 @@ var (
 		{"test_code", func(c *committed) Member { return contentMember(c.spec.GetTestCode()) }},
 		{"cases", func(c *committed) Member { return contentMember(c.spec.GetGrading().GetCases()) }},
 		{"checker_code", func(c *committed) Member { return contentMember(c.spec.GetGrading().GetChecker().GetCode()) }},
+		{"output_schema", func(c *committed) Member { return contentMember(c.spec.GetOutputSchema()) }},
+		{"hosts", func(c *committed) Member { return listMember(c.spec.GetHosts()) }},
+		{"secrets", func(c *committed) Member { return listMember(c.spec.GetSecrets()) }},
+		{"findings", func(c *committed) Member { return findingsMember(c.spec.GetFindings()) }},
 	}
 	saveMembers   = []memberSource{{"trees", foldersMember}}
 	resultMembers = []memberSource{
@@ -78,6 +83,7 @@ var (
 			return contentMember(fleetv1.Inline(c.outcome.GetCompilation().GetOutput()))
 		}},
 		{"case_results", func(c *committed) Member { return contentMember(c.outcome.GetCases()) }},
+		{"shown", func(c *committed) Member { return contentMember(c.outcome.GetShown()) }},
 	}
 	// The commitments of all other entries each have a row of their own.
 	looseMembers = []string{"address", "addresses", "request", "reason", "subject"}
@@ -105,6 +111,14 @@ func filesMember(files []*fleetv1.File) Member {
 }
 
 func foldersMember(c *committed) Member { return listMember(folderItems(c.spec.GetFolders())) }
+
+func findingsMember(findings []*sandqv1.Finding) Member {
+	var items []string
+	for _, f := range findings {
+		items = append(items, f.GetRule(), f.GetAction().String(), f.GetFile(), strconv.Itoa(int(f.GetLine())), f.GetReason())
+	}
+	return listMember(items)
+}
 
 func labelsMember(labels map[string]string) Member {
 	var items []string

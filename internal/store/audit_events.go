@@ -13,24 +13,27 @@ import (
 func acceptedEvent(job *Submission) audit.Accepted {
 	spec, salt := job.Spec, job.salt
 	event := audit.Accepted{
-		By:           job.By.salted(salt),
-		Position:     job.Position,
-		Language:     job.Language,
-		Limits:       auditLimits(spec.GetLimits()),
-		MaxAttempts:  job.MaxAttempts,
-		ColdStart:    spec.GetColdStart(),
-		Code:         salt.Opening("code").Commit(contentDigest(spec.GetCode())),
-		Stdin:        salt.Opening("stdin").Commit(contentDigest(spec.GetStdin())),
-		Args:         salt.Opening("args").Commit(audit.List(spec.GetArgs())),
-		Env:          salt.Opening("env").Commit(audit.List(spec.GetEnv())),
-		InputFiles:   salt.Opening("input_files").Commit(filesMember(spec.GetFiles()).Digest),
-		OutputGlobs:  salt.Opening("output_globs").Commit(audit.List(spec.GetOutputs())),
-		Labels:       salt.Opening("labels").Commit(labelsMember(job.Labels).Digest),
-		EndUser:      salt.Opening("end_user").Commit(audit.Text(job.EndUser)),
-		WorkerLabels: salt.Opening("worker_labels").Commit(audit.Text(spec.GetWorkerLabels())),
-		Folders:      salt.Opening("folders").Commit(audit.List(folderItems(spec.GetFolders()))),
-		RuntimeName:  spec.GetRuntime(),
+		By:            job.By.salted(salt),
+		Position:      job.Position,
+		Language:      job.Language,
+		Limits:        auditLimits(spec.GetLimits()),
+		MaxAttempts:   job.MaxAttempts,
+		ColdStart:     spec.GetColdStart(),
+		Code:          salt.Opening("code").Commit(contentDigest(spec.GetCode())),
+		Stdin:         salt.Opening("stdin").Commit(contentDigest(spec.GetStdin())),
+		Args:          salt.Opening("args").Commit(audit.List(spec.GetArgs())),
+		Env:           salt.Opening("env").Commit(audit.List(spec.GetEnv())),
+		InputFiles:    salt.Opening("input_files").Commit(filesMember(spec.GetFiles()).Digest),
+		OutputGlobs:   salt.Opening("output_globs").Commit(audit.List(spec.GetOutputs())),
+		Labels:        salt.Opening("labels").Commit(labelsMember(job.Labels).Digest),
+		EndUser:       salt.Opening("end_user").Commit(audit.Text(job.EndUser)),
+		WorkerLabels:  salt.Opening("worker_labels").Commit(audit.Text(spec.GetWorkerLabels())),
+		Folders:       salt.Opening("folders").Commit(audit.List(folderItems(spec.GetFolders()))),
+		RuntimeName:   spec.GetRuntime(),
+		IdleSeconds:   spec.GetHosting().GetIdle().AsDuration().Seconds(),
+		PolicyVersion: spec.GetPolicyVersion(),
 	}
+	copy(event.Session[:], spec.GetSessionId())
 	// Each commitment costs two hashes, even of nothing, and most jobs have none of these.
 	if c := spec.GetCompile(); c != nil {
 		event.CompileLimits, event.CompileFlags = new(auditLimits(c.GetLimits())), salt.Opening("compile_flags").Commit(audit.List(c.GetFlags()))
@@ -42,6 +45,18 @@ func acceptedEvent(job *Submission) audit.Accepted {
 		event.Grading = auditGrading(g)
 		event.Cases = salt.Opening("cases").Commit(contentDigest(g.GetCases()))
 		event.CheckerCode = salt.Opening("checker_code").Commit(contentDigest(g.GetChecker().GetCode()))
+	}
+	if schema := spec.GetOutputSchema(); schema != nil {
+		event.OutputSchema = salt.Opening("output_schema").Commit(contentDigest(schema))
+	}
+	if hosts := spec.GetHosts(); len(hosts) > 0 {
+		event.Hosts = salt.Opening("hosts").Commit(audit.List(hosts))
+	}
+	if names := spec.GetSecrets(); len(names) > 0 {
+		event.Secrets = salt.Opening("secrets").Commit(audit.List(names))
+	}
+	if findings := spec.GetFindings(); len(findings) > 0 {
+		event.Findings = salt.Opening("findings").Commit(findingsMember(findings).Digest)
 	}
 	return event
 }
@@ -99,6 +114,9 @@ func finishedEvent(e *Ending, salt audit.Salt) audit.Finished {
 	}
 	if cases := o.GetCases(); cases != nil {
 		event.CaseResults = salt.Opening("case_results").Commit(contentDigest(cases))
+	}
+	if shown := o.GetShown(); shown != nil {
+		event.Shown = salt.Opening("shown").Commit(contentDigest(shown))
 	}
 	return event
 }

@@ -509,6 +509,115 @@ func (x *StreamBatchResultsResponse) GetBatch() *Batch {
 	return nil
 }
 
+// Asks for the batches that the caller may see.
+type ListBatchesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Default 50, at most 1,000.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the page before.
+	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBatchesRequest) Reset() {
+	*x = ListBatchesRequest{}
+	mi := &file_sandq_v1_batch_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBatchesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBatchesRequest) ProtoMessage() {}
+
+func (x *ListBatchesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_batch_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBatchesRequest.ProtoReflect.Descriptor instead.
+func (*ListBatchesRequest) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_batch_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListBatchesRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListBatchesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// A page of batches, newest first.
+type ListBatchesResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Batches []*Batch               `protobuf:"bytes,1,rep,name=batches,proto3" json:"batches,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBatchesResponse) Reset() {
+	*x = ListBatchesResponse{}
+	mi := &file_sandq_v1_batch_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBatchesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBatchesResponse) ProtoMessage() {}
+
+func (x *ListBatchesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_batch_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBatchesResponse.ProtoReflect.Descriptor instead.
+func (*ListBatchesResponse) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_batch_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ListBatchesResponse) GetBatches() []*Batch {
+	if x != nil {
+		return x.Batches
+	}
+	return nil
+}
+
+func (x *ListBatchesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 var File_sandq_v1_batch_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_batch_proto_rawDesc = "" +
@@ -547,7 +656,14 @@ const file_sandq_v1_batch_proto_rawDesc = "" +
 	"\n" +
 	"executions\x18\x01 \x03(\v2\x13.sandq.v1.ExecutionR\n" +
 	"executions\x12%\n" +
-	"\x05batch\x18\x02 \x01(\v2\x0f.sandq.v1.BatchR\x05batch*B\n" +
+	"\x05batch\x18\x02 \x01(\v2\x0f.sandq.v1.BatchR\x05batch\"P\n" +
+	"\x12ListBatchesRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"h\n" +
+	"\x13ListBatchesResponse\x12)\n" +
+	"\abatches\x18\x01 \x03(\v2\x0f.sandq.v1.BatchR\abatches\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*B\n" +
 	"\x05Order\x12\x15\n" +
 	"\x11ORDER_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vBY_POSITION\x10\x01\x12\x11\n" +
@@ -566,7 +682,7 @@ func file_sandq_v1_batch_proto_rawDescGZIP() []byte {
 }
 
 var file_sandq_v1_batch_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sandq_v1_batch_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_sandq_v1_batch_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_sandq_v1_batch_proto_goTypes = []any{
 	(Order)(0),                         // 0: sandq.v1.Order
 	(*Batch)(nil),                      // 1: sandq.v1.Batch
@@ -576,23 +692,26 @@ var file_sandq_v1_batch_proto_goTypes = []any{
 	(*CancelBatchRequest)(nil),         // 5: sandq.v1.CancelBatchRequest
 	(*StreamBatchResultsRequest)(nil),  // 6: sandq.v1.StreamBatchResultsRequest
 	(*StreamBatchResultsResponse)(nil), // 7: sandq.v1.StreamBatchResultsResponse
-	nil,                                // 8: sandq.v1.Batch.StatesEntry
-	(*timestamppb.Timestamp)(nil),      // 9: google.protobuf.Timestamp
-	(*Job)(nil),                        // 10: sandq.v1.Job
-	(*Execution)(nil),                  // 11: sandq.v1.Execution
+	(*ListBatchesRequest)(nil),         // 8: sandq.v1.ListBatchesRequest
+	(*ListBatchesResponse)(nil),        // 9: sandq.v1.ListBatchesResponse
+	nil,                                // 10: sandq.v1.Batch.StatesEntry
+	(*timestamppb.Timestamp)(nil),      // 11: google.protobuf.Timestamp
+	(*Job)(nil),                        // 12: sandq.v1.Job
+	(*Execution)(nil),                  // 13: sandq.v1.Execution
 }
 var file_sandq_v1_batch_proto_depIdxs = []int32{
-	8,  // 0: sandq.v1.Batch.states:type_name -> sandq.v1.Batch.StatesEntry
-	9,  // 1: sandq.v1.Batch.create_time:type_name -> google.protobuf.Timestamp
-	10, // 2: sandq.v1.AddBatchJobsRequest.jobs:type_name -> sandq.v1.Job
+	10, // 0: sandq.v1.Batch.states:type_name -> sandq.v1.Batch.StatesEntry
+	11, // 1: sandq.v1.Batch.create_time:type_name -> google.protobuf.Timestamp
+	12, // 2: sandq.v1.AddBatchJobsRequest.jobs:type_name -> sandq.v1.Job
 	0,  // 3: sandq.v1.StreamBatchResultsRequest.order:type_name -> sandq.v1.Order
-	11, // 4: sandq.v1.StreamBatchResultsResponse.executions:type_name -> sandq.v1.Execution
+	13, // 4: sandq.v1.StreamBatchResultsResponse.executions:type_name -> sandq.v1.Execution
 	1,  // 5: sandq.v1.StreamBatchResultsResponse.batch:type_name -> sandq.v1.Batch
-	6,  // [6:6] is the sub-list for method output_type
-	6,  // [6:6] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	1,  // 6: sandq.v1.ListBatchesResponse.batches:type_name -> sandq.v1.Batch
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_batch_proto_init() }
@@ -608,7 +727,7 @@ func file_sandq_v1_batch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_batch_proto_rawDesc), len(file_sandq_v1_batch_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

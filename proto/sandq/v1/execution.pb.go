@@ -218,6 +218,14 @@ type Execution struct {
 	// The version of it that the last attempt was given, as Runtime.digest has it. Present once the
 	// state is final, if the job ended on a worker.
 	RuntimeDigest string `protobuf:"bytes,19,opt,name=runtime_digest,json=runtimeDigest,proto3" json:"runtime_digest,omitempty"`
+	// Where it met the rules of its tenant's policy.
+	Findings []*Finding `protobuf:"bytes,20,rep,name=findings,proto3" json:"findings,omitempty"`
+	// The version of the policy that it was checked against.
+	PolicyVersion int32 `protobuf:"varint,21,opt,name=policy_version,json=policyVersion,proto3" json:"policy_version,omitempty"`
+	// Present if it was held for approval.
+	Approval *Approval `protobuf:"bytes,22,opt,name=approval,proto3" json:"approval,omitempty"`
+	// The session that it is a call in, if any.
+	SessionId     string `protobuf:"bytes,23,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,6 +393,34 @@ func (x *Execution) GetRuntimeDigest() string {
 	return ""
 }
 
+func (x *Execution) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *Execution) GetPolicyVersion() int32 {
+	if x != nil {
+		return x.PolicyVersion
+	}
+	return 0
+}
+
+func (x *Execution) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+func (x *Execution) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
 // What an attempt has used so far.
 type Progress struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -516,7 +552,14 @@ type Result struct {
 	// Present if the code went through a compiler. The times and memory above leave that out.
 	Compile *CompileResult `protobuf:"bytes,18,opt,name=compile,proto3" json:"compile,omitempty"`
 	// One for each of the job's cases, in their order, unless none could run.
-	Cases         []*CaseResult `protobuf:"bytes,19,rep,name=cases,proto3" json:"cases,omitempty"`
+	Cases []*CaseResult `protobuf:"bytes,19,rep,name=cases,proto3" json:"cases,omitempty"`
+	// In a session: the repr of the call's last expression, unless that is None.
+	Value string `protobuf:"bytes,20,opt,name=value,proto3" json:"value,omitempty"`
+	// In a session: the exception that ended the call.
+	Error *Exception `protobuf:"bytes,21,opt,name=error,proto3" json:"error,omitempty"`
+	// Figures passed to plt.show(), and in a session the rich forms of its value and of what it
+	// passed to display().
+	Displays      []*Display `protobuf:"bytes,22,rep,name=displays,proto3" json:"displays,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -680,6 +723,27 @@ func (x *Result) GetCompile() *CompileResult {
 func (x *Result) GetCases() []*CaseResult {
 	if x != nil {
 		return x.Cases
+	}
+	return nil
+}
+
+func (x *Result) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Result) GetError() *Exception {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *Result) GetDisplays() []*Display {
+	if x != nil {
+		return x.Displays
 	}
 	return nil
 }
@@ -1172,7 +1236,7 @@ var File_sandq_v1_execution_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\n" +
-	"\x18sandq/v1/execution.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16sandq/v1/grading.proto\x1a\x12sandq/v1/job.proto\x1a\x17sandq/v1/snapshot.proto\"\xa9\x06\n" +
+	"\x18sandq/v1/execution.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17sandq/v1/approval.proto\x1a\x16sandq/v1/display.proto\x1a\x16sandq/v1/finding.proto\x1a\x16sandq/v1/grading.proto\x1a\x12sandq/v1/job.proto\x1a\x17sandq/v1/snapshot.proto\"\xce\a\n" +
 	"\tExecution\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0f.sandq.v1.StateR\x05state\x12(\n" +
@@ -1197,7 +1261,12 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\n" +
 	"erase_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\teraseTime\x12\x18\n" +
 	"\aruntime\x18\x12 \x01(\tR\aruntime\x12%\n" +
-	"\x0eruntime_digest\x18\x13 \x01(\tR\rruntimeDigest\x1a9\n" +
+	"\x0eruntime_digest\x18\x13 \x01(\tR\rruntimeDigest\x12-\n" +
+	"\bfindings\x18\x14 \x03(\v2\x11.sandq.v1.FindingR\bfindings\x12%\n" +
+	"\x0epolicy_version\x18\x15 \x01(\x05R\rpolicyVersion\x12.\n" +
+	"\bapproval\x18\x16 \x01(\v2\x12.sandq.v1.ApprovalR\bapproval\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x17 \x01(\tR\tsessionId\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdb\x01\n" +
@@ -1210,7 +1279,7 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\n" +
 	"disk_bytes\x18\x05 \x01(\x03R\tdiskBytes\x12\x1d\n" +
 	"\n" +
-	"save_error\x18\x06 \x01(\tR\tsaveError\"\xcb\x05\n" +
+	"save_error\x18\x06 \x01(\tR\tsaveError\"\xbb\x06\n" +
 	"\x06Result\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\x05R\x06signal\x12\x16\n" +
@@ -1232,7 +1301,10 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\fwarm_profile\x18\x10 \x01(\tR\vwarmProfile\x12\x18\n" +
 	"\amessage\x18\x11 \x01(\tR\amessage\x121\n" +
 	"\acompile\x18\x12 \x01(\v2\x17.sandq.v1.CompileResultR\acompile\x12*\n" +
-	"\x05cases\x18\x13 \x03(\v2\x14.sandq.v1.CaseResultR\x05cases\"\xa0\x01\n" +
+	"\x05cases\x18\x13 \x03(\v2\x14.sandq.v1.CaseResultR\x05cases\x12\x14\n" +
+	"\x05value\x18\x14 \x01(\tR\x05value\x12)\n" +
+	"\x05error\x18\x15 \x01(\v2\x13.sandq.v1.ExceptionR\x05error\x12-\n" +
+	"\bdisplays\x18\x16 \x03(\v2\x11.sandq.v1.DisplayR\bdisplays\"\xa0\x01\n" +
 	"\rCompileResult\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\tR\x06output\x12!\n" +
@@ -1338,7 +1410,11 @@ var file_sandq_v1_execution_proto_goTypes = []any{
 	(*Limits)(nil),                 // 14: sandq.v1.Limits
 	(*timestamppb.Timestamp)(nil),  // 15: google.protobuf.Timestamp
 	(*Snapshot)(nil),               // 16: sandq.v1.Snapshot
-	(*CaseResult)(nil),             // 17: sandq.v1.CaseResult
+	(*Finding)(nil),                // 17: sandq.v1.Finding
+	(*Approval)(nil),               // 18: sandq.v1.Approval
+	(*CaseResult)(nil),             // 19: sandq.v1.CaseResult
+	(*Exception)(nil),              // 20: sandq.v1.Exception
+	(*Display)(nil),                // 21: sandq.v1.Display
 }
 var file_sandq_v1_execution_proto_depIdxs = []int32{
 	0,  // 0: sandq.v1.Execution.state:type_name -> sandq.v1.State
@@ -1350,20 +1426,24 @@ var file_sandq_v1_execution_proto_depIdxs = []int32{
 	3,  // 6: sandq.v1.Execution.progress:type_name -> sandq.v1.Progress
 	16, // 7: sandq.v1.Execution.checkpoints:type_name -> sandq.v1.Snapshot
 	15, // 8: sandq.v1.Execution.erase_time:type_name -> google.protobuf.Timestamp
-	6,  // 9: sandq.v1.Result.files:type_name -> sandq.v1.OutputFile
-	1,  // 10: sandq.v1.Result.limit_hit:type_name -> sandq.v1.Limit
-	5,  // 11: sandq.v1.Result.compile:type_name -> sandq.v1.CompileResult
-	17, // 12: sandq.v1.Result.cases:type_name -> sandq.v1.CaseResult
-	0,  // 13: sandq.v1.ListExecutionsRequest.states:type_name -> sandq.v1.State
-	13, // 14: sandq.v1.ListExecutionsRequest.labels:type_name -> sandq.v1.ListExecutionsRequest.LabelsEntry
-	15, // 15: sandq.v1.ListExecutionsRequest.start_time:type_name -> google.protobuf.Timestamp
-	15, // 16: sandq.v1.ListExecutionsRequest.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 17: sandq.v1.ListExecutionsResponse.executions:type_name -> sandq.v1.Execution
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	17, // 9: sandq.v1.Execution.findings:type_name -> sandq.v1.Finding
+	18, // 10: sandq.v1.Execution.approval:type_name -> sandq.v1.Approval
+	6,  // 11: sandq.v1.Result.files:type_name -> sandq.v1.OutputFile
+	1,  // 12: sandq.v1.Result.limit_hit:type_name -> sandq.v1.Limit
+	5,  // 13: sandq.v1.Result.compile:type_name -> sandq.v1.CompileResult
+	19, // 14: sandq.v1.Result.cases:type_name -> sandq.v1.CaseResult
+	20, // 15: sandq.v1.Result.error:type_name -> sandq.v1.Exception
+	21, // 16: sandq.v1.Result.displays:type_name -> sandq.v1.Display
+	0,  // 17: sandq.v1.ListExecutionsRequest.states:type_name -> sandq.v1.State
+	13, // 18: sandq.v1.ListExecutionsRequest.labels:type_name -> sandq.v1.ListExecutionsRequest.LabelsEntry
+	15, // 19: sandq.v1.ListExecutionsRequest.start_time:type_name -> google.protobuf.Timestamp
+	15, // 20: sandq.v1.ListExecutionsRequest.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 21: sandq.v1.ListExecutionsResponse.executions:type_name -> sandq.v1.Execution
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_execution_proto_init() }
@@ -1371,6 +1451,9 @@ func file_sandq_v1_execution_proto_init() {
 	if File_sandq_v1_execution_proto != nil {
 		return
 	}
+	file_sandq_v1_approval_proto_init()
+	file_sandq_v1_display_proto_init()
+	file_sandq_v1_finding_proto_init()
 	file_sandq_v1_grading_proto_init()
 	file_sandq_v1_job_proto_init()
 	file_sandq_v1_snapshot_proto_init()

@@ -9,6 +9,7 @@ package sandqv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -79,7 +80,20 @@ type Job struct {
 	Grading *Grading `protobuf:"bytes,20,opt,name=grading,proto3" json:"grading,omitempty"`
 	// Python or JavaScript that follows the code in one file. The job is SUCCEEDED only if this ran
 	// to its end.
-	TestCode      string `protobuf:"bytes,21,opt,name=test_code,json=testCode,proto3" json:"test_code,omitempty"`
+	TestCode string `protobuf:"bytes,21,opt,name=test_code,json=testCode,proto3" json:"test_code,omitempty"`
+	// Holds the job for an approver, whatever the policy says.
+	RequireApproval bool `protobuf:"varint,22,opt,name=require_approval,json=requireApproval,proto3" json:"require_approval,omitempty"`
+	// What the job may connect to, within its tenant's allowlist: "example.com", "*.example.com" or
+	// "example.com:8443". With any, max_attempts is 1 unless set.
+	Hosts []string `protobuf:"bytes,23,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// Names of the tenant's secrets, each of which the job finds in the variable of that name.
+	Secrets []string `protobuf:"bytes,24,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// A JSON Schema. The job is SUCCEEDED only if its standard output is one JSON value that
+	// satisfies it. At most 64 KiB, and it refers to nothing outside itself.
+	OutputSchema *structpb.Struct `protobuf:"bytes,25,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
+	// Runs the code, Python or Bash, in a session of the caller's. Calls run one at a time, in order.
+	// Without outputs the files that the call changed come back, and with outputs all that match.
+	SessionId     string `protobuf:"bytes,26,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -257,6 +271,41 @@ func (x *Job) GetGrading() *Grading {
 func (x *Job) GetTestCode() string {
 	if x != nil {
 		return x.TestCode
+	}
+	return ""
+}
+
+func (x *Job) GetRequireApproval() bool {
+	if x != nil {
+		return x.RequireApproval
+	}
+	return false
+}
+
+func (x *Job) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Job) GetSecrets() []string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *Job) GetOutputSchema() *structpb.Struct {
+	if x != nil {
+		return x.OutputSchema
+	}
+	return nil
+}
+
+func (x *Job) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
 	}
 	return ""
 }
@@ -876,7 +925,7 @@ var File_sandq_v1_job_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x12sandq/v1/job.proto\x12\bsandq.v1\x1a\x16sandq/v1/grading.proto\"\xc8\a\n" +
+	"\x12sandq/v1/job.proto\x12\bsandq.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x16sandq/v1/grading.proto\"\x80\t\n" +
 	"\x03Job\x12\x1a\n" +
 	"\blanguage\x18\x01 \x01(\tR\blanguage\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x14\n" +
@@ -904,7 +953,13 @@ const file_sandq_v1_job_proto_rawDesc = "" +
 	"\aruntime\x18\x12 \x01(\tR\aruntime\x122\n" +
 	"\acompile\x18\x13 \x01(\v2\x18.sandq.v1.CompileOptionsR\acompile\x12+\n" +
 	"\agrading\x18\x14 \x01(\v2\x11.sandq.v1.GradingR\agrading\x12\x1b\n" +
-	"\ttest_code\x18\x15 \x01(\tR\btestCode\x1a6\n" +
+	"\ttest_code\x18\x15 \x01(\tR\btestCode\x12)\n" +
+	"\x10require_approval\x18\x16 \x01(\bR\x0frequireApproval\x12\x14\n" +
+	"\x05hosts\x18\x17 \x03(\tR\x05hosts\x12\x18\n" +
+	"\asecrets\x18\x18 \x03(\tR\asecrets\x12<\n" +
+	"\routput_schema\x18\x19 \x01(\v2\x17.google.protobuf.StructR\foutputSchema\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x1a \x01(\tR\tsessionId\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -989,7 +1044,8 @@ var file_sandq_v1_job_proto_goTypes = []any{
 	nil,                       // 9: sandq.v1.Job.EnvEntry
 	nil,                       // 10: sandq.v1.Job.LabelsEntry
 	nil,                       // 11: sandq.v1.Job.WorkerLabelsEntry
-	(Comparison)(0),           // 12: sandq.v1.Comparison
+	(*structpb.Struct)(nil),   // 12: google.protobuf.Struct
+	(Comparison)(0),           // 13: sandq.v1.Comparison
 }
 var file_sandq_v1_job_proto_depIdxs = []int32{
 	9,  // 0: sandq.v1.Job.env:type_name -> sandq.v1.Job.EnvEntry
@@ -1001,17 +1057,18 @@ var file_sandq_v1_job_proto_depIdxs = []int32{
 	6,  // 6: sandq.v1.Job.volumes:type_name -> sandq.v1.VolumeMount
 	1,  // 7: sandq.v1.Job.compile:type_name -> sandq.v1.CompileOptions
 	2,  // 8: sandq.v1.Job.grading:type_name -> sandq.v1.Grading
-	8,  // 9: sandq.v1.CompileOptions.limits:type_name -> sandq.v1.Limits
-	3,  // 10: sandq.v1.Grading.cases:type_name -> sandq.v1.Case
-	12, // 11: sandq.v1.Grading.comparison:type_name -> sandq.v1.Comparison
-	4,  // 12: sandq.v1.Grading.checker:type_name -> sandq.v1.Checker
-	8,  // 13: sandq.v1.Case.limits:type_name -> sandq.v1.Limits
-	8,  // 14: sandq.v1.Checker.limits:type_name -> sandq.v1.Limits
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	12, // 9: sandq.v1.Job.output_schema:type_name -> google.protobuf.Struct
+	8,  // 10: sandq.v1.CompileOptions.limits:type_name -> sandq.v1.Limits
+	3,  // 11: sandq.v1.Grading.cases:type_name -> sandq.v1.Case
+	13, // 12: sandq.v1.Grading.comparison:type_name -> sandq.v1.Comparison
+	4,  // 13: sandq.v1.Grading.checker:type_name -> sandq.v1.Checker
+	8,  // 14: sandq.v1.Case.limits:type_name -> sandq.v1.Limits
+	8,  // 15: sandq.v1.Checker.limits:type_name -> sandq.v1.Limits
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_job_proto_init() }

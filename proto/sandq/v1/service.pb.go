@@ -24,7 +24,7 @@ var File_sandq_v1_service_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x16sandq/v1/service.proto\x12\bsandq.v1\x1a\x15sandq/v1/access.proto\x1a\x14sandq/v1/audit.proto\x1a\x14sandq/v1/batch.proto\x1a\x18sandq/v1/execution.proto\x1a\x15sandq/v1/export.proto\x1a\x13sandq/v1/file.proto\x1a\x12sandq/v1/job.proto\x1a\x15sandq/v1/output.proto\x1a\x15sandq/v1/report.proto\x1a\x18sandq/v1/retention.proto\x1a\x16sandq/v1/runtime.proto\x1a\x13sandq/v1/seal.proto\x1a\x17sandq/v1/snapshot.proto\x1a\x15sandq/v1/volume.proto\x1a\x15sandq/v1/worker.proto2\x8b\x1a\n" +
+	"\x16sandq/v1/service.proto\x12\bsandq.v1\x1a\x15sandq/v1/access.proto\x1a\x17sandq/v1/activity.proto\x1a\x17sandq/v1/approval.proto\x1a\x14sandq/v1/audit.proto\x1a\x14sandq/v1/batch.proto\x1a\x18sandq/v1/execution.proto\x1a\x15sandq/v1/export.proto\x1a\x13sandq/v1/file.proto\x1a\x12sandq/v1/job.proto\x1a\x15sandq/v1/output.proto\x1a\x15sandq/v1/policy.proto\x1a\x18sandq/v1/rendering.proto\x1a\x15sandq/v1/report.proto\x1a\x18sandq/v1/retention.proto\x1a\x16sandq/v1/runtime.proto\x1a\x13sandq/v1/seal.proto\x1a\x15sandq/v1/secret.proto\x1a\x16sandq/v1/session.proto\x1a\x17sandq/v1/snapshot.proto\x1a\x15sandq/v1/volume.proto\x1a\x15sandq/v1/worker.proto2\xbb\"\n" +
 	"\fSandqService\x122\n" +
 	"\fRunExecution\x12\r.sandq.v1.Job\x1a\x13.sandq.v1.Execution\x125\n" +
 	"\x0fSubmitExecution\x12\r.sandq.v1.Job\x1a\x13.sandq.v1.Execution\x12B\n" +
@@ -32,10 +32,27 @@ const file_sandq_v1_service_proto_rawDesc = "" +
 	"\rWaitExecution\x12\x1e.sandq.v1.WaitExecutionRequest\x1a\x13.sandq.v1.Execution\x12S\n" +
 	"\x0eListExecutions\x12\x1f.sandq.v1.ListExecutionsRequest\x1a .sandq.v1.ListExecutionsResponse\x12H\n" +
 	"\x0fCancelExecution\x12 .sandq.v1.CancelExecutionRequest\x1a\x13.sandq.v1.Execution\x12F\n" +
-	"\fStreamOutput\x12\x1d.sandq.v1.StreamOutputRequest\x1a\x15.sandq.v1.OutputPiece0\x01\x12<\n" +
+	"\fStreamOutput\x12\x1d.sandq.v1.StreamOutputRequest\x1a\x15.sandq.v1.OutputPiece0\x01\x12H\n" +
+	"\x0fRenderExecution\x12 .sandq.v1.RenderExecutionRequest\x1a\x13.sandq.v1.Rendering\x120\n" +
+	"\x06GetJob\x12\x17.sandq.v1.GetJobRequest\x1a\r.sandq.v1.Job\x12?\n" +
+	"\vGetActivity\x12\x1c.sandq.v1.GetActivityRequest\x1a\x12.sandq.v1.Activity\x12B\n" +
+	"\rCreateSession\x12\x1e.sandq.v1.CreateSessionRequest\x1a\x11.sandq.v1.Session\x12<\n" +
+	"\n" +
+	"GetSession\x12\x1b.sandq.v1.GetSessionRequest\x1a\x11.sandq.v1.Session\x12M\n" +
+	"\fListSessions\x12\x1d.sandq.v1.ListSessionsRequest\x1a\x1e.sandq.v1.ListSessionsResponse\x12@\n" +
+	"\fCloseSession\x12\x1d.sandq.v1.CloseSessionRequest\x1a\x11.sandq.v1.Session\x129\n" +
+	"\tGetPolicy\x12\x1a.sandq.v1.GetPolicyRequest\x1a\x10.sandq.v1.Policy\x129\n" +
+	"\tSetPolicy\x12\x1a.sandq.v1.SetPolicyRequest\x1a\x10.sandq.v1.Policy\x12A\n" +
+	"\bCheckJob\x12\x19.sandq.v1.CheckJobRequest\x1a\x1a.sandq.v1.CheckJobResponse\x12I\n" +
+	"\x10ApproveExecution\x12 .sandq.v1.DecideExecutionRequest\x1a\x13.sandq.v1.Execution\x12F\n" +
+	"\rDenyExecution\x12 .sandq.v1.DecideExecutionRequest\x1a\x13.sandq.v1.Execution\x129\n" +
+	"\tSetSecret\x12\x1a.sandq.v1.SetSecretRequest\x1a\x10.sandq.v1.Secret\x12J\n" +
+	"\vListSecrets\x12\x1c.sandq.v1.ListSecretsRequest\x1a\x1d.sandq.v1.ListSecretsResponse\x12?\n" +
+	"\fDeleteSecret\x12\x1d.sandq.v1.DeleteSecretRequest\x1a\x10.sandq.v1.Secret\x12<\n" +
 	"\vCreateBatch\x12\x1c.sandq.v1.CreateBatchRequest\x1a\x0f.sandq.v1.Batch\x12@\n" +
 	"\fAddBatchJobs\x12\x1d.sandq.v1.AddBatchJobsRequest\x1a\x0f.sandq.v1.Batch(\x01\x126\n" +
-	"\bGetBatch\x12\x19.sandq.v1.GetBatchRequest\x1a\x0f.sandq.v1.Batch\x12a\n" +
+	"\bGetBatch\x12\x19.sandq.v1.GetBatchRequest\x1a\x0f.sandq.v1.Batch\x12J\n" +
+	"\vListBatches\x12\x1c.sandq.v1.ListBatchesRequest\x1a\x1d.sandq.v1.ListBatchesResponse\x12a\n" +
 	"\x12StreamBatchResults\x12#.sandq.v1.StreamBatchResultsRequest\x1a$.sandq.v1.StreamBatchResultsResponse0\x01\x12<\n" +
 	"\vCancelBatch\x12\x1c.sandq.v1.CancelBatchRequest\x1a\x0f.sandq.v1.Batch\x123\n" +
 	"\n" +
@@ -84,76 +101,100 @@ var file_sandq_v1_service_proto_goTypes = []any{
 	(*ListExecutionsRequest)(nil),      // 3: sandq.v1.ListExecutionsRequest
 	(*CancelExecutionRequest)(nil),     // 4: sandq.v1.CancelExecutionRequest
 	(*StreamOutputRequest)(nil),        // 5: sandq.v1.StreamOutputRequest
-	(*CreateBatchRequest)(nil),         // 6: sandq.v1.CreateBatchRequest
-	(*AddBatchJobsRequest)(nil),        // 7: sandq.v1.AddBatchJobsRequest
-	(*GetBatchRequest)(nil),            // 8: sandq.v1.GetBatchRequest
-	(*StreamBatchResultsRequest)(nil),  // 9: sandq.v1.StreamBatchResultsRequest
-	(*CancelBatchRequest)(nil),         // 10: sandq.v1.CancelBatchRequest
-	(*FileChunk)(nil),                  // 11: sandq.v1.FileChunk
-	(*DownloadFileRequest)(nil),        // 12: sandq.v1.DownloadFileRequest
-	(*DeleteFileRequest)(nil),          // 13: sandq.v1.DeleteFileRequest
-	(*DownloadSnapshotRequest)(nil),    // 14: sandq.v1.DownloadSnapshotRequest
-	(*GetVolumeRequest)(nil),           // 15: sandq.v1.GetVolumeRequest
-	(*ListVolumesRequest)(nil),         // 16: sandq.v1.ListVolumesRequest
-	(*DeleteVolumeRequest)(nil),        // 17: sandq.v1.DeleteVolumeRequest
-	(*ListAuditEntriesRequest)(nil),    // 18: sandq.v1.ListAuditEntriesRequest
-	(*GetAuditStoryRequest)(nil),       // 19: sandq.v1.GetAuditStoryRequest
-	(*GetAuditReportRequest)(nil),      // 20: sandq.v1.GetAuditReportRequest
-	(*ExportAuditEntriesRequest)(nil),  // 21: sandq.v1.ExportAuditEntriesRequest
-	(*GetAuditKeysRequest)(nil),        // 22: sandq.v1.GetAuditKeysRequest
-	(*GetAuditSealRequest)(nil),        // 23: sandq.v1.GetAuditSealRequest
-	(*ExportAuditBundleRequest)(nil),   // 24: sandq.v1.ExportAuditBundleRequest
-	(*GetAuditReceiptRequest)(nil),     // 25: sandq.v1.GetAuditReceiptRequest
-	(*CheckAuditLogRequest)(nil),       // 26: sandq.v1.CheckAuditLogRequest
-	(*GetRetentionRequest)(nil),        // 27: sandq.v1.GetRetentionRequest
-	(*UpdateRetentionRequest)(nil),     // 28: sandq.v1.UpdateRetentionRequest
-	(*CreateHoldRequest)(nil),          // 29: sandq.v1.CreateHoldRequest
-	(*ListHoldsRequest)(nil),           // 30: sandq.v1.ListHoldsRequest
-	(*ReleaseHoldRequest)(nil),         // 31: sandq.v1.ReleaseHoldRequest
-	(*EraseContentRequest)(nil),        // 32: sandq.v1.EraseContentRequest
-	(*GetCallerRequest)(nil),           // 33: sandq.v1.GetCallerRequest
-	(*CreateTenantRequest)(nil),        // 34: sandq.v1.CreateTenantRequest
-	(*UpdateTenantRequest)(nil),        // 35: sandq.v1.UpdateTenantRequest
-	(*ListTenantsRequest)(nil),         // 36: sandq.v1.ListTenantsRequest
-	(*CreatePrincipalRequest)(nil),     // 37: sandq.v1.CreatePrincipalRequest
-	(*UpdatePrincipalRequest)(nil),     // 38: sandq.v1.UpdatePrincipalRequest
-	(*ListPrincipalsRequest)(nil),      // 39: sandq.v1.ListPrincipalsRequest
-	(*CreateKeyRequest)(nil),           // 40: sandq.v1.CreateKeyRequest
-	(*ListKeysRequest)(nil),            // 41: sandq.v1.ListKeysRequest
-	(*RevokeKeyRequest)(nil),           // 42: sandq.v1.RevokeKeyRequest
-	(*ListRuntimesRequest)(nil),        // 43: sandq.v1.ListRuntimesRequest
-	(*ListWorkersRequest)(nil),         // 44: sandq.v1.ListWorkersRequest
-	(*DrainWorkerRequest)(nil),         // 45: sandq.v1.DrainWorkerRequest
-	(*Execution)(nil),                  // 46: sandq.v1.Execution
-	(*ListExecutionsResponse)(nil),     // 47: sandq.v1.ListExecutionsResponse
-	(*OutputPiece)(nil),                // 48: sandq.v1.OutputPiece
-	(*Batch)(nil),                      // 49: sandq.v1.Batch
-	(*StreamBatchResultsResponse)(nil), // 50: sandq.v1.StreamBatchResultsResponse
-	(*File)(nil),                       // 51: sandq.v1.File
-	(*Volume)(nil),                     // 52: sandq.v1.Volume
-	(*ListVolumesResponse)(nil),        // 53: sandq.v1.ListVolumesResponse
-	(*ListAuditEntriesResponse)(nil),   // 54: sandq.v1.ListAuditEntriesResponse
-	(*AuditStory)(nil),                 // 55: sandq.v1.AuditStory
-	(*AuditReport)(nil),                // 56: sandq.v1.AuditReport
-	(*ExportAuditEntriesResponse)(nil), // 57: sandq.v1.ExportAuditEntriesResponse
-	(*AuditKeys)(nil),                  // 58: sandq.v1.AuditKeys
-	(*AuditSeal)(nil),                  // 59: sandq.v1.AuditSeal
-	(*CheckAuditLogResponse)(nil),      // 60: sandq.v1.CheckAuditLogResponse
-	(*Retention)(nil),                  // 61: sandq.v1.Retention
-	(*Hold)(nil),                       // 62: sandq.v1.Hold
-	(*ListHoldsResponse)(nil),          // 63: sandq.v1.ListHoldsResponse
-	(*EraseContentResponse)(nil),       // 64: sandq.v1.EraseContentResponse
-	(*Caller)(nil),                     // 65: sandq.v1.Caller
-	(*CreateTenantResponse)(nil),       // 66: sandq.v1.CreateTenantResponse
-	(*Tenant)(nil),                     // 67: sandq.v1.Tenant
-	(*ListTenantsResponse)(nil),        // 68: sandq.v1.ListTenantsResponse
-	(*Principal)(nil),                  // 69: sandq.v1.Principal
-	(*ListPrincipalsResponse)(nil),     // 70: sandq.v1.ListPrincipalsResponse
-	(*Key)(nil),                        // 71: sandq.v1.Key
-	(*ListKeysResponse)(nil),           // 72: sandq.v1.ListKeysResponse
-	(*ListRuntimesResponse)(nil),       // 73: sandq.v1.ListRuntimesResponse
-	(*ListWorkersResponse)(nil),        // 74: sandq.v1.ListWorkersResponse
-	(*DrainWorkerResponse)(nil),        // 75: sandq.v1.DrainWorkerResponse
+	(*RenderExecutionRequest)(nil),     // 6: sandq.v1.RenderExecutionRequest
+	(*GetJobRequest)(nil),              // 7: sandq.v1.GetJobRequest
+	(*GetActivityRequest)(nil),         // 8: sandq.v1.GetActivityRequest
+	(*CreateSessionRequest)(nil),       // 9: sandq.v1.CreateSessionRequest
+	(*GetSessionRequest)(nil),          // 10: sandq.v1.GetSessionRequest
+	(*ListSessionsRequest)(nil),        // 11: sandq.v1.ListSessionsRequest
+	(*CloseSessionRequest)(nil),        // 12: sandq.v1.CloseSessionRequest
+	(*GetPolicyRequest)(nil),           // 13: sandq.v1.GetPolicyRequest
+	(*SetPolicyRequest)(nil),           // 14: sandq.v1.SetPolicyRequest
+	(*CheckJobRequest)(nil),            // 15: sandq.v1.CheckJobRequest
+	(*DecideExecutionRequest)(nil),     // 16: sandq.v1.DecideExecutionRequest
+	(*SetSecretRequest)(nil),           // 17: sandq.v1.SetSecretRequest
+	(*ListSecretsRequest)(nil),         // 18: sandq.v1.ListSecretsRequest
+	(*DeleteSecretRequest)(nil),        // 19: sandq.v1.DeleteSecretRequest
+	(*CreateBatchRequest)(nil),         // 20: sandq.v1.CreateBatchRequest
+	(*AddBatchJobsRequest)(nil),        // 21: sandq.v1.AddBatchJobsRequest
+	(*GetBatchRequest)(nil),            // 22: sandq.v1.GetBatchRequest
+	(*ListBatchesRequest)(nil),         // 23: sandq.v1.ListBatchesRequest
+	(*StreamBatchResultsRequest)(nil),  // 24: sandq.v1.StreamBatchResultsRequest
+	(*CancelBatchRequest)(nil),         // 25: sandq.v1.CancelBatchRequest
+	(*FileChunk)(nil),                  // 26: sandq.v1.FileChunk
+	(*DownloadFileRequest)(nil),        // 27: sandq.v1.DownloadFileRequest
+	(*DeleteFileRequest)(nil),          // 28: sandq.v1.DeleteFileRequest
+	(*DownloadSnapshotRequest)(nil),    // 29: sandq.v1.DownloadSnapshotRequest
+	(*GetVolumeRequest)(nil),           // 30: sandq.v1.GetVolumeRequest
+	(*ListVolumesRequest)(nil),         // 31: sandq.v1.ListVolumesRequest
+	(*DeleteVolumeRequest)(nil),        // 32: sandq.v1.DeleteVolumeRequest
+	(*ListAuditEntriesRequest)(nil),    // 33: sandq.v1.ListAuditEntriesRequest
+	(*GetAuditStoryRequest)(nil),       // 34: sandq.v1.GetAuditStoryRequest
+	(*GetAuditReportRequest)(nil),      // 35: sandq.v1.GetAuditReportRequest
+	(*ExportAuditEntriesRequest)(nil),  // 36: sandq.v1.ExportAuditEntriesRequest
+	(*GetAuditKeysRequest)(nil),        // 37: sandq.v1.GetAuditKeysRequest
+	(*GetAuditSealRequest)(nil),        // 38: sandq.v1.GetAuditSealRequest
+	(*ExportAuditBundleRequest)(nil),   // 39: sandq.v1.ExportAuditBundleRequest
+	(*GetAuditReceiptRequest)(nil),     // 40: sandq.v1.GetAuditReceiptRequest
+	(*CheckAuditLogRequest)(nil),       // 41: sandq.v1.CheckAuditLogRequest
+	(*GetRetentionRequest)(nil),        // 42: sandq.v1.GetRetentionRequest
+	(*UpdateRetentionRequest)(nil),     // 43: sandq.v1.UpdateRetentionRequest
+	(*CreateHoldRequest)(nil),          // 44: sandq.v1.CreateHoldRequest
+	(*ListHoldsRequest)(nil),           // 45: sandq.v1.ListHoldsRequest
+	(*ReleaseHoldRequest)(nil),         // 46: sandq.v1.ReleaseHoldRequest
+	(*EraseContentRequest)(nil),        // 47: sandq.v1.EraseContentRequest
+	(*GetCallerRequest)(nil),           // 48: sandq.v1.GetCallerRequest
+	(*CreateTenantRequest)(nil),        // 49: sandq.v1.CreateTenantRequest
+	(*UpdateTenantRequest)(nil),        // 50: sandq.v1.UpdateTenantRequest
+	(*ListTenantsRequest)(nil),         // 51: sandq.v1.ListTenantsRequest
+	(*CreatePrincipalRequest)(nil),     // 52: sandq.v1.CreatePrincipalRequest
+	(*UpdatePrincipalRequest)(nil),     // 53: sandq.v1.UpdatePrincipalRequest
+	(*ListPrincipalsRequest)(nil),      // 54: sandq.v1.ListPrincipalsRequest
+	(*CreateKeyRequest)(nil),           // 55: sandq.v1.CreateKeyRequest
+	(*ListKeysRequest)(nil),            // 56: sandq.v1.ListKeysRequest
+	(*RevokeKeyRequest)(nil),           // 57: sandq.v1.RevokeKeyRequest
+	(*ListRuntimesRequest)(nil),        // 58: sandq.v1.ListRuntimesRequest
+	(*ListWorkersRequest)(nil),         // 59: sandq.v1.ListWorkersRequest
+	(*DrainWorkerRequest)(nil),         // 60: sandq.v1.DrainWorkerRequest
+	(*Execution)(nil),                  // 61: sandq.v1.Execution
+	(*ListExecutionsResponse)(nil),     // 62: sandq.v1.ListExecutionsResponse
+	(*OutputPiece)(nil),                // 63: sandq.v1.OutputPiece
+	(*Rendering)(nil),                  // 64: sandq.v1.Rendering
+	(*Activity)(nil),                   // 65: sandq.v1.Activity
+	(*Session)(nil),                    // 66: sandq.v1.Session
+	(*ListSessionsResponse)(nil),       // 67: sandq.v1.ListSessionsResponse
+	(*Policy)(nil),                     // 68: sandq.v1.Policy
+	(*CheckJobResponse)(nil),           // 69: sandq.v1.CheckJobResponse
+	(*Secret)(nil),                     // 70: sandq.v1.Secret
+	(*ListSecretsResponse)(nil),        // 71: sandq.v1.ListSecretsResponse
+	(*Batch)(nil),                      // 72: sandq.v1.Batch
+	(*ListBatchesResponse)(nil),        // 73: sandq.v1.ListBatchesResponse
+	(*StreamBatchResultsResponse)(nil), // 74: sandq.v1.StreamBatchResultsResponse
+	(*File)(nil),                       // 75: sandq.v1.File
+	(*Volume)(nil),                     // 76: sandq.v1.Volume
+	(*ListVolumesResponse)(nil),        // 77: sandq.v1.ListVolumesResponse
+	(*ListAuditEntriesResponse)(nil),   // 78: sandq.v1.ListAuditEntriesResponse
+	(*AuditStory)(nil),                 // 79: sandq.v1.AuditStory
+	(*AuditReport)(nil),                // 80: sandq.v1.AuditReport
+	(*ExportAuditEntriesResponse)(nil), // 81: sandq.v1.ExportAuditEntriesResponse
+	(*AuditKeys)(nil),                  // 82: sandq.v1.AuditKeys
+	(*AuditSeal)(nil),                  // 83: sandq.v1.AuditSeal
+	(*CheckAuditLogResponse)(nil),      // 84: sandq.v1.CheckAuditLogResponse
+	(*Retention)(nil),                  // 85: sandq.v1.Retention
+	(*Hold)(nil),                       // 86: sandq.v1.Hold
+	(*ListHoldsResponse)(nil),          // 87: sandq.v1.ListHoldsResponse
+	(*EraseContentResponse)(nil),       // 88: sandq.v1.EraseContentResponse
+	(*Caller)(nil),                     // 89: sandq.v1.Caller
+	(*CreateTenantResponse)(nil),       // 90: sandq.v1.CreateTenantResponse
+	(*Tenant)(nil),                     // 91: sandq.v1.Tenant
+	(*ListTenantsResponse)(nil),        // 92: sandq.v1.ListTenantsResponse
+	(*Principal)(nil),                  // 93: sandq.v1.Principal
+	(*ListPrincipalsResponse)(nil),     // 94: sandq.v1.ListPrincipalsResponse
+	(*Key)(nil),                        // 95: sandq.v1.Key
+	(*ListKeysResponse)(nil),           // 96: sandq.v1.ListKeysResponse
+	(*ListRuntimesResponse)(nil),       // 97: sandq.v1.ListRuntimesResponse
+	(*ListWorkersResponse)(nil),        // 98: sandq.v1.ListWorkersResponse
+	(*DrainWorkerResponse)(nil),        // 99: sandq.v1.DrainWorkerResponse
 }
 var file_sandq_v1_service_proto_depIdxs = []int32{
 	0,  // 0: sandq.v1.SandqService.RunExecution:input_type -> sandq.v1.Job
@@ -163,95 +204,127 @@ var file_sandq_v1_service_proto_depIdxs = []int32{
 	3,  // 4: sandq.v1.SandqService.ListExecutions:input_type -> sandq.v1.ListExecutionsRequest
 	4,  // 5: sandq.v1.SandqService.CancelExecution:input_type -> sandq.v1.CancelExecutionRequest
 	5,  // 6: sandq.v1.SandqService.StreamOutput:input_type -> sandq.v1.StreamOutputRequest
-	6,  // 7: sandq.v1.SandqService.CreateBatch:input_type -> sandq.v1.CreateBatchRequest
-	7,  // 8: sandq.v1.SandqService.AddBatchJobs:input_type -> sandq.v1.AddBatchJobsRequest
-	8,  // 9: sandq.v1.SandqService.GetBatch:input_type -> sandq.v1.GetBatchRequest
-	9,  // 10: sandq.v1.SandqService.StreamBatchResults:input_type -> sandq.v1.StreamBatchResultsRequest
-	10, // 11: sandq.v1.SandqService.CancelBatch:input_type -> sandq.v1.CancelBatchRequest
-	11, // 12: sandq.v1.SandqService.UploadFile:input_type -> sandq.v1.FileChunk
-	12, // 13: sandq.v1.SandqService.DownloadFile:input_type -> sandq.v1.DownloadFileRequest
-	13, // 14: sandq.v1.SandqService.DeleteFile:input_type -> sandq.v1.DeleteFileRequest
-	14, // 15: sandq.v1.SandqService.DownloadSnapshot:input_type -> sandq.v1.DownloadSnapshotRequest
-	15, // 16: sandq.v1.SandqService.GetVolume:input_type -> sandq.v1.GetVolumeRequest
-	16, // 17: sandq.v1.SandqService.ListVolumes:input_type -> sandq.v1.ListVolumesRequest
-	17, // 18: sandq.v1.SandqService.DeleteVolume:input_type -> sandq.v1.DeleteVolumeRequest
-	18, // 19: sandq.v1.SandqService.ListAuditEntries:input_type -> sandq.v1.ListAuditEntriesRequest
-	19, // 20: sandq.v1.SandqService.GetAuditStory:input_type -> sandq.v1.GetAuditStoryRequest
-	20, // 21: sandq.v1.SandqService.GetAuditReport:input_type -> sandq.v1.GetAuditReportRequest
-	21, // 22: sandq.v1.SandqService.ExportAuditEntries:input_type -> sandq.v1.ExportAuditEntriesRequest
-	22, // 23: sandq.v1.SandqService.GetAuditKeys:input_type -> sandq.v1.GetAuditKeysRequest
-	23, // 24: sandq.v1.SandqService.GetAuditSeal:input_type -> sandq.v1.GetAuditSealRequest
-	24, // 25: sandq.v1.SandqService.ExportAuditBundle:input_type -> sandq.v1.ExportAuditBundleRequest
-	25, // 26: sandq.v1.SandqService.GetAuditReceipt:input_type -> sandq.v1.GetAuditReceiptRequest
-	26, // 27: sandq.v1.SandqService.CheckAuditLog:input_type -> sandq.v1.CheckAuditLogRequest
-	27, // 28: sandq.v1.SandqService.GetRetention:input_type -> sandq.v1.GetRetentionRequest
-	28, // 29: sandq.v1.SandqService.UpdateRetention:input_type -> sandq.v1.UpdateRetentionRequest
-	29, // 30: sandq.v1.SandqService.CreateHold:input_type -> sandq.v1.CreateHoldRequest
-	30, // 31: sandq.v1.SandqService.ListHolds:input_type -> sandq.v1.ListHoldsRequest
-	31, // 32: sandq.v1.SandqService.ReleaseHold:input_type -> sandq.v1.ReleaseHoldRequest
-	32, // 33: sandq.v1.SandqService.EraseContent:input_type -> sandq.v1.EraseContentRequest
-	33, // 34: sandq.v1.SandqService.GetCaller:input_type -> sandq.v1.GetCallerRequest
-	34, // 35: sandq.v1.SandqService.CreateTenant:input_type -> sandq.v1.CreateTenantRequest
-	35, // 36: sandq.v1.SandqService.UpdateTenant:input_type -> sandq.v1.UpdateTenantRequest
-	36, // 37: sandq.v1.SandqService.ListTenants:input_type -> sandq.v1.ListTenantsRequest
-	37, // 38: sandq.v1.SandqService.CreatePrincipal:input_type -> sandq.v1.CreatePrincipalRequest
-	38, // 39: sandq.v1.SandqService.UpdatePrincipal:input_type -> sandq.v1.UpdatePrincipalRequest
-	39, // 40: sandq.v1.SandqService.ListPrincipals:input_type -> sandq.v1.ListPrincipalsRequest
-	40, // 41: sandq.v1.SandqService.CreateKey:input_type -> sandq.v1.CreateKeyRequest
-	41, // 42: sandq.v1.SandqService.ListKeys:input_type -> sandq.v1.ListKeysRequest
-	42, // 43: sandq.v1.SandqService.RevokeKey:input_type -> sandq.v1.RevokeKeyRequest
-	43, // 44: sandq.v1.SandqService.ListRuntimes:input_type -> sandq.v1.ListRuntimesRequest
-	44, // 45: sandq.v1.SandqService.ListWorkers:input_type -> sandq.v1.ListWorkersRequest
-	45, // 46: sandq.v1.SandqService.DrainWorker:input_type -> sandq.v1.DrainWorkerRequest
-	46, // 47: sandq.v1.SandqService.RunExecution:output_type -> sandq.v1.Execution
-	46, // 48: sandq.v1.SandqService.SubmitExecution:output_type -> sandq.v1.Execution
-	46, // 49: sandq.v1.SandqService.GetExecution:output_type -> sandq.v1.Execution
-	46, // 50: sandq.v1.SandqService.WaitExecution:output_type -> sandq.v1.Execution
-	47, // 51: sandq.v1.SandqService.ListExecutions:output_type -> sandq.v1.ListExecutionsResponse
-	46, // 52: sandq.v1.SandqService.CancelExecution:output_type -> sandq.v1.Execution
-	48, // 53: sandq.v1.SandqService.StreamOutput:output_type -> sandq.v1.OutputPiece
-	49, // 54: sandq.v1.SandqService.CreateBatch:output_type -> sandq.v1.Batch
-	49, // 55: sandq.v1.SandqService.AddBatchJobs:output_type -> sandq.v1.Batch
-	49, // 56: sandq.v1.SandqService.GetBatch:output_type -> sandq.v1.Batch
-	50, // 57: sandq.v1.SandqService.StreamBatchResults:output_type -> sandq.v1.StreamBatchResultsResponse
-	49, // 58: sandq.v1.SandqService.CancelBatch:output_type -> sandq.v1.Batch
-	51, // 59: sandq.v1.SandqService.UploadFile:output_type -> sandq.v1.File
-	11, // 60: sandq.v1.SandqService.DownloadFile:output_type -> sandq.v1.FileChunk
-	51, // 61: sandq.v1.SandqService.DeleteFile:output_type -> sandq.v1.File
-	11, // 62: sandq.v1.SandqService.DownloadSnapshot:output_type -> sandq.v1.FileChunk
-	52, // 63: sandq.v1.SandqService.GetVolume:output_type -> sandq.v1.Volume
-	53, // 64: sandq.v1.SandqService.ListVolumes:output_type -> sandq.v1.ListVolumesResponse
-	52, // 65: sandq.v1.SandqService.DeleteVolume:output_type -> sandq.v1.Volume
-	54, // 66: sandq.v1.SandqService.ListAuditEntries:output_type -> sandq.v1.ListAuditEntriesResponse
-	55, // 67: sandq.v1.SandqService.GetAuditStory:output_type -> sandq.v1.AuditStory
-	56, // 68: sandq.v1.SandqService.GetAuditReport:output_type -> sandq.v1.AuditReport
-	57, // 69: sandq.v1.SandqService.ExportAuditEntries:output_type -> sandq.v1.ExportAuditEntriesResponse
-	58, // 70: sandq.v1.SandqService.GetAuditKeys:output_type -> sandq.v1.AuditKeys
-	59, // 71: sandq.v1.SandqService.GetAuditSeal:output_type -> sandq.v1.AuditSeal
-	11, // 72: sandq.v1.SandqService.ExportAuditBundle:output_type -> sandq.v1.FileChunk
-	11, // 73: sandq.v1.SandqService.GetAuditReceipt:output_type -> sandq.v1.FileChunk
-	60, // 74: sandq.v1.SandqService.CheckAuditLog:output_type -> sandq.v1.CheckAuditLogResponse
-	61, // 75: sandq.v1.SandqService.GetRetention:output_type -> sandq.v1.Retention
-	61, // 76: sandq.v1.SandqService.UpdateRetention:output_type -> sandq.v1.Retention
-	62, // 77: sandq.v1.SandqService.CreateHold:output_type -> sandq.v1.Hold
-	63, // 78: sandq.v1.SandqService.ListHolds:output_type -> sandq.v1.ListHoldsResponse
-	62, // 79: sandq.v1.SandqService.ReleaseHold:output_type -> sandq.v1.Hold
-	64, // 80: sandq.v1.SandqService.EraseContent:output_type -> sandq.v1.EraseContentResponse
-	65, // 81: sandq.v1.SandqService.GetCaller:output_type -> sandq.v1.Caller
-	66, // 82: sandq.v1.SandqService.CreateTenant:output_type -> sandq.v1.CreateTenantResponse
-	67, // 83: sandq.v1.SandqService.UpdateTenant:output_type -> sandq.v1.Tenant
-	68, // 84: sandq.v1.SandqService.ListTenants:output_type -> sandq.v1.ListTenantsResponse
-	69, // 85: sandq.v1.SandqService.CreatePrincipal:output_type -> sandq.v1.Principal
-	69, // 86: sandq.v1.SandqService.UpdatePrincipal:output_type -> sandq.v1.Principal
-	70, // 87: sandq.v1.SandqService.ListPrincipals:output_type -> sandq.v1.ListPrincipalsResponse
-	71, // 88: sandq.v1.SandqService.CreateKey:output_type -> sandq.v1.Key
-	72, // 89: sandq.v1.SandqService.ListKeys:output_type -> sandq.v1.ListKeysResponse
-	71, // 90: sandq.v1.SandqService.RevokeKey:output_type -> sandq.v1.Key
-	73, // 91: sandq.v1.SandqService.ListRuntimes:output_type -> sandq.v1.ListRuntimesResponse
-	74, // 92: sandq.v1.SandqService.ListWorkers:output_type -> sandq.v1.ListWorkersResponse
-	75, // 93: sandq.v1.SandqService.DrainWorker:output_type -> sandq.v1.DrainWorkerResponse
-	47, // [47:94] is the sub-list for method output_type
-	0,  // [0:47] is the sub-list for method input_type
+	6,  // 7: sandq.v1.SandqService.RenderExecution:input_type -> sandq.v1.RenderExecutionRequest
+	7,  // 8: sandq.v1.SandqService.GetJob:input_type -> sandq.v1.GetJobRequest
+	8,  // 9: sandq.v1.SandqService.GetActivity:input_type -> sandq.v1.GetActivityRequest
+	9,  // 10: sandq.v1.SandqService.CreateSession:input_type -> sandq.v1.CreateSessionRequest
+	10, // 11: sandq.v1.SandqService.GetSession:input_type -> sandq.v1.GetSessionRequest
+	11, // 12: sandq.v1.SandqService.ListSessions:input_type -> sandq.v1.ListSessionsRequest
+	12, // 13: sandq.v1.SandqService.CloseSession:input_type -> sandq.v1.CloseSessionRequest
+	13, // 14: sandq.v1.SandqService.GetPolicy:input_type -> sandq.v1.GetPolicyRequest
+	14, // 15: sandq.v1.SandqService.SetPolicy:input_type -> sandq.v1.SetPolicyRequest
+	15, // 16: sandq.v1.SandqService.CheckJob:input_type -> sandq.v1.CheckJobRequest
+	16, // 17: sandq.v1.SandqService.ApproveExecution:input_type -> sandq.v1.DecideExecutionRequest
+	16, // 18: sandq.v1.SandqService.DenyExecution:input_type -> sandq.v1.DecideExecutionRequest
+	17, // 19: sandq.v1.SandqService.SetSecret:input_type -> sandq.v1.SetSecretRequest
+	18, // 20: sandq.v1.SandqService.ListSecrets:input_type -> sandq.v1.ListSecretsRequest
+	19, // 21: sandq.v1.SandqService.DeleteSecret:input_type -> sandq.v1.DeleteSecretRequest
+	20, // 22: sandq.v1.SandqService.CreateBatch:input_type -> sandq.v1.CreateBatchRequest
+	21, // 23: sandq.v1.SandqService.AddBatchJobs:input_type -> sandq.v1.AddBatchJobsRequest
+	22, // 24: sandq.v1.SandqService.GetBatch:input_type -> sandq.v1.GetBatchRequest
+	23, // 25: sandq.v1.SandqService.ListBatches:input_type -> sandq.v1.ListBatchesRequest
+	24, // 26: sandq.v1.SandqService.StreamBatchResults:input_type -> sandq.v1.StreamBatchResultsRequest
+	25, // 27: sandq.v1.SandqService.CancelBatch:input_type -> sandq.v1.CancelBatchRequest
+	26, // 28: sandq.v1.SandqService.UploadFile:input_type -> sandq.v1.FileChunk
+	27, // 29: sandq.v1.SandqService.DownloadFile:input_type -> sandq.v1.DownloadFileRequest
+	28, // 30: sandq.v1.SandqService.DeleteFile:input_type -> sandq.v1.DeleteFileRequest
+	29, // 31: sandq.v1.SandqService.DownloadSnapshot:input_type -> sandq.v1.DownloadSnapshotRequest
+	30, // 32: sandq.v1.SandqService.GetVolume:input_type -> sandq.v1.GetVolumeRequest
+	31, // 33: sandq.v1.SandqService.ListVolumes:input_type -> sandq.v1.ListVolumesRequest
+	32, // 34: sandq.v1.SandqService.DeleteVolume:input_type -> sandq.v1.DeleteVolumeRequest
+	33, // 35: sandq.v1.SandqService.ListAuditEntries:input_type -> sandq.v1.ListAuditEntriesRequest
+	34, // 36: sandq.v1.SandqService.GetAuditStory:input_type -> sandq.v1.GetAuditStoryRequest
+	35, // 37: sandq.v1.SandqService.GetAuditReport:input_type -> sandq.v1.GetAuditReportRequest
+	36, // 38: sandq.v1.SandqService.ExportAuditEntries:input_type -> sandq.v1.ExportAuditEntriesRequest
+	37, // 39: sandq.v1.SandqService.GetAuditKeys:input_type -> sandq.v1.GetAuditKeysRequest
+	38, // 40: sandq.v1.SandqService.GetAuditSeal:input_type -> sandq.v1.GetAuditSealRequest
+	39, // 41: sandq.v1.SandqService.ExportAuditBundle:input_type -> sandq.v1.ExportAuditBundleRequest
+	40, // 42: sandq.v1.SandqService.GetAuditReceipt:input_type -> sandq.v1.GetAuditReceiptRequest
+	41, // 43: sandq.v1.SandqService.CheckAuditLog:input_type -> sandq.v1.CheckAuditLogRequest
+	42, // 44: sandq.v1.SandqService.GetRetention:input_type -> sandq.v1.GetRetentionRequest
+	43, // 45: sandq.v1.SandqService.UpdateRetention:input_type -> sandq.v1.UpdateRetentionRequest
+	44, // 46: sandq.v1.SandqService.CreateHold:input_type -> sandq.v1.CreateHoldRequest
+	45, // 47: sandq.v1.SandqService.ListHolds:input_type -> sandq.v1.ListHoldsRequest
+	46, // 48: sandq.v1.SandqService.ReleaseHold:input_type -> sandq.v1.ReleaseHoldRequest
+	47, // 49: sandq.v1.SandqService.EraseContent:input_type -> sandq.v1.EraseContentRequest
+	48, // 50: sandq.v1.SandqService.GetCaller:input_type -> sandq.v1.GetCallerRequest
+	49, // 51: sandq.v1.SandqService.CreateTenant:input_type -> sandq.v1.CreateTenantRequest
+	50, // 52: sandq.v1.SandqService.UpdateTenant:input_type -> sandq.v1.UpdateTenantRequest
+	51, // 53: sandq.v1.SandqService.ListTenants:input_type -> sandq.v1.ListTenantsRequest
+	52, // 54: sandq.v1.SandqService.CreatePrincipal:input_type -> sandq.v1.CreatePrincipalRequest
+	53, // 55: sandq.v1.SandqService.UpdatePrincipal:input_type -> sandq.v1.UpdatePrincipalRequest
+	54, // 56: sandq.v1.SandqService.ListPrincipals:input_type -> sandq.v1.ListPrincipalsRequest
+	55, // 57: sandq.v1.SandqService.CreateKey:input_type -> sandq.v1.CreateKeyRequest
+	56, // 58: sandq.v1.SandqService.ListKeys:input_type -> sandq.v1.ListKeysRequest
+	57, // 59: sandq.v1.SandqService.RevokeKey:input_type -> sandq.v1.RevokeKeyRequest
+	58, // 60: sandq.v1.SandqService.ListRuntimes:input_type -> sandq.v1.ListRuntimesRequest
+	59, // 61: sandq.v1.SandqService.ListWorkers:input_type -> sandq.v1.ListWorkersRequest
+	60, // 62: sandq.v1.SandqService.DrainWorker:input_type -> sandq.v1.DrainWorkerRequest
+	61, // 63: sandq.v1.SandqService.RunExecution:output_type -> sandq.v1.Execution
+	61, // 64: sandq.v1.SandqService.SubmitExecution:output_type -> sandq.v1.Execution
+	61, // 65: sandq.v1.SandqService.GetExecution:output_type -> sandq.v1.Execution
+	61, // 66: sandq.v1.SandqService.WaitExecution:output_type -> sandq.v1.Execution
+	62, // 67: sandq.v1.SandqService.ListExecutions:output_type -> sandq.v1.ListExecutionsResponse
+	61, // 68: sandq.v1.SandqService.CancelExecution:output_type -> sandq.v1.Execution
+	63, // 69: sandq.v1.SandqService.StreamOutput:output_type -> sandq.v1.OutputPiece
+	64, // 70: sandq.v1.SandqService.RenderExecution:output_type -> sandq.v1.Rendering
+	0,  // 71: sandq.v1.SandqService.GetJob:output_type -> sandq.v1.Job
+	65, // 72: sandq.v1.SandqService.GetActivity:output_type -> sandq.v1.Activity
+	66, // 73: sandq.v1.SandqService.CreateSession:output_type -> sandq.v1.Session
+	66, // 74: sandq.v1.SandqService.GetSession:output_type -> sandq.v1.Session
+	67, // 75: sandq.v1.SandqService.ListSessions:output_type -> sandq.v1.ListSessionsResponse
+	66, // 76: sandq.v1.SandqService.CloseSession:output_type -> sandq.v1.Session
+	68, // 77: sandq.v1.SandqService.GetPolicy:output_type -> sandq.v1.Policy
+	68, // 78: sandq.v1.SandqService.SetPolicy:output_type -> sandq.v1.Policy
+	69, // 79: sandq.v1.SandqService.CheckJob:output_type -> sandq.v1.CheckJobResponse
+	61, // 80: sandq.v1.SandqService.ApproveExecution:output_type -> sandq.v1.Execution
+	61, // 81: sandq.v1.SandqService.DenyExecution:output_type -> sandq.v1.Execution
+	70, // 82: sandq.v1.SandqService.SetSecret:output_type -> sandq.v1.Secret
+	71, // 83: sandq.v1.SandqService.ListSecrets:output_type -> sandq.v1.ListSecretsResponse
+	70, // 84: sandq.v1.SandqService.DeleteSecret:output_type -> sandq.v1.Secret
+	72, // 85: sandq.v1.SandqService.CreateBatch:output_type -> sandq.v1.Batch
+	72, // 86: sandq.v1.SandqService.AddBatchJobs:output_type -> sandq.v1.Batch
+	72, // 87: sandq.v1.SandqService.GetBatch:output_type -> sandq.v1.Batch
+	73, // 88: sandq.v1.SandqService.ListBatches:output_type -> sandq.v1.ListBatchesResponse
+	74, // 89: sandq.v1.SandqService.StreamBatchResults:output_type -> sandq.v1.StreamBatchResultsResponse
+	72, // 90: sandq.v1.SandqService.CancelBatch:output_type -> sandq.v1.Batch
+	75, // 91: sandq.v1.SandqService.UploadFile:output_type -> sandq.v1.File
+	26, // 92: sandq.v1.SandqService.DownloadFile:output_type -> sandq.v1.FileChunk
+	75, // 93: sandq.v1.SandqService.DeleteFile:output_type -> sandq.v1.File
+	26, // 94: sandq.v1.SandqService.DownloadSnapshot:output_type -> sandq.v1.FileChunk
+	76, // 95: sandq.v1.SandqService.GetVolume:output_type -> sandq.v1.Volume
+	77, // 96: sandq.v1.SandqService.ListVolumes:output_type -> sandq.v1.ListVolumesResponse
+	76, // 97: sandq.v1.SandqService.DeleteVolume:output_type -> sandq.v1.Volume
+	78, // 98: sandq.v1.SandqService.ListAuditEntries:output_type -> sandq.v1.ListAuditEntriesResponse
+	79, // 99: sandq.v1.SandqService.GetAuditStory:output_type -> sandq.v1.AuditStory
+	80, // 100: sandq.v1.SandqService.GetAuditReport:output_type -> sandq.v1.AuditReport
+	81, // 101: sandq.v1.SandqService.ExportAuditEntries:output_type -> sandq.v1.ExportAuditEntriesResponse
+	82, // 102: sandq.v1.SandqService.GetAuditKeys:output_type -> sandq.v1.AuditKeys
+	83, // 103: sandq.v1.SandqService.GetAuditSeal:output_type -> sandq.v1.AuditSeal
+	26, // 104: sandq.v1.SandqService.ExportAuditBundle:output_type -> sandq.v1.FileChunk
+	26, // 105: sandq.v1.SandqService.GetAuditReceipt:output_type -> sandq.v1.FileChunk
+	84, // 106: sandq.v1.SandqService.CheckAuditLog:output_type -> sandq.v1.CheckAuditLogResponse
+	85, // 107: sandq.v1.SandqService.GetRetention:output_type -> sandq.v1.Retention
+	85, // 108: sandq.v1.SandqService.UpdateRetention:output_type -> sandq.v1.Retention
+	86, // 109: sandq.v1.SandqService.CreateHold:output_type -> sandq.v1.Hold
+	87, // 110: sandq.v1.SandqService.ListHolds:output_type -> sandq.v1.ListHoldsResponse
+	86, // 111: sandq.v1.SandqService.ReleaseHold:output_type -> sandq.v1.Hold
+	88, // 112: sandq.v1.SandqService.EraseContent:output_type -> sandq.v1.EraseContentResponse
+	89, // 113: sandq.v1.SandqService.GetCaller:output_type -> sandq.v1.Caller
+	90, // 114: sandq.v1.SandqService.CreateTenant:output_type -> sandq.v1.CreateTenantResponse
+	91, // 115: sandq.v1.SandqService.UpdateTenant:output_type -> sandq.v1.Tenant
+	92, // 116: sandq.v1.SandqService.ListTenants:output_type -> sandq.v1.ListTenantsResponse
+	93, // 117: sandq.v1.SandqService.CreatePrincipal:output_type -> sandq.v1.Principal
+	93, // 118: sandq.v1.SandqService.UpdatePrincipal:output_type -> sandq.v1.Principal
+	94, // 119: sandq.v1.SandqService.ListPrincipals:output_type -> sandq.v1.ListPrincipalsResponse
+	95, // 120: sandq.v1.SandqService.CreateKey:output_type -> sandq.v1.Key
+	96, // 121: sandq.v1.SandqService.ListKeys:output_type -> sandq.v1.ListKeysResponse
+	95, // 122: sandq.v1.SandqService.RevokeKey:output_type -> sandq.v1.Key
+	97, // 123: sandq.v1.SandqService.ListRuntimes:output_type -> sandq.v1.ListRuntimesResponse
+	98, // 124: sandq.v1.SandqService.ListWorkers:output_type -> sandq.v1.ListWorkersResponse
+	99, // 125: sandq.v1.SandqService.DrainWorker:output_type -> sandq.v1.DrainWorkerResponse
+	63, // [63:126] is the sub-list for method output_type
+	0,  // [0:63] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -263,6 +336,8 @@ func file_sandq_v1_service_proto_init() {
 		return
 	}
 	file_sandq_v1_access_proto_init()
+	file_sandq_v1_activity_proto_init()
+	file_sandq_v1_approval_proto_init()
 	file_sandq_v1_audit_proto_init()
 	file_sandq_v1_batch_proto_init()
 	file_sandq_v1_execution_proto_init()
@@ -270,10 +345,14 @@ func file_sandq_v1_service_proto_init() {
 	file_sandq_v1_file_proto_init()
 	file_sandq_v1_job_proto_init()
 	file_sandq_v1_output_proto_init()
+	file_sandq_v1_policy_proto_init()
+	file_sandq_v1_rendering_proto_init()
 	file_sandq_v1_report_proto_init()
 	file_sandq_v1_retention_proto_init()
 	file_sandq_v1_runtime_proto_init()
 	file_sandq_v1_seal_proto_init()
+	file_sandq_v1_secret_proto_init()
+	file_sandq_v1_session_proto_init()
 	file_sandq_v1_snapshot_proto_init()
 	file_sandq_v1_volume_proto_init()
 	file_sandq_v1_worker_proto_init()

@@ -26,9 +26,25 @@ const (
 	SandqService_ListExecutions_FullMethodName     = "/sandq.v1.SandqService/ListExecutions"
 	SandqService_CancelExecution_FullMethodName    = "/sandq.v1.SandqService/CancelExecution"
 	SandqService_StreamOutput_FullMethodName       = "/sandq.v1.SandqService/StreamOutput"
+	SandqService_RenderExecution_FullMethodName    = "/sandq.v1.SandqService/RenderExecution"
+	SandqService_GetJob_FullMethodName             = "/sandq.v1.SandqService/GetJob"
+	SandqService_GetActivity_FullMethodName        = "/sandq.v1.SandqService/GetActivity"
+	SandqService_CreateSession_FullMethodName      = "/sandq.v1.SandqService/CreateSession"
+	SandqService_GetSession_FullMethodName         = "/sandq.v1.SandqService/GetSession"
+	SandqService_ListSessions_FullMethodName       = "/sandq.v1.SandqService/ListSessions"
+	SandqService_CloseSession_FullMethodName       = "/sandq.v1.SandqService/CloseSession"
+	SandqService_GetPolicy_FullMethodName          = "/sandq.v1.SandqService/GetPolicy"
+	SandqService_SetPolicy_FullMethodName          = "/sandq.v1.SandqService/SetPolicy"
+	SandqService_CheckJob_FullMethodName           = "/sandq.v1.SandqService/CheckJob"
+	SandqService_ApproveExecution_FullMethodName   = "/sandq.v1.SandqService/ApproveExecution"
+	SandqService_DenyExecution_FullMethodName      = "/sandq.v1.SandqService/DenyExecution"
+	SandqService_SetSecret_FullMethodName          = "/sandq.v1.SandqService/SetSecret"
+	SandqService_ListSecrets_FullMethodName        = "/sandq.v1.SandqService/ListSecrets"
+	SandqService_DeleteSecret_FullMethodName       = "/sandq.v1.SandqService/DeleteSecret"
 	SandqService_CreateBatch_FullMethodName        = "/sandq.v1.SandqService/CreateBatch"
 	SandqService_AddBatchJobs_FullMethodName       = "/sandq.v1.SandqService/AddBatchJobs"
 	SandqService_GetBatch_FullMethodName           = "/sandq.v1.SandqService/GetBatch"
+	SandqService_ListBatches_FullMethodName        = "/sandq.v1.SandqService/ListBatches"
 	SandqService_StreamBatchResults_FullMethodName = "/sandq.v1.SandqService/StreamBatchResults"
 	SandqService_CancelBatch_FullMethodName        = "/sandq.v1.SandqService/CancelBatch"
 	SandqService_UploadFile_FullMethodName         = "/sandq.v1.SandqService/UploadFile"
@@ -104,12 +120,44 @@ type SandqServiceClient interface {
 	CancelExecution(ctx context.Context, in *CancelExecutionRequest, opts ...grpc.CallOption) (*Execution, error)
 	// Sends the output of each of an execution's attempts in turn, from an offset.
 	StreamOutput(ctx context.Context, in *StreamOutputRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OutputPiece], error)
+	// Puts an execution into words for a model: bounded, inert, and marked as untrusted.
+	RenderExecution(ctx context.Context, in *RenderExecutionRequest, opts ...grpc.CallOption) (*Rendering, error)
+	// Gives an execution's job as it was accepted, which is exactly what runs.
+	GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*Job, error)
+	// Sums up the tenant's recent executions over time.
+	GetActivity(ctx context.Context, in *GetActivityRequest, opts ...grpc.CallOption) (*Activity, error)
+	// Opens a session.
+	CreateSession(ctx context.Context, in *CreateSessionRequest, opts ...grpc.CallOption) (*Session, error)
+	// Reads how a session stands.
+	GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*Session, error)
+	// Lists the sessions that have not ended.
+	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
+	// Ends a session, and answers once its volumes are saved.
+	CloseSession(ctx context.Context, in *CloseSessionRequest, opts ...grpc.CallOption) (*Session, error)
+	// Reads the tenant's policy.
+	GetPolicy(ctx context.Context, in *GetPolicyRequest, opts ...grpc.CallOption) (*Policy, error)
+	// Puts a new version in force. For admins.
+	SetPolicy(ctx context.Context, in *SetPolicyRequest, opts ...grpc.CallOption) (*Policy, error)
+	// Tells what the policy would do with a job, and runs nothing.
+	CheckJob(ctx context.Context, in *CheckJobRequest, opts ...grpc.CallOption) (*CheckJobResponse, error)
+	// Lets a held job run. For approvers other than its submitter.
+	ApproveExecution(ctx context.Context, in *DecideExecutionRequest, opts ...grpc.CallOption) (*Execution, error)
+	// Rejects a held job. For approvers other than its submitter.
+	DenyExecution(ctx context.Context, in *DecideExecutionRequest, opts ...grpc.CallOption) (*Execution, error)
+	// Creates a secret, or replaces its value. For admins.
+	SetSecret(ctx context.Context, in *SetSecretRequest, opts ...grpc.CallOption) (*Secret, error)
+	// Lists the names of the tenant's secrets.
+	ListSecrets(ctx context.Context, in *ListSecretsRequest, opts ...grpc.CallOption) (*ListSecretsResponse, error)
+	// Deletes a secret. For admins.
+	DeleteSecret(ctx context.Context, in *DeleteSecretRequest, opts ...grpc.CallOption) (*Secret, error)
 	// Opens a batch.
 	CreateBatch(ctx context.Context, in *CreateBatchRequest, opts ...grpc.CallOption) (*Batch, error)
 	// Adds jobs to a batch. Each message is stored whole, or not at all, as it arrives.
 	AddBatchJobs(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[AddBatchJobsRequest, Batch], error)
 	// Reads a batch's progress.
 	GetBatch(ctx context.Context, in *GetBatchRequest, opts ...grpc.CallOption) (*Batch, error)
+	// Lists the batches that the caller may see.
+	ListBatches(ctx context.Context, in *ListBatchesRequest, opts ...grpc.CallOption) (*ListBatchesResponse, error)
 	// Sends a batch's results as they become known, until it is done.
 	StreamBatchResults(ctx context.Context, in *StreamBatchResultsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StreamBatchResultsResponse], error)
 	// Closes a batch and cancels all its jobs that have not ended. Once begun, that goes on even if
@@ -280,6 +328,156 @@ func (c *sandqServiceClient) StreamOutput(ctx context.Context, in *StreamOutputR
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SandqService_StreamOutputClient = grpc.ServerStreamingClient[OutputPiece]
 
+func (c *sandqServiceClient) RenderExecution(ctx context.Context, in *RenderExecutionRequest, opts ...grpc.CallOption) (*Rendering, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Rendering)
+	err := c.cc.Invoke(ctx, SandqService_RenderExecution_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*Job, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Job)
+	err := c.cc.Invoke(ctx, SandqService_GetJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) GetActivity(ctx context.Context, in *GetActivityRequest, opts ...grpc.CallOption) (*Activity, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Activity)
+	err := c.cc.Invoke(ctx, SandqService_GetActivity_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) CreateSession(ctx context.Context, in *CreateSessionRequest, opts ...grpc.CallOption) (*Session, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Session)
+	err := c.cc.Invoke(ctx, SandqService_CreateSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*Session, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Session)
+	err := c.cc.Invoke(ctx, SandqService_GetSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListSessionsResponse)
+	err := c.cc.Invoke(ctx, SandqService_ListSessions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) CloseSession(ctx context.Context, in *CloseSessionRequest, opts ...grpc.CallOption) (*Session, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Session)
+	err := c.cc.Invoke(ctx, SandqService_CloseSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) GetPolicy(ctx context.Context, in *GetPolicyRequest, opts ...grpc.CallOption) (*Policy, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Policy)
+	err := c.cc.Invoke(ctx, SandqService_GetPolicy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) SetPolicy(ctx context.Context, in *SetPolicyRequest, opts ...grpc.CallOption) (*Policy, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Policy)
+	err := c.cc.Invoke(ctx, SandqService_SetPolicy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) CheckJob(ctx context.Context, in *CheckJobRequest, opts ...grpc.CallOption) (*CheckJobResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckJobResponse)
+	err := c.cc.Invoke(ctx, SandqService_CheckJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) ApproveExecution(ctx context.Context, in *DecideExecutionRequest, opts ...grpc.CallOption) (*Execution, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Execution)
+	err := c.cc.Invoke(ctx, SandqService_ApproveExecution_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) DenyExecution(ctx context.Context, in *DecideExecutionRequest, opts ...grpc.CallOption) (*Execution, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Execution)
+	err := c.cc.Invoke(ctx, SandqService_DenyExecution_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) SetSecret(ctx context.Context, in *SetSecretRequest, opts ...grpc.CallOption) (*Secret, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Secret)
+	err := c.cc.Invoke(ctx, SandqService_SetSecret_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) ListSecrets(ctx context.Context, in *ListSecretsRequest, opts ...grpc.CallOption) (*ListSecretsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListSecretsResponse)
+	err := c.cc.Invoke(ctx, SandqService_ListSecrets_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) DeleteSecret(ctx context.Context, in *DeleteSecretRequest, opts ...grpc.CallOption) (*Secret, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Secret)
+	err := c.cc.Invoke(ctx, SandqService_DeleteSecret_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sandqServiceClient) CreateBatch(ctx context.Context, in *CreateBatchRequest, opts ...grpc.CallOption) (*Batch, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Batch)
@@ -307,6 +505,16 @@ func (c *sandqServiceClient) GetBatch(ctx context.Context, in *GetBatchRequest, 
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Batch)
 	err := c.cc.Invoke(ctx, SandqService_GetBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandqServiceClient) ListBatches(ctx context.Context, in *ListBatchesRequest, opts ...grpc.CallOption) (*ListBatchesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListBatchesResponse)
+	err := c.cc.Invoke(ctx, SandqService_ListBatches_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -785,12 +993,44 @@ type SandqServiceServer interface {
 	CancelExecution(context.Context, *CancelExecutionRequest) (*Execution, error)
 	// Sends the output of each of an execution's attempts in turn, from an offset.
 	StreamOutput(*StreamOutputRequest, grpc.ServerStreamingServer[OutputPiece]) error
+	// Puts an execution into words for a model: bounded, inert, and marked as untrusted.
+	RenderExecution(context.Context, *RenderExecutionRequest) (*Rendering, error)
+	// Gives an execution's job as it was accepted, which is exactly what runs.
+	GetJob(context.Context, *GetJobRequest) (*Job, error)
+	// Sums up the tenant's recent executions over time.
+	GetActivity(context.Context, *GetActivityRequest) (*Activity, error)
+	// Opens a session.
+	CreateSession(context.Context, *CreateSessionRequest) (*Session, error)
+	// Reads how a session stands.
+	GetSession(context.Context, *GetSessionRequest) (*Session, error)
+	// Lists the sessions that have not ended.
+	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
+	// Ends a session, and answers once its volumes are saved.
+	CloseSession(context.Context, *CloseSessionRequest) (*Session, error)
+	// Reads the tenant's policy.
+	GetPolicy(context.Context, *GetPolicyRequest) (*Policy, error)
+	// Puts a new version in force. For admins.
+	SetPolicy(context.Context, *SetPolicyRequest) (*Policy, error)
+	// Tells what the policy would do with a job, and runs nothing.
+	CheckJob(context.Context, *CheckJobRequest) (*CheckJobResponse, error)
+	// Lets a held job run. For approvers other than its submitter.
+	ApproveExecution(context.Context, *DecideExecutionRequest) (*Execution, error)
+	// Rejects a held job. For approvers other than its submitter.
+	DenyExecution(context.Context, *DecideExecutionRequest) (*Execution, error)
+	// Creates a secret, or replaces its value. For admins.
+	SetSecret(context.Context, *SetSecretRequest) (*Secret, error)
+	// Lists the names of the tenant's secrets.
+	ListSecrets(context.Context, *ListSecretsRequest) (*ListSecretsResponse, error)
+	// Deletes a secret. For admins.
+	DeleteSecret(context.Context, *DeleteSecretRequest) (*Secret, error)
 	// Opens a batch.
 	CreateBatch(context.Context, *CreateBatchRequest) (*Batch, error)
 	// Adds jobs to a batch. Each message is stored whole, or not at all, as it arrives.
 	AddBatchJobs(grpc.ClientStreamingServer[AddBatchJobsRequest, Batch]) error
 	// Reads a batch's progress.
 	GetBatch(context.Context, *GetBatchRequest) (*Batch, error)
+	// Lists the batches that the caller may see.
+	ListBatches(context.Context, *ListBatchesRequest) (*ListBatchesResponse, error)
 	// Sends a batch's results as they become known, until it is done.
 	StreamBatchResults(*StreamBatchResultsRequest, grpc.ServerStreamingServer[StreamBatchResultsResponse]) error
 	// Closes a batch and cancels all its jobs that have not ended. Once begun, that goes on even if
@@ -903,6 +1143,51 @@ func (UnimplementedSandqServiceServer) CancelExecution(context.Context, *CancelE
 func (UnimplementedSandqServiceServer) StreamOutput(*StreamOutputRequest, grpc.ServerStreamingServer[OutputPiece]) error {
 	return status.Error(codes.Unimplemented, "method StreamOutput not implemented")
 }
+func (UnimplementedSandqServiceServer) RenderExecution(context.Context, *RenderExecutionRequest) (*Rendering, error) {
+	return nil, status.Error(codes.Unimplemented, "method RenderExecution not implemented")
+}
+func (UnimplementedSandqServiceServer) GetJob(context.Context, *GetJobRequest) (*Job, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetJob not implemented")
+}
+func (UnimplementedSandqServiceServer) GetActivity(context.Context, *GetActivityRequest) (*Activity, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetActivity not implemented")
+}
+func (UnimplementedSandqServiceServer) CreateSession(context.Context, *CreateSessionRequest) (*Session, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateSession not implemented")
+}
+func (UnimplementedSandqServiceServer) GetSession(context.Context, *GetSessionRequest) (*Session, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSession not implemented")
+}
+func (UnimplementedSandqServiceServer) ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListSessions not implemented")
+}
+func (UnimplementedSandqServiceServer) CloseSession(context.Context, *CloseSessionRequest) (*Session, error) {
+	return nil, status.Error(codes.Unimplemented, "method CloseSession not implemented")
+}
+func (UnimplementedSandqServiceServer) GetPolicy(context.Context, *GetPolicyRequest) (*Policy, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetPolicy not implemented")
+}
+func (UnimplementedSandqServiceServer) SetPolicy(context.Context, *SetPolicyRequest) (*Policy, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetPolicy not implemented")
+}
+func (UnimplementedSandqServiceServer) CheckJob(context.Context, *CheckJobRequest) (*CheckJobResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckJob not implemented")
+}
+func (UnimplementedSandqServiceServer) ApproveExecution(context.Context, *DecideExecutionRequest) (*Execution, error) {
+	return nil, status.Error(codes.Unimplemented, "method ApproveExecution not implemented")
+}
+func (UnimplementedSandqServiceServer) DenyExecution(context.Context, *DecideExecutionRequest) (*Execution, error) {
+	return nil, status.Error(codes.Unimplemented, "method DenyExecution not implemented")
+}
+func (UnimplementedSandqServiceServer) SetSecret(context.Context, *SetSecretRequest) (*Secret, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetSecret not implemented")
+}
+func (UnimplementedSandqServiceServer) ListSecrets(context.Context, *ListSecretsRequest) (*ListSecretsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListSecrets not implemented")
+}
+func (UnimplementedSandqServiceServer) DeleteSecret(context.Context, *DeleteSecretRequest) (*Secret, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteSecret not implemented")
+}
 func (UnimplementedSandqServiceServer) CreateBatch(context.Context, *CreateBatchRequest) (*Batch, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateBatch not implemented")
 }
@@ -911,6 +1196,9 @@ func (UnimplementedSandqServiceServer) AddBatchJobs(grpc.ClientStreamingServer[A
 }
 func (UnimplementedSandqServiceServer) GetBatch(context.Context, *GetBatchRequest) (*Batch, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetBatch not implemented")
+}
+func (UnimplementedSandqServiceServer) ListBatches(context.Context, *ListBatchesRequest) (*ListBatchesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListBatches not implemented")
 }
 func (UnimplementedSandqServiceServer) StreamBatchResults(*StreamBatchResultsRequest, grpc.ServerStreamingServer[StreamBatchResultsResponse]) error {
 	return status.Error(codes.Unimplemented, "method StreamBatchResults not implemented")
@@ -1163,6 +1451,276 @@ func _SandqService_StreamOutput_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SandqService_StreamOutputServer = grpc.ServerStreamingServer[OutputPiece]
 
+func _SandqService_RenderExecution_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RenderExecutionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).RenderExecution(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_RenderExecution_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).RenderExecution(ctx, req.(*RenderExecutionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_GetJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetJobRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).GetJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_GetJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).GetJob(ctx, req.(*GetJobRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_GetActivity_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetActivityRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).GetActivity(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_GetActivity_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).GetActivity(ctx, req.(*GetActivityRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_CreateSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateSessionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).CreateSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_CreateSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).CreateSession(ctx, req.(*CreateSessionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_GetSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetSessionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).GetSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_GetSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).GetSession(ctx, req.(*GetSessionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_ListSessions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListSessionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).ListSessions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_ListSessions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).ListSessions(ctx, req.(*ListSessionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_CloseSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CloseSessionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).CloseSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_CloseSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).CloseSession(ctx, req.(*CloseSessionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_GetPolicy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetPolicyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).GetPolicy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_GetPolicy_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).GetPolicy(ctx, req.(*GetPolicyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_SetPolicy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetPolicyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).SetPolicy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_SetPolicy_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).SetPolicy(ctx, req.(*SetPolicyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_CheckJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckJobRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).CheckJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_CheckJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).CheckJob(ctx, req.(*CheckJobRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_ApproveExecution_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DecideExecutionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).ApproveExecution(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_ApproveExecution_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).ApproveExecution(ctx, req.(*DecideExecutionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_DenyExecution_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DecideExecutionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).DenyExecution(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_DenyExecution_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).DenyExecution(ctx, req.(*DecideExecutionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_SetSecret_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetSecretRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).SetSecret(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_SetSecret_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).SetSecret(ctx, req.(*SetSecretRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_ListSecrets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListSecretsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).ListSecrets(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_ListSecrets_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).ListSecrets(ctx, req.(*ListSecretsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_DeleteSecret_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteSecretRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).DeleteSecret(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_DeleteSecret_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).DeleteSecret(ctx, req.(*DeleteSecretRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _SandqService_CreateBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CreateBatchRequest)
 	if err := dec(in); err != nil {
@@ -1202,6 +1760,24 @@ func _SandqService_GetBatch_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(SandqServiceServer).GetBatch(ctx, req.(*GetBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SandqService_ListBatches_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListBatchesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandqServiceServer).ListBatches(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandqService_ListBatches_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandqServiceServer).ListBatches(ctx, req.(*ListBatchesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1844,12 +2420,76 @@ var SandqService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _SandqService_CancelExecution_Handler,
 		},
 		{
+			MethodName: "RenderExecution",
+			Handler:    _SandqService_RenderExecution_Handler,
+		},
+		{
+			MethodName: "GetJob",
+			Handler:    _SandqService_GetJob_Handler,
+		},
+		{
+			MethodName: "GetActivity",
+			Handler:    _SandqService_GetActivity_Handler,
+		},
+		{
+			MethodName: "CreateSession",
+			Handler:    _SandqService_CreateSession_Handler,
+		},
+		{
+			MethodName: "GetSession",
+			Handler:    _SandqService_GetSession_Handler,
+		},
+		{
+			MethodName: "ListSessions",
+			Handler:    _SandqService_ListSessions_Handler,
+		},
+		{
+			MethodName: "CloseSession",
+			Handler:    _SandqService_CloseSession_Handler,
+		},
+		{
+			MethodName: "GetPolicy",
+			Handler:    _SandqService_GetPolicy_Handler,
+		},
+		{
+			MethodName: "SetPolicy",
+			Handler:    _SandqService_SetPolicy_Handler,
+		},
+		{
+			MethodName: "CheckJob",
+			Handler:    _SandqService_CheckJob_Handler,
+		},
+		{
+			MethodName: "ApproveExecution",
+			Handler:    _SandqService_ApproveExecution_Handler,
+		},
+		{
+			MethodName: "DenyExecution",
+			Handler:    _SandqService_DenyExecution_Handler,
+		},
+		{
+			MethodName: "SetSecret",
+			Handler:    _SandqService_SetSecret_Handler,
+		},
+		{
+			MethodName: "ListSecrets",
+			Handler:    _SandqService_ListSecrets_Handler,
+		},
+		{
+			MethodName: "DeleteSecret",
+			Handler:    _SandqService_DeleteSecret_Handler,
+		},
+		{
 			MethodName: "CreateBatch",
 			Handler:    _SandqService_CreateBatch_Handler,
 		},
 		{
 			MethodName: "GetBatch",
 			Handler:    _SandqService_GetBatch_Handler,
+		},
+		{
+			MethodName: "ListBatches",
+			Handler:    _SandqService_ListBatches_Handler,
 		},
 		{
 			MethodName: "CancelBatch",

@@ -13,7 +13,7 @@ func (s *Spec) Blobs() (blobs []*Content) {
 			}
 		}
 	}
-	add(s.GetCode(), s.GetStdin(), s.GetTestCode(), s.GetGrading().GetCases(), s.GetGrading().GetChecker().GetCode())
+	add(s.GetCode(), s.GetStdin(), s.GetTestCode(), s.GetOutputSchema(), s.GetGrading().GetCases(), s.GetGrading().GetChecker().GetCode())
 	for _, file := range s.GetFiles() {
 		add(file.GetContent())
 	}
@@ -25,7 +25,7 @@ func (s *Spec) Blobs() (blobs []*Content) {
 func (o *Outcome) Split() (summary, output *Outcome) {
 	summary = o.Figures()
 	summary.Message = o.GetMessage()
-	output = &Outcome{Stdout: o.GetStdout(), Stderr: o.GetStderr(), Files: o.GetFiles(), Cases: o.GetCases()}
+	output = &Outcome{Stdout: o.GetStdout(), Stderr: o.GetStderr(), Files: o.GetFiles(), Cases: o.GetCases(), Shown: o.GetShown()}
 	if said := o.GetCompilation().GetOutput(); len(said) > 0 {
 		output.Compilation = &Compilation{Output: said}
 	}

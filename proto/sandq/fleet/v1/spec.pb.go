@@ -112,7 +112,20 @@ type Spec struct {
 	Compile *Compile `protobuf:"bytes,14,opt,name=compile,proto3" json:"compile,omitempty"`
 	Grading *Grading `protobuf:"bytes,15,opt,name=grading,proto3" json:"grading,omitempty"`
 	// Python or JavaScript that follows the code, and has to run to its end. Never set with grading.
-	TestCode      *Content `protobuf:"bytes,16,opt,name=test_code,json=testCode,proto3" json:"test_code,omitempty"`
+	TestCode *Content `protobuf:"bytes,16,opt,name=test_code,json=testCode,proto3" json:"test_code,omitempty"`
+	// What it may connect to, in canonical form.
+	Hosts []string `protobuf:"bytes,17,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// The names of its secrets, sorted.
+	Secrets []string `protobuf:"bytes,18,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// JSON.
+	OutputSchema *Content `protobuf:"bytes,19,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
+	// Set if the job is a session's interpreter, which runs until the session ends.
+	Hosting *Hosting `protobuf:"bytes,20,opt,name=hosting,proto3" json:"hosting,omitempty"`
+	// If the job is a call, the id of the execution that is its session.
+	SessionId []byte `protobuf:"bytes,21,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// The version of the policy that let it in, and what that found.
+	PolicyVersion int32         `protobuf:"varint,22,opt,name=policy_version,json=policyVersion,proto3" json:"policy_version,omitempty"`
+	Findings      []*v1.Finding `protobuf:"bytes,23,rep,name=findings,proto3" json:"findings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +272,101 @@ func (x *Spec) GetTestCode() *Content {
 	return nil
 }
 
+func (x *Spec) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Spec) GetSecrets() []string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *Spec) GetOutputSchema() *Content {
+	if x != nil {
+		return x.OutputSchema
+	}
+	return nil
+}
+
+func (x *Spec) GetHosting() *Hosting {
+	if x != nil {
+		return x.Hosting
+	}
+	return nil
+}
+
+func (x *Spec) GetSessionId() []byte {
+	if x != nil {
+		return x.SessionId
+	}
+	return nil
+}
+
+func (x *Spec) GetPolicyVersion() int32 {
+	if x != nil {
+		return x.PolicyVersion
+	}
+	return 0
+}
+
+func (x *Spec) GetFindings() []*v1.Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+// How a session is kept.
+type Hosting struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It ends after this long without a call.
+	Idle          *durationpb.Duration `protobuf:"bytes,1,opt,name=idle,proto3" json:"idle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hosting) Reset() {
+	*x = Hosting{}
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hosting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hosting) ProtoMessage() {}
+
+func (x *Hosting) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hosting.ProtoReflect.Descriptor instead.
+func (*Hosting) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Hosting) GetIdle() *durationpb.Duration {
+	if x != nil {
+		return x.Idle
+	}
+	return nil
+}
+
 // How a job's code is compiled.
 type Compile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -271,7 +379,7 @@ type Compile struct {
 
 func (x *Compile) Reset() {
 	*x = Compile{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[2]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -283,7 +391,7 @@ func (x *Compile) String() string {
 func (*Compile) ProtoMessage() {}
 
 func (x *Compile) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[2]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -296,7 +404,7 @@ func (x *Compile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Compile.ProtoReflect.Descriptor instead.
 func (*Compile) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{2}
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Compile) GetFlags() []string {
@@ -329,7 +437,7 @@ type Compilation struct {
 
 func (x *Compilation) Reset() {
 	*x = Compilation{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -341,7 +449,7 @@ func (x *Compilation) String() string {
 func (*Compilation) ProtoMessage() {}
 
 func (x *Compilation) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[3]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -354,7 +462,7 @@ func (x *Compilation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Compilation.ProtoReflect.Descriptor instead.
 func (*Compilation) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{3}
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Compilation) GetExitCode() int32 {
@@ -403,7 +511,7 @@ type Saving struct {
 
 func (x *Saving) Reset() {
 	*x = Saving{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[4]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -415,7 +523,7 @@ func (x *Saving) String() string {
 func (*Saving) ProtoMessage() {}
 
 func (x *Saving) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[4]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -428,7 +536,7 @@ func (x *Saving) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Saving.ProtoReflect.Descriptor instead.
 func (*Saving) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{4}
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Saving) GetInterval() *durationpb.Duration {
@@ -461,7 +569,7 @@ type Folder struct {
 
 func (x *Folder) Reset() {
 	*x = Folder{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[5]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +581,7 @@ func (x *Folder) String() string {
 func (*Folder) ProtoMessage() {}
 
 func (x *Folder) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[5]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +594,7 @@ func (x *Folder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Folder.ProtoReflect.Descriptor instead.
 func (*Folder) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{5}
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Folder) GetVolume() string {
@@ -541,13 +649,15 @@ type Outcome struct {
 	Cases *Content `protobuf:"bytes,18,opt,name=cases,proto3" json:"cases,omitempty"`
 	// Set by the scheduler, from what the worker offers.
 	RuntimeDigest string `protobuf:"bytes,19,opt,name=runtime_digest,json=runtimeDigest,proto3" json:"runtime_digest,omitempty"`
+	// A marshalled Shown.
+	Shown         *Content `protobuf:"bytes,20,opt,name=shown,proto3" json:"shown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[6]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +669,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[6]
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +682,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{6}
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Outcome) GetState() v1.State {
@@ -708,17 +818,85 @@ func (x *Outcome) GetRuntimeDigest() string {
 	return ""
 }
 
+func (x *Outcome) GetShown() *Content {
+	if x != nil {
+		return x.Shown
+	}
+	return nil
+}
+
+// What a program gave besides its streams and files.
+type Shown struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Value         string                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	Error         *v1.Exception          `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	Displays      []*v1.Display          `protobuf:"bytes,3,rep,name=displays,proto3" json:"displays,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shown) Reset() {
+	*x = Shown{}
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shown) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shown) ProtoMessage() {}
+
+func (x *Shown) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_spec_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shown.ProtoReflect.Descriptor instead.
+func (*Shown) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_spec_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Shown) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Shown) GetError() *v1.Exception {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *Shown) GetDisplays() []*v1.Display {
+	if x != nil {
+		return x.Displays
+	}
+	return nil
+}
+
 var File_sandq_fleet_v1_spec_proto protoreflect.FileDescriptor
 
 const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x19sandq/fleet/v1/spec.proto\x12\x0esandq.fleet.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1csandq/fleet/v1/content.proto\x1a\x1csandq/fleet/v1/grading.proto\x1a\x18sandq/v1/execution.proto\x1a\x12sandq/v1/job.proto\"m\n" +
+	"\x19sandq/fleet/v1/spec.proto\x12\x0esandq.fleet.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1csandq/fleet/v1/content.proto\x1a\x1csandq/fleet/v1/grading.proto\x1a\x16sandq/v1/display.proto\x1a\x18sandq/v1/execution.proto\x1a\x16sandq/v1/finding.proto\x1a\x12sandq/v1/job.proto\"m\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x121\n" +
 	"\acontent\x18\x02 \x01(\v2\x17.sandq.fleet.v1.ContentR\acontent\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x03 \x01(\bR\n" +
-	"executable\"\xf0\x04\n" +
+	"executable\"\x86\a\n" +
 	"\x04Spec\x12\x1a\n" +
 	"\blanguage\x18\x01 \x01(\tR\blanguage\x12+\n" +
 	"\x04code\x18\x02 \x01(\v2\x17.sandq.fleet.v1.ContentR\x04code\x12-\n" +
@@ -737,7 +915,17 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\aruntime\x18\r \x01(\tR\aruntime\x121\n" +
 	"\acompile\x18\x0e \x01(\v2\x17.sandq.fleet.v1.CompileR\acompile\x121\n" +
 	"\agrading\x18\x0f \x01(\v2\x17.sandq.fleet.v1.GradingR\agrading\x124\n" +
-	"\ttest_code\x18\x10 \x01(\v2\x17.sandq.fleet.v1.ContentR\btestCode\"I\n" +
+	"\ttest_code\x18\x10 \x01(\v2\x17.sandq.fleet.v1.ContentR\btestCode\x12\x14\n" +
+	"\x05hosts\x18\x11 \x03(\tR\x05hosts\x12\x18\n" +
+	"\asecrets\x18\x12 \x03(\tR\asecrets\x12<\n" +
+	"\routput_schema\x18\x13 \x01(\v2\x17.sandq.fleet.v1.ContentR\foutputSchema\x121\n" +
+	"\ahosting\x18\x14 \x01(\v2\x17.sandq.fleet.v1.HostingR\ahosting\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x15 \x01(\fR\tsessionId\x12%\n" +
+	"\x0epolicy_version\x18\x16 \x01(\x05R\rpolicyVersion\x12-\n" +
+	"\bfindings\x18\x17 \x03(\v2\x11.sandq.v1.FindingR\bfindings\"8\n" +
+	"\aHosting\x12-\n" +
+	"\x04idle\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04idle\"I\n" +
 	"\aCompile\x12\x14\n" +
 	"\x05flags\x18\x01 \x03(\tR\x05flags\x12(\n" +
 	"\x06limits\x18\x02 \x01(\v2\x10.sandq.v1.LimitsR\x06limits\"\xc8\x01\n" +
@@ -754,7 +942,7 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\x06volume\x18\x01 \x01(\tR\x06volume\x12\x1b\n" +
 	"\tread_only\x18\x02 \x01(\bR\breadOnly\x12+\n" +
 	"\x04tree\x18\x03 \x01(\v2\x17.sandq.fleet.v1.ContentR\x04tree\x12\x12\n" +
-	"\x04room\x18\x04 \x01(\x03R\x04room\"\xd4\x06\n" +
+	"\x04room\x18\x04 \x01(\x03R\x04room\"\x83\a\n" +
 	"\aOutcome\x12%\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0f.sandq.v1.StateR\x05state\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +
@@ -776,7 +964,12 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\amessage\x18\x10 \x01(\tR\amessage\x12=\n" +
 	"\vcompilation\x18\x11 \x01(\v2\x1b.sandq.fleet.v1.CompilationR\vcompilation\x12-\n" +
 	"\x05cases\x18\x12 \x01(\v2\x17.sandq.fleet.v1.ContentR\x05cases\x12%\n" +
-	"\x0eruntime_digest\x18\x13 \x01(\tR\rruntimeDigestB9Z7github.com/sandq-dev/sandq/proto/sandq/fleet/v1;fleetv1b\x06proto3"
+	"\x0eruntime_digest\x18\x13 \x01(\tR\rruntimeDigest\x12-\n" +
+	"\x05shown\x18\x14 \x01(\v2\x17.sandq.fleet.v1.ContentR\x05shown\"w\n" +
+	"\x05Shown\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\tR\x05value\x12)\n" +
+	"\x05error\x18\x02 \x01(\v2\x13.sandq.v1.ExceptionR\x05error\x12-\n" +
+	"\bdisplays\x18\x03 \x03(\v2\x11.sandq.v1.DisplayR\bdisplaysB9Z7github.com/sandq-dev/sandq/proto/sandq/fleet/v1;fleetv1b\x06proto3"
 
 var (
 	file_sandq_fleet_v1_spec_proto_rawDescOnce sync.Once
@@ -790,54 +983,66 @@ func file_sandq_fleet_v1_spec_proto_rawDescGZIP() []byte {
 	return file_sandq_fleet_v1_spec_proto_rawDescData
 }
 
-var file_sandq_fleet_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_sandq_fleet_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_sandq_fleet_v1_spec_proto_goTypes = []any{
 	(*File)(nil),                // 0: sandq.fleet.v1.File
 	(*Spec)(nil),                // 1: sandq.fleet.v1.Spec
-	(*Compile)(nil),             // 2: sandq.fleet.v1.Compile
-	(*Compilation)(nil),         // 3: sandq.fleet.v1.Compilation
-	(*Saving)(nil),              // 4: sandq.fleet.v1.Saving
-	(*Folder)(nil),              // 5: sandq.fleet.v1.Folder
-	(*Outcome)(nil),             // 6: sandq.fleet.v1.Outcome
-	(*Content)(nil),             // 7: sandq.fleet.v1.Content
-	(*v1.Limits)(nil),           // 8: sandq.v1.Limits
-	(*Grading)(nil),             // 9: sandq.fleet.v1.Grading
-	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
-	(v1.State)(0),               // 11: sandq.v1.State
-	(v1.Limit)(0),               // 12: sandq.v1.Limit
+	(*Hosting)(nil),             // 2: sandq.fleet.v1.Hosting
+	(*Compile)(nil),             // 3: sandq.fleet.v1.Compile
+	(*Compilation)(nil),         // 4: sandq.fleet.v1.Compilation
+	(*Saving)(nil),              // 5: sandq.fleet.v1.Saving
+	(*Folder)(nil),              // 6: sandq.fleet.v1.Folder
+	(*Outcome)(nil),             // 7: sandq.fleet.v1.Outcome
+	(*Shown)(nil),               // 8: sandq.fleet.v1.Shown
+	(*Content)(nil),             // 9: sandq.fleet.v1.Content
+	(*v1.Limits)(nil),           // 10: sandq.v1.Limits
+	(*Grading)(nil),             // 11: sandq.fleet.v1.Grading
+	(*v1.Finding)(nil),          // 12: sandq.v1.Finding
+	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
+	(v1.State)(0),               // 14: sandq.v1.State
+	(v1.Limit)(0),               // 15: sandq.v1.Limit
+	(*v1.Exception)(nil),        // 16: sandq.v1.Exception
+	(*v1.Display)(nil),          // 17: sandq.v1.Display
 }
 var file_sandq_fleet_v1_spec_proto_depIdxs = []int32{
-	7,  // 0: sandq.fleet.v1.File.content:type_name -> sandq.fleet.v1.Content
-	7,  // 1: sandq.fleet.v1.Spec.code:type_name -> sandq.fleet.v1.Content
-	7,  // 2: sandq.fleet.v1.Spec.stdin:type_name -> sandq.fleet.v1.Content
+	9,  // 0: sandq.fleet.v1.File.content:type_name -> sandq.fleet.v1.Content
+	9,  // 1: sandq.fleet.v1.Spec.code:type_name -> sandq.fleet.v1.Content
+	9,  // 2: sandq.fleet.v1.Spec.stdin:type_name -> sandq.fleet.v1.Content
 	0,  // 3: sandq.fleet.v1.Spec.files:type_name -> sandq.fleet.v1.File
-	8,  // 4: sandq.fleet.v1.Spec.limits:type_name -> sandq.v1.Limits
-	4,  // 5: sandq.fleet.v1.Spec.saving:type_name -> sandq.fleet.v1.Saving
-	5,  // 6: sandq.fleet.v1.Spec.folders:type_name -> sandq.fleet.v1.Folder
-	2,  // 7: sandq.fleet.v1.Spec.compile:type_name -> sandq.fleet.v1.Compile
-	9,  // 8: sandq.fleet.v1.Spec.grading:type_name -> sandq.fleet.v1.Grading
-	7,  // 9: sandq.fleet.v1.Spec.test_code:type_name -> sandq.fleet.v1.Content
-	8,  // 10: sandq.fleet.v1.Compile.limits:type_name -> sandq.v1.Limits
-	10, // 11: sandq.fleet.v1.Compilation.wall_time:type_name -> google.protobuf.Duration
-	10, // 12: sandq.fleet.v1.Compilation.cpu_time:type_name -> google.protobuf.Duration
-	10, // 13: sandq.fleet.v1.Saving.interval:type_name -> google.protobuf.Duration
-	10, // 14: sandq.fleet.v1.Saving.grace:type_name -> google.protobuf.Duration
-	7,  // 15: sandq.fleet.v1.Folder.tree:type_name -> sandq.fleet.v1.Content
-	11, // 16: sandq.fleet.v1.Outcome.state:type_name -> sandq.v1.State
-	7,  // 17: sandq.fleet.v1.Outcome.stdout:type_name -> sandq.fleet.v1.Content
-	7,  // 18: sandq.fleet.v1.Outcome.stderr:type_name -> sandq.fleet.v1.Content
-	0,  // 19: sandq.fleet.v1.Outcome.files:type_name -> sandq.fleet.v1.File
-	10, // 20: sandq.fleet.v1.Outcome.queue_time:type_name -> google.protobuf.Duration
-	10, // 21: sandq.fleet.v1.Outcome.wall_time:type_name -> google.protobuf.Duration
-	10, // 22: sandq.fleet.v1.Outcome.cpu_time:type_name -> google.protobuf.Duration
-	12, // 23: sandq.fleet.v1.Outcome.limit_hit:type_name -> sandq.v1.Limit
-	3,  // 24: sandq.fleet.v1.Outcome.compilation:type_name -> sandq.fleet.v1.Compilation
-	7,  // 25: sandq.fleet.v1.Outcome.cases:type_name -> sandq.fleet.v1.Content
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	10, // 4: sandq.fleet.v1.Spec.limits:type_name -> sandq.v1.Limits
+	5,  // 5: sandq.fleet.v1.Spec.saving:type_name -> sandq.fleet.v1.Saving
+	6,  // 6: sandq.fleet.v1.Spec.folders:type_name -> sandq.fleet.v1.Folder
+	3,  // 7: sandq.fleet.v1.Spec.compile:type_name -> sandq.fleet.v1.Compile
+	11, // 8: sandq.fleet.v1.Spec.grading:type_name -> sandq.fleet.v1.Grading
+	9,  // 9: sandq.fleet.v1.Spec.test_code:type_name -> sandq.fleet.v1.Content
+	9,  // 10: sandq.fleet.v1.Spec.output_schema:type_name -> sandq.fleet.v1.Content
+	2,  // 11: sandq.fleet.v1.Spec.hosting:type_name -> sandq.fleet.v1.Hosting
+	12, // 12: sandq.fleet.v1.Spec.findings:type_name -> sandq.v1.Finding
+	13, // 13: sandq.fleet.v1.Hosting.idle:type_name -> google.protobuf.Duration
+	10, // 14: sandq.fleet.v1.Compile.limits:type_name -> sandq.v1.Limits
+	13, // 15: sandq.fleet.v1.Compilation.wall_time:type_name -> google.protobuf.Duration
+	13, // 16: sandq.fleet.v1.Compilation.cpu_time:type_name -> google.protobuf.Duration
+	13, // 17: sandq.fleet.v1.Saving.interval:type_name -> google.protobuf.Duration
+	13, // 18: sandq.fleet.v1.Saving.grace:type_name -> google.protobuf.Duration
+	9,  // 19: sandq.fleet.v1.Folder.tree:type_name -> sandq.fleet.v1.Content
+	14, // 20: sandq.fleet.v1.Outcome.state:type_name -> sandq.v1.State
+	9,  // 21: sandq.fleet.v1.Outcome.stdout:type_name -> sandq.fleet.v1.Content
+	9,  // 22: sandq.fleet.v1.Outcome.stderr:type_name -> sandq.fleet.v1.Content
+	0,  // 23: sandq.fleet.v1.Outcome.files:type_name -> sandq.fleet.v1.File
+	13, // 24: sandq.fleet.v1.Outcome.queue_time:type_name -> google.protobuf.Duration
+	13, // 25: sandq.fleet.v1.Outcome.wall_time:type_name -> google.protobuf.Duration
+	13, // 26: sandq.fleet.v1.Outcome.cpu_time:type_name -> google.protobuf.Duration
+	15, // 27: sandq.fleet.v1.Outcome.limit_hit:type_name -> sandq.v1.Limit
+	4,  // 28: sandq.fleet.v1.Outcome.compilation:type_name -> sandq.fleet.v1.Compilation
+	9,  // 29: sandq.fleet.v1.Outcome.cases:type_name -> sandq.fleet.v1.Content
+	9,  // 30: sandq.fleet.v1.Outcome.shown:type_name -> sandq.fleet.v1.Content
+	16, // 31: sandq.fleet.v1.Shown.error:type_name -> sandq.v1.Exception
+	17, // 32: sandq.fleet.v1.Shown.displays:type_name -> sandq.v1.Display
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_sandq_fleet_v1_spec_proto_init() }
@@ -853,7 +1058,7 @@ func file_sandq_fleet_v1_spec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_fleet_v1_spec_proto_rawDesc), len(file_sandq_fleet_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
