@@ -18,8 +18,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/sandq-dev/sandq/internal/language"
+	"github.com/sandq-dev/sandq/internal/strictjson"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -30,6 +32,7 @@ type jobOptions struct {
 	files   []string
 	fileIDs pairs
 	noStdin bool
+	schema  string
 	compile *sandqv1.CompileOptions
 	grading *gradingOptions
 
@@ -65,6 +68,11 @@ func newJobOptions(cmd *cobra.Command) *jobOptions {
 	flags.Var((*secondsFlag)(&o.checkpoint.GraceSeconds), "checkpoint-grace", "on a drain, the time between SIGTERM and the save (default 10s)")
 	flags.StringVar(&o.checkpoint.From, "checkpoint-from", "", "start /checkpoint as the execution or snapshot with this `ID` left it")
 	flags.StringArrayVarP(&o.volumes, "volume", "v", nil, "mount a volume at /volumes/NAME, read-only with :ro: `NAME[:ro]`")
+	flags.BoolVar(&job.RequireApproval, "require-approval", false, "hold it for an approver, whatever the policy says")
+	flags.StringArrayVar(&job.Hosts, "host", nil, "let it connect to this `HOST[:PORT]`, which the policy must allow")
+	flags.StringArrayVar(&job.Secrets, "secret", nil, "give it the secret with this `NAME`, in the variable of that name")
+	flags.StringVar(&o.schema, "output-schema", "", "fail unless its output satisfies the JSON Schema in this `FILE`")
+	flags.StringVar(&job.SessionId, "session", "", "run it in the session with this `ID`")
 	limitFlags(flags, job.Limits)
 	offer(cmd, "language", language.Names())
 	o.code = flags.Lookup("code")
@@ -93,7 +101,7 @@ func (o *jobOptions) build(ctx context.Context, s *session, args []string) (_ *s
 	if len(o.compile.Flags) > 0 || proto.Size(o.compile.Limits) > 0 {
 		job.Compile = o.compile
 	}
-	if err := cmp.Or(o.addFolders(), o.grading.addTo(s, job)); err != nil {
+	if err := cmp.Or(o.addFolders(), o.addSchema(s), o.grading.addTo(s, job)); err != nil {
 		return nil, err
 	}
 	if job.Files, err = inputFiles(ctx, s, programOf(job.Language, source), o.files, o.fileIDs); err != nil {
@@ -116,6 +124,21 @@ func (o *jobOptions) addFolders() error {
 			return fmt.Errorf("--volume %s: give NAME or NAME:ro; the job finds it at /volumes/NAME", volume)
 		}
 		o.job.Volumes = append(o.job.Volumes, &sandqv1.VolumeMount{Name: name, ReadOnly: hasMode})
+	}
+	return nil
+}
+
+func (o *jobOptions) addSchema(s *session) error {
+	if o.schema == "" {
+		return nil
+	}
+	text, err := readSource(s, o.schema)
+	if err != nil {
+		return err
+	}
+	o.job.OutputSchema = &structpb.Struct{}
+	if err := strictjson.Unmarshal([]byte(text), o.job.OutputSchema); err != nil {
+		return fmt.Errorf("--output-schema: %s is not a JSON object: %w", o.schema, err)
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ const (
 type RenderExecutionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The most that the text may hold, in bytes of UTF-8. Default 16,000, at least 1,000.
+	// The most that the text may hold, in bytes of UTF-8. Default 16,000; from 1,000 to 16 MiB.
 	MaxBytes      int32 `protobuf:"varint,2,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -1,0 +1,22 @@
+// Package front owns what every HTTP front end does to call the service for its own caller.
+package front
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/netip"
+
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+)
+
+// Context has calls over an in-process connection made with an Authorization header's value, and
+// from the request's address.
+func Context(r *http.Request, authorization string) context.Context {
+	ctx := metadata.NewOutgoingContext(r.Context(), metadata.Pairs("authorization", authorization))
+	if from, err := netip.ParseAddrPort(r.RemoteAddr); err == nil {
+		ctx = peer.NewContext(ctx, &peer.Peer{Addr: net.TCPAddrFromAddrPort(from)})
+	}
+	return ctx
+}
