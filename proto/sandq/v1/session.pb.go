@@ -78,17 +78,24 @@ func (SessionState) EnumDescriptor() ([]byte, []int) {
 }
 
 // A Python interpreter and a folder that last from call to call, as in a notebook. A call is a job
-// with its session_id.
+// with its session_id. The session is itself an execution with the same id, which runs until the
+// session ends and holds its memory meanwhile, but no processor.
 type Session struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	State SessionState           `protobuf:"varint,2,opt,name=state,proto3,enum=sandq.v1.SessionState" json:"state,omitempty"`
 	// Why it ended, in words for a person or a model.
-	Message       string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
-	Runtime       string                 `protobuf:"bytes,4,opt,name=runtime,proto3" json:"runtime,omitempty"`
-	Limits        *Limits                `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
-	Labels        map[string]string      `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	Message    string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Runtime    string                 `protobuf:"bytes,4,opt,name=runtime,proto3" json:"runtime,omitempty"`
+	Limits     *Limits                `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
+	Labels     map[string]string      `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	FinishTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=finish_time,json=finishTime,proto3" json:"finish_time,omitempty"`
+	// Who opened it, and alone may call it.
+	Principal string `protobuf:"bytes,9,opt,name=principal,proto3" json:"principal,omitempty"`
+	EndUser   string `protobuf:"bytes,10,opt,name=end_user,json=endUser,proto3" json:"end_user,omitempty"`
+	// The worker that holds it, or held it.
+	Worker        string `protobuf:"bytes,11,opt,name=worker,proto3" json:"worker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -172,20 +179,54 @@ func (x *Session) GetCreateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Session) GetFinishTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FinishTime
+	}
+	return nil
+}
+
+func (x *Session) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *Session) GetEndUser() string {
+	if x != nil {
+		return x.EndUser
+	}
+	return ""
+}
+
+func (x *Session) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
 // Describes a new session. The fields that a Job also has mean the same.
+//
+// The answer comes once a worker has the session, or after 5 seconds while it is still OPENING. One
+// that no worker has room for is RESOURCE_EXHAUSTED, and one that is refused for another reason is
+// FAILED_PRECONDITION.
 type CreateSessionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A Python runtime. Default: the usual one.
 	Runtime string `protobuf:"bytes,1,opt,name=runtime,proto3" json:"runtime,omitempty"`
-	// Its wall_seconds is the session's whole life.
+	// Its wall_seconds and cpu_seconds are for the session's whole life, by default 24 hours. A call has
+	// its own, and may set output_mb too. The others hold for all calls together.
 	Limits *Limits `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
-	// It ends after this long without a call. Default 900.
-	IdleSeconds   float64           `protobuf:"fixed64,3,opt,name=idle_seconds,json=idleSeconds,proto3" json:"idle_seconds,omitempty"`
-	Env           map[string]string `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Files         []*InputFile      `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty"`
-	Volumes       []*VolumeMount    `protobuf:"bytes,6,rep,name=volumes,proto3" json:"volumes,omitempty"`
-	Hosts         []string          `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	Secrets       []string          `protobuf:"bytes,8,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// It ends after this long with no call running or waiting. Default 900, at least 1.
+	IdleSeconds float64           `protobuf:"fixed64,3,opt,name=idle_seconds,json=idleSeconds,proto3" json:"idle_seconds,omitempty"`
+	Env         map[string]string `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Files       []*InputFile      `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty"`
+	Volumes     []*VolumeMount    `protobuf:"bytes,6,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	Hosts       []string          `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Secrets     []string          `protobuf:"bytes,8,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// A call that has no labels, or no end_user, gets these.
 	Labels        map[string]string `protobuf:"bytes,9,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	EndUser       string            `protobuf:"bytes,10,opt,name=end_user,json=endUser,proto3" json:"end_user,omitempty"`
 	WorkerLabels  map[string]string `protobuf:"bytes,11,rep,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -353,7 +394,7 @@ func (x *GetSessionRequest) GetId() string {
 	return ""
 }
 
-// Names a session to close.
+// Names a session to close. A call that is running is stopped. Closing one that has ended changes nothing.
 type CloseSessionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -400,7 +441,11 @@ func (x *CloseSessionRequest) GetId() string {
 
 // Asks for the sessions that have not ended.
 type ListSessionsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Default and at most 1,000.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the page before.
+	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -435,10 +480,26 @@ func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_session_proto_rawDescGZIP(), []int{4}
 }
 
+func (x *ListSessionsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListSessionsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
 // Sessions, newest first.
 type ListSessionsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sessions      []*Session             `protobuf:"bytes,1,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Sessions []*Session             `protobuf:"bytes,1,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -480,11 +541,18 @@ func (x *ListSessionsResponse) GetSessions() []*Session {
 	return nil
 }
 
+func (x *ListSessionsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 var File_sandq_v1_session_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x16sandq/v1/session.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12sandq/v1/job.proto\"\xd4\x02\n" +
+	"\x16sandq/v1/session.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12sandq/v1/job.proto\"\xe2\x03\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x16.sandq.v1.SessionStateR\x05state\x12\x18\n" +
@@ -493,7 +561,13 @@ const file_sandq_v1_session_proto_rawDesc = "" +
 	"\x06limits\x18\x05 \x01(\v2\x10.sandq.v1.LimitsR\x06limits\x125\n" +
 	"\x06labels\x18\x06 \x03(\v2\x1d.sandq.v1.Session.LabelsEntryR\x06labels\x12;\n" +
 	"\vcreate_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x1a9\n" +
+	"createTime\x12;\n" +
+	"\vfinish_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"finishTime\x12\x1c\n" +
+	"\tprincipal\x18\t \x01(\tR\tprincipal\x12\x19\n" +
+	"\bend_user\x18\n" +
+	" \x01(\tR\aendUser\x12\x16\n" +
+	"\x06worker\x18\v \x01(\tR\x06worker\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcd\x05\n" +
@@ -524,10 +598,14 @@ const file_sandq_v1_session_proto_rawDesc = "" +
 	"\x11GetSessionRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"%\n" +
 	"\x13CloseSessionRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x15\n" +
-	"\x13ListSessionsRequest\"E\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"Q\n" +
+	"\x13ListSessionsRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"m\n" +
 	"\x14ListSessionsResponse\x12-\n" +
-	"\bsessions\x18\x01 \x03(\v2\x11.sandq.v1.SessionR\bsessions*O\n" +
+	"\bsessions\x18\x01 \x03(\v2\x11.sandq.v1.SessionR\bsessions\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*O\n" +
 	"\fSessionState\x12\x1d\n" +
 	"\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aOPENING\x10\x01\x12\b\n" +
@@ -570,18 +648,19 @@ var file_sandq_v1_session_proto_depIdxs = []int32{
 	11, // 1: sandq.v1.Session.limits:type_name -> sandq.v1.Limits
 	7,  // 2: sandq.v1.Session.labels:type_name -> sandq.v1.Session.LabelsEntry
 	12, // 3: sandq.v1.Session.create_time:type_name -> google.protobuf.Timestamp
-	11, // 4: sandq.v1.CreateSessionRequest.limits:type_name -> sandq.v1.Limits
-	8,  // 5: sandq.v1.CreateSessionRequest.env:type_name -> sandq.v1.CreateSessionRequest.EnvEntry
-	13, // 6: sandq.v1.CreateSessionRequest.files:type_name -> sandq.v1.InputFile
-	14, // 7: sandq.v1.CreateSessionRequest.volumes:type_name -> sandq.v1.VolumeMount
-	9,  // 8: sandq.v1.CreateSessionRequest.labels:type_name -> sandq.v1.CreateSessionRequest.LabelsEntry
-	10, // 9: sandq.v1.CreateSessionRequest.worker_labels:type_name -> sandq.v1.CreateSessionRequest.WorkerLabelsEntry
-	1,  // 10: sandq.v1.ListSessionsResponse.sessions:type_name -> sandq.v1.Session
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	12, // 4: sandq.v1.Session.finish_time:type_name -> google.protobuf.Timestamp
+	11, // 5: sandq.v1.CreateSessionRequest.limits:type_name -> sandq.v1.Limits
+	8,  // 6: sandq.v1.CreateSessionRequest.env:type_name -> sandq.v1.CreateSessionRequest.EnvEntry
+	13, // 7: sandq.v1.CreateSessionRequest.files:type_name -> sandq.v1.InputFile
+	14, // 8: sandq.v1.CreateSessionRequest.volumes:type_name -> sandq.v1.VolumeMount
+	9,  // 9: sandq.v1.CreateSessionRequest.labels:type_name -> sandq.v1.CreateSessionRequest.LabelsEntry
+	10, // 10: sandq.v1.CreateSessionRequest.worker_labels:type_name -> sandq.v1.CreateSessionRequest.WorkerLabelsEntry
+	1,  // 11: sandq.v1.ListSessionsResponse.sessions:type_name -> sandq.v1.Session
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_session_proto_init() }

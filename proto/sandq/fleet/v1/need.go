@@ -15,8 +15,11 @@ func (s *Spec) RuntimeName() string { return cmp.Or(s.GetRuntime(), s.GetLanguag
 
 // Long tells whether the job has a checkpoint unasked, and is never stopped for its output.
 func (s *Spec) Long() bool {
-	return s.GetLimits().GetWallSeconds() > longSeconds && s.GetGrading() == nil
+	return s.GetLimits().GetWallSeconds() > longSeconds && s.GetGrading() == nil && s.GetHosting() == nil && !s.IsCall()
 }
+
+// IsCall tells whether the job runs in a session, whose memory and disk it uses.
+func (s *Spec) IsCall() bool { return len(s.GetSessionId()) > 0 }
 
 // OnDisk tells whether the job's folders are on disk, and not in memory.
 func (s *Spec) OnDisk() bool {
@@ -34,6 +37,9 @@ func (s *Spec) FolderRoom() (room int64) {
 // NeedMemoryMB is how much of a worker's memory the job takes: its limit, and the input that is
 // held in memory outside that limit. Placement and admission must agree on it.
 func (s *Spec) NeedMemoryMB() int32 {
+	if s.IsCall() {
+		return 0
+	}
 	outside := s.GetStdin().GetSize()
 	if !s.OnDisk() {
 		outside += s.filesSize() + s.FolderRoom()
@@ -51,7 +57,7 @@ func (s *Spec) NeedMemoryMB() int32 {
 // NeedDiskMB is how much of a worker's disk the job takes. One that is saved while it runs needs as
 // much again, for the copy that is sent while it goes on.
 func (s *Spec) NeedDiskMB() int32 {
-	if !s.OnDisk() {
+	if !s.OnDisk() || s.IsCall() {
 		return 0
 	}
 	room := s.GetLimits().GetDiskMb() + int32(s.FolderRoom()>>20)

@@ -163,8 +163,10 @@ type SubmittedJob struct {
 	WorkerLabels   string                 `protobuf:"bytes,6,opt,name=worker_labels,json=workerLabels,proto3" json:"worker_labels,omitempty"`
 	DiskMb         int32                  `protobuf:"varint,7,opt,name=disk_mb,json=diskMb,proto3" json:"disk_mb,omitempty"`
 	CheckerRuntime string                 `protobuf:"bytes,8,opt,name=checker_runtime,json=checkerRuntime,proto3" json:"checker_runtime,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The session that it is a call in, or its own id if it is a session.
+	SessionId     []byte `protobuf:"bytes,9,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SubmittedJob) Reset() {
@@ -253,15 +255,24 @@ func (x *SubmittedJob) GetCheckerRuntime() string {
 	return ""
 }
 
-// Word to every gateway that endings have been committed.
+func (x *SubmittedJob) GetSessionId() []byte {
+	if x != nil {
+		return x.SessionId
+	}
+	return nil
+}
+
+// Word to every gateway that endings, or the openings of sessions, have been committed.
 type Finished struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The interactive executions among them.
 	Executions []*FinishedExecution `protobuf:"bytes,1,rep,name=executions,proto3" json:"executions,omitempty"`
 	// The batches that have new results.
-	BatchIds      [][]byte `protobuf:"bytes,2,rep,name=batch_ids,json=batchIds,proto3" json:"batch_ids,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	BatchIds [][]byte `protobuf:"bytes,2,rep,name=batch_ids,json=batchIds,proto3" json:"batch_ids,omitempty"`
+	// The sessions that have been given a worker.
+	OpenedSessions [][]byte `protobuf:"bytes,3,rep,name=opened_sessions,json=openedSessions,proto3" json:"opened_sessions,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Finished) Reset() {
@@ -304,6 +315,13 @@ func (x *Finished) GetExecutions() []*FinishedExecution {
 func (x *Finished) GetBatchIds() [][]byte {
 	if x != nil {
 		return x.BatchIds
+	}
+	return nil
+}
+
+func (x *Finished) GetOpenedSessions() [][]byte {
+	if x != nil {
+		return x.OpenedSessions
 	}
 	return nil
 }
@@ -399,7 +417,7 @@ const file_sandq_fleet_v1_notice_proto_rawDesc = "" +
 	"\x05quota\x18\x04 \x01(\v2\x0f.sandq.v1.QuotaR\x05quota\"8\n" +
 	"\x05Front\x12\x14\n" +
 	"\x05class\x18\x01 \x01(\x03R\x05class\x12\x19\n" +
-	"\bfirst_id\x18\x02 \x01(\fR\afirstId\"\x86\x02\n" +
+	"\bfirst_id\x18\x02 \x01(\fR\afirstId\"\xa5\x02\n" +
 	"\fSubmittedJob\x12!\n" +
 	"\fexecution_id\x18\x01 \x01(\fR\vexecutionId\x12\x18\n" +
 	"\aruntime\x18\x02 \x01(\tR\aruntime\x12\x12\n" +
@@ -408,12 +426,15 @@ const file_sandq_fleet_v1_notice_proto_rawDesc = "" +
 	"\fmax_attempts\x18\x05 \x01(\x05R\vmaxAttempts\x12#\n" +
 	"\rworker_labels\x18\x06 \x01(\tR\fworkerLabels\x12\x17\n" +
 	"\adisk_mb\x18\a \x01(\x05R\x06diskMb\x12'\n" +
-	"\x0fchecker_runtime\x18\b \x01(\tR\x0echeckerRuntime\"j\n" +
+	"\x0fchecker_runtime\x18\b \x01(\tR\x0echeckerRuntime\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\t \x01(\fR\tsessionId\"\x93\x01\n" +
 	"\bFinished\x12A\n" +
 	"\n" +
 	"executions\x18\x01 \x03(\v2!.sandq.fleet.v1.FinishedExecutionR\n" +
 	"executions\x12\x1b\n" +
-	"\tbatch_ids\x18\x02 \x03(\fR\bbatchIds\"\xd8\x01\n" +
+	"\tbatch_ids\x18\x02 \x03(\fR\bbatchIds\x12'\n" +
+	"\x0fopened_sessions\x18\x03 \x03(\fR\x0eopenedSessions\"\xd8\x01\n" +
 	"\x11FinishedExecution\x12!\n" +
 	"\fexecution_id\x18\x01 \x01(\fR\vexecutionId\x121\n" +
 	"\aoutcome\x18\x02 \x01(\v2\x17.sandq.fleet.v1.OutcomeR\aoutcome\x12\x18\n" +

@@ -650,7 +650,9 @@ type Outcome struct {
 	// Set by the scheduler, from what the worker offers.
 	RuntimeDigest string `protobuf:"bytes,19,opt,name=runtime_digest,json=runtimeDigest,proto3" json:"runtime_digest,omitempty"`
 	// A marshalled Shown.
-	Shown         *Content `protobuf:"bytes,20,opt,name=shown,proto3" json:"shown,omitempty"`
+	Shown *Content `protobuf:"bytes,20,opt,name=shown,proto3" json:"shown,omitempty"`
+	// Set for a call whose session's state is gone.
+	SessionEnded  bool `protobuf:"varint,21,opt,name=session_ended,json=sessionEnded,proto3" json:"session_ended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -825,6 +827,13 @@ func (x *Outcome) GetShown() *Content {
 	return nil
 }
 
+func (x *Outcome) GetSessionEnded() bool {
+	if x != nil {
+		return x.SessionEnded
+	}
+	return false
+}
+
 // What a program gave besides its streams and files.
 type Shown struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -942,7 +951,7 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\x06volume\x18\x01 \x01(\tR\x06volume\x12\x1b\n" +
 	"\tread_only\x18\x02 \x01(\bR\breadOnly\x12+\n" +
 	"\x04tree\x18\x03 \x01(\v2\x17.sandq.fleet.v1.ContentR\x04tree\x12\x12\n" +
-	"\x04room\x18\x04 \x01(\x03R\x04room\"\x83\a\n" +
+	"\x04room\x18\x04 \x01(\x03R\x04room\"\xa8\a\n" +
 	"\aOutcome\x12%\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0f.sandq.v1.StateR\x05state\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +
@@ -965,7 +974,8 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\vcompilation\x18\x11 \x01(\v2\x1b.sandq.fleet.v1.CompilationR\vcompilation\x12-\n" +
 	"\x05cases\x18\x12 \x01(\v2\x17.sandq.fleet.v1.ContentR\x05cases\x12%\n" +
 	"\x0eruntime_digest\x18\x13 \x01(\tR\rruntimeDigest\x12-\n" +
-	"\x05shown\x18\x14 \x01(\v2\x17.sandq.fleet.v1.ContentR\x05shown\"w\n" +
+	"\x05shown\x18\x14 \x01(\v2\x17.sandq.fleet.v1.ContentR\x05shown\x12#\n" +
+	"\rsession_ended\x18\x15 \x01(\bR\fsessionEnded\"w\n" +
 	"\x05Shown\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12)\n" +
 	"\x05error\x18\x02 \x01(\v2\x13.sandq.v1.ExceptionR\x05error\x12-\n" +

@@ -726,7 +726,10 @@ type Directive struct {
 	// Those of hold that a caller has cancelled. The worker stops them and reports as usual.
 	Cancel []uint64 `protobuf:"varint,3,rep,packed,name=cancel,proto3" json:"cancel,omitempty"`
 	// Whether the scheduler will assign the worker no more. One that was not yet draining begins to.
-	Draining      bool `protobuf:"varint,4,opt,name=draining,proto3" json:"draining,omitempty"`
+	Draining bool `protobuf:"varint,4,opt,name=draining,proto3" json:"draining,omitempty"`
+	// The sessions among hold for which a call is waiting, to be approved or for a processor. They are
+	// not idle.
+	Called        []uint64 `protobuf:"varint,5,rep,packed,name=called,proto3" json:"called,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -787,6 +790,13 @@ func (x *Directive) GetDraining() bool {
 		return x.Draining
 	}
 	return false
+}
+
+func (x *Directive) GetCalled() []uint64 {
+	if x != nil {
+		return x.Called
+	}
+	return nil
 }
 
 // A gateway's question to a worker about a running attempt, answered with a sandq.v1.Progress.
@@ -898,12 +908,13 @@ const file_sandq_fleet_v1_worker_proto_rawDesc = "" +
 	"\x05offer\x18\x02 \x01(\v2\x15.sandq.fleet.v1.OfferR\x05offer\x12+\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x15.sandq.fleet.v1.PhaseR\x05phase\x12\x12\n" +
 	"\x04held\x18\x04 \x03(\x04R\x04held\x12\x16\n" +
-	"\x06issued\x18\x05 \x01(\x04R\x06issued\"k\n" +
+	"\x06issued\x18\x05 \x01(\x04R\x06issued\"\x83\x01\n" +
 	"\tDirective\x12\x16\n" +
 	"\x06issued\x18\x01 \x01(\x04R\x06issued\x12\x12\n" +
 	"\x04hold\x18\x02 \x03(\x04R\x04hold\x12\x16\n" +
 	"\x06cancel\x18\x03 \x03(\x04R\x06cancel\x12\x1a\n" +
-	"\bdraining\x18\x04 \x01(\bR\bdraining\"B\n" +
+	"\bdraining\x18\x04 \x01(\bR\bdraining\x12\x16\n" +
+	"\x06called\x18\x05 \x03(\x04R\x06called\"B\n" +
 	"\aInquiry\x12!\n" +
 	"\fexecution_id\x18\x01 \x01(\fR\vexecutionId\x12\x14\n" +
 	"\x05flush\x18\x02 \x01(\bR\x05flush*6\n" +
