@@ -46,6 +46,7 @@ type service struct {
 	waiters    *waiters
 	trail      *sealed.Reader
 	catalog    *catalog
+	sessions   knownSessions
 }
 
 // New prepares a gateway, which does nothing until Serve.

@@ -37,6 +37,7 @@ func (s *service) present(ctx context.Context, e store.Execution) (_ *sandqv1.Ex
 		LimitHit:           o.GetLimitHit(),
 		WarmProfile:        o.GetWarmProfile(),
 		Message:            o.GetMessage(),
+		SessionEnded:       o.GetSessionEnded(),
 	}
 	if r.Stdout, r.StdoutBytes, err = s.stream(ctx, o.GetStdout()); err != nil {
 		return nil, err

@@ -21,7 +21,9 @@ import (
 type waiters struct {
 	store               *store.Store
 	executions, batches watchers
-	dismissed           chan struct{}
+	// openings are sessions that wait for a worker. Whoever waits there also has a timeout.
+	openings  watchers
+	dismissed chan struct{}
 	// progress is what the last poll saw of each watched batch.
 	progress map[uuid.UUID]*sandqv1.Batch
 }
@@ -63,6 +65,11 @@ func (w *waiters) notify(notice *fleetv1.Finished) {
 	for _, raw := range notice.GetBatchIds() {
 		if id, err := uuid.FromBytes(raw); err == nil {
 			w.batches.wake(id, nil)
+		}
+	}
+	for _, raw := range notice.GetOpenedSessions() {
+		if id, err := uuid.FromBytes(raw); err == nil {
+			w.openings.wake(id, nil)
 		}
 	}
 }

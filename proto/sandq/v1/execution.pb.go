@@ -224,7 +224,7 @@ type Execution struct {
 	PolicyVersion int32 `protobuf:"varint,21,opt,name=policy_version,json=policyVersion,proto3" json:"policy_version,omitempty"`
 	// Present if it was held for approval.
 	Approval *Approval `protobuf:"bytes,22,opt,name=approval,proto3" json:"approval,omitempty"`
-	// The session that it is a call in, if any.
+	// The session that it is a call in, if any. The execution that is a session has its own id here.
 	SessionId     string `protobuf:"bytes,23,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -559,7 +559,10 @@ type Result struct {
 	Error *Exception `protobuf:"bytes,21,opt,name=error,proto3" json:"error,omitempty"`
 	// Figures passed to plt.show(), and in a session the rich forms of its value and of what it
 	// passed to display().
-	Displays      []*Display `protobuf:"bytes,22,rep,name=displays,proto3" json:"displays,omitempty"`
+	Displays []*Display `protobuf:"bytes,22,rep,name=displays,proto3" json:"displays,omitempty"`
+	// In a session: its variables and files are gone, and it takes no more calls. The message says
+	// why. A call that never ran is REJECTED, and one whose worker died is LOST.
+	SessionEnded  bool `protobuf:"varint,23,opt,name=session_ended,json=sessionEnded,proto3" json:"session_ended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -746,6 +749,13 @@ func (x *Result) GetDisplays() []*Display {
 		return x.Displays
 	}
 	return nil
+}
+
+func (x *Result) GetSessionEnded() bool {
+	if x != nil {
+		return x.SessionEnded
+	}
+	return false
 }
 
 // How compiling went.
@@ -1279,7 +1289,7 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\n" +
 	"disk_bytes\x18\x05 \x01(\x03R\tdiskBytes\x12\x1d\n" +
 	"\n" +
-	"save_error\x18\x06 \x01(\tR\tsaveError\"\xbb\x06\n" +
+	"save_error\x18\x06 \x01(\tR\tsaveError\"\xe0\x06\n" +
 	"\x06Result\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\x05R\x06signal\x12\x16\n" +
@@ -1304,7 +1314,8 @@ const file_sandq_v1_execution_proto_rawDesc = "" +
 	"\x05cases\x18\x13 \x03(\v2\x14.sandq.v1.CaseResultR\x05cases\x12\x14\n" +
 	"\x05value\x18\x14 \x01(\tR\x05value\x12)\n" +
 	"\x05error\x18\x15 \x01(\v2\x13.sandq.v1.ExceptionR\x05error\x12-\n" +
-	"\bdisplays\x18\x16 \x03(\v2\x11.sandq.v1.DisplayR\bdisplays\"\xa0\x01\n" +
+	"\bdisplays\x18\x16 \x03(\v2\x11.sandq.v1.DisplayR\bdisplays\x12#\n" +
+	"\rsession_ended\x18\x17 \x01(\bR\fsessionEnded\"\xa0\x01\n" +
 	"\rCompileResult\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\tR\x06output\x12!\n" +

@@ -39,7 +39,7 @@ func (o *Outcome) Figures() *Outcome {
 		State: o.GetState(), ExitCode: o.GetExitCode(), Signal: o.GetSignal(), LimitHit: o.GetLimitHit(), WarmProfile: o.GetWarmProfile(),
 		StdoutDroppedBytes: o.GetStdoutDroppedBytes(), StderrDroppedBytes: o.GetStderrDroppedBytes(), FilesTruncated: o.GetFilesTruncated(),
 		QueueTime: o.GetQueueTime(), WallTime: o.GetWallTime(), CpuTime: o.GetCpuTime(), PeakMemoryBytes: o.GetPeakMemoryBytes(),
-		RuntimeDigest: o.GetRuntimeDigest(),
+		RuntimeDigest: o.GetRuntimeDigest(), SessionEnded: o.GetSessionEnded(),
 	}
 	if c := o.GetCompilation(); c != nil {
 		figures.Compilation = &Compilation{ExitCode: c.GetExitCode(), WallTime: c.GetWallTime(), CpuTime: c.GetCpuTime(), Cached: c.GetCached()}
