@@ -38,8 +38,8 @@ func newAccepts(db *store.Store) *accepts {
 
 // accept stores a job. It does not give up when ctx ends, since others may share the commit.
 func (a *accepts) accept(ctx context.Context, job *store.Submission) error {
-	if len(job.Blobs) > 0 || len(job.Spec.GetFolders()) > 0 {
-		// Megabytes would hold up everybody else in the group, and a busy volume would fail them.
+	if len(job.Blobs) > 0 || len(job.Spec.GetFolders()) > 0 || job.Aliases != nil {
+		// Megabytes would hold up everybody else in the group, and a busy volume or session would fail them.
 		return a.store.Accept(ctx, []*store.Submission{job})
 	}
 	shared, err := a.share(ctx, job)

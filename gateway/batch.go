@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -68,6 +69,10 @@ func (s *service) addJobs(ctx context.Context, id uuid.UUID, request *sandqv1.Ad
 	if err != nil {
 		return err
 	}
+	// A stream may outlast many policies.
+	if ctx, err = s.identities.refresh(ctx); err != nil {
+		return err
+	}
 	who := callerOf(ctx)
 	batch, err := s.store.Batch(ctx, who.scope, id)
 	if err != nil {
@@ -88,11 +93,16 @@ func (s *service) addJobs(ctx context.Context, id uuid.UUID, request *sandqv1.Ad
 	if err := s.store.AddToBatch(ctx, id, request.GetOffset()+filled, jobs, request.GetClose()); err != nil {
 		return err
 	}
-	if len(jobs) > 0 {
-		s.bus.Submitted(&fleetv1.Submitted{Tenant: who.actor.Tenant, Fronts: store.BatchFronts(jobs), Quota: who.Tenant.GetQuota()})
-	}
+	s.offerBatch(ctx, slices.DeleteFunc(jobs, (*store.Submission).Held)...)
 	s.batchChanged(id)
 	return nil
+}
+
+// offerBatch tells the scheduler of a batch's jobs that it may now place.
+func (s *service) offerBatch(ctx context.Context, jobs ...*store.Submission) {
+	if who := callerOf(ctx); len(jobs) > 0 {
+		s.bus.Submitted(&fleetv1.Submitted{Tenant: who.actor.Tenant, Fronts: store.BatchFronts(jobs), Quota: who.Tenant.GetQuota()})
+	}
 }
 
 func countJobs(request *sandqv1.AddBatchJobsRequest) (int32, error) {

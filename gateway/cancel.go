@@ -80,17 +80,22 @@ func (s *service) announce(cancelled store.Cancelled) {
 	if cancelled.Flagged {
 		s.bus.Cancelled()
 	}
-	if len(cancelled.Ended) == 0 {
+	s.announceEnded(cancelled.Ended...)
+}
+
+// announceEnded wakes all who wait for jobs that this gateway has ended.
+func (s *service) announceEnded(ended ...*store.Ending) {
+	if len(ended) == 0 {
 		return
 	}
-	notice := &fleetv1.Finished{}
-	for _, e := range cancelled.Ended {
+	notice, told := &fleetv1.Finished{}, map[uuid.UUID]bool{}
+	for _, e := range ended {
 		notice.Executions = append(notice.Executions, &fleetv1.FinishedExecution{
 			ExecutionId: e.ID[:], Outcome: e.Outcome, Attempt: e.Attempt, FinishTime: timestamppb.New(e.FinishTime),
 		})
-	}
-	if batch := cancelled.Ended[0].Batch; batch != uuid.Nil {
-		notice.BatchIds = [][]byte{batch[:]}
+		if e.Batch != uuid.Nil && !told[e.Batch] {
+			notice.BatchIds, told[e.Batch] = append(notice.BatchIds, e.Batch[:]), true
+		}
 	}
 	s.bus.Finished(notice)
 }

@@ -42,6 +42,8 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup, stat
 		"deleting unheld content":          whileBusy(ctx, s.store.Collect),
 		"indexing the audit trail":         func(context.Context) error { return index.catchUp(ctx) },
 		"finishing cancels":                s.finishCancels,
+		"expiring approvals":               whileBusy(ctx, s.expireApprovals),
+		"forgetting sessions' aliases":     s.store.ForgetAliases,
 		"looking for stalled transactions": s.store.EvictStalled,
 	} {
 		running.Go(func() { s.repeat(ctx, name, chore) })

@@ -81,10 +81,10 @@ func (s *service) wait(ctx context.Context, id uuid.UUID, timeout time.Duration)
 	if timeout > 0 {
 		defer time.AfterFunc(timeout, func() { nudge(woken, nil) }).Stop()
 	}
-	if !execution.Saves {
+	if !execution.Saves && execution.Head.GetState() != sandqv1.State_AWAITING_APPROVAL {
 		return s.awaitEnd(ctx, id, execution.Head, woken)
 	}
-	// A notice does not tell of checkpoints.
+	// A notice does not tell of checkpoints, nor of an approver's decision.
 	if _, err := s.waiters.await(ctx, woken, id); err != nil {
 		return nil, err
 	}

@@ -15,13 +15,14 @@ import (
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
-// A revoked key or a withdrawn role is honoured for at most this long.
+// A revoked key, a withdrawn role or a replaced policy is honoured for at most this long.
 const identityLifetime = 750 * time.Millisecond
 
 // identities remembers whom keys belong to. It forgets everything at once, so it needs no evicting,
 // and holds only real keys, so strangers cannot fill it.
 type identities struct {
-	store *store.Store
+	store    *store.Store
+	policies *policies
 
 	mu    sync.Mutex
 	known map[store.SecretHash]*identity
@@ -37,7 +38,7 @@ type identity struct {
 }
 
 func newIdentities(db *store.Store) *identities {
-	return &identities{store: db, limiters: map[string]*rate.Limiter{}}
+	return &identities{store: db, policies: &policies{store: db}, limiters: map[string]*rate.Limiter{}}
 }
 
 // A badKey refuses a call that has no valid key.
@@ -91,6 +92,13 @@ func (c *identities) lookUp(ctx context.Context, secret string) (*identity, erro
 		return nil, &badKey{who.at(""), "expired_key", "the API key expired at " + expiry.UTC().Format(time.RFC3339) + "; ask an admin for another"}
 	}
 	return who, nil
+}
+
+// refresh gives a call that has been admitted its caller's identity as it now stands.
+func (c *identities) refresh(ctx context.Context) (_ context.Context, err error) {
+	who := *callerOf(ctx)
+	who.identity, err = c.lookUp(ctx, bearer(ctx))
+	return context.WithValue(ctx, callerKey{}, &who), err
 }
 
 // limiter lets a second's worth of calls come at once. c.mu is held.

@@ -169,7 +169,7 @@ func rejected(who *caller, job *sandqv1.Job, reason string) *store.Submission {
 	if len(code) > maxRefusedCodeBytes {
 		refused.Refusal += fmt.Sprintf(" (its code is too long to keep: %d bytes with the SHA-256 %x)", len(code), sha256.Sum256(code))
 	} else {
-		refused.Spec = &fleetv1.Spec{Code: fleetv1.Inline(code)}
+		refused.Spec.Code = fleetv1.Inline(code)
 	}
 	return refused
 }

@@ -14,13 +14,14 @@ import (
 
 	"github.com/sandq-dev/sandq/gateway/internal/check"
 	"github.com/sandq-dev/sandq/internal/language"
+	"github.com/sandq-dev/sandq/internal/policy"
 	"github.com/sandq-dev/sandq/internal/store"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
 const (
-	// A Spec has to fit a NATS message, with room to spare for what travels with it.
+	// A Spec has to fit a NATS message, with room to spare for its findings and what travels with it.
 	maxSpecBytes = 700 << 10
 	// Contents ride in the Spec until they come to this much, and the rest become blobs.
 	maxRidingBytes = 128 << 10
@@ -30,10 +31,20 @@ const (
 	mostContents = 4
 )
 
-// submission checks a job and makes it ready to store. It stores nothing itself.
+// submission checks a job, applies its tenant's policy, and makes it ready to store. It stores nothing
+// itself. Every job comes this way: alone, in a batch or in a session, and from whichever front end.
 func (s *service) submission(ctx context.Context, files *fileFinder, received time.Time, job *sandqv1.Job) (*store.Submission, error) {
-	who := callerOf(ctx)
+	rules, err := s.identities.policies.of(ctx, callerOf(ctx).identity)
+	if err != nil {
+		return nil, err
+	}
+	return s.submissionUnder(ctx, rules, files, received, job)
+}
+
+func (s *service) submissionUnder(ctx context.Context, rules *policy.Policy, files *fileFinder, received time.Time, job *sandqv1.Job) (*store.Submission, error) {
+	who, code := callerOf(ctx), &sources{job: job, found: map[int]*fleetv1.Content{}}
 	checked, err := consult(ctx, s.catalog, received, func(runtimes *check.Runtimes) (*check.Checked, error) {
+		code.runtimes = runtimes
 		return check.Job(job, who.Tenant.GetCeiling(), runtimes)
 	})
 	if err != nil {
@@ -63,6 +74,7 @@ func (s *service) submission(ctx context.Context, files *fileFinder, received ti
 		} else if err != nil {
 			return nil, err
 		}
+		code.found[i] = content
 		// A small output file is part of another execution's result, so it is copied.
 		if len(content.GetDigest()) == 0 {
 			content = p.pack(content.GetInline())
@@ -72,7 +84,7 @@ func (s *service) submission(ctx context.Context, files *fileFinder, received ti
 		}
 		spec.Files[i].Content = content
 	}
-	return &store.Submission{
+	submission := &store.Submission{
 		ID:          store.NewID(),
 		By:          who.actor,
 		Language:    spec.GetLanguage(),
@@ -82,13 +94,14 @@ func (s *service) submission(ctx context.Context, files *fileFinder, received ti
 		MaxAttempts: checked.Attempts,
 		Seed:        seed,
 		Blobs:       p.blobs,
-	}, nil
+	}
+	return submission, s.screen(ctx, rules, code, submission)
 }
 
 // refusal makes what a batch keeps of a job that cannot be accepted: whatever of it is fit to help
 // its owner find it.
 func refusal(who *caller, job *sandqv1.Job, reason string) *store.Submission {
-	refused := &store.Submission{ID: store.NewID(), By: who.actor, Refusal: reason}
+	refused := &store.Submission{ID: store.NewID(), By: who.actor, Refusal: reason, Spec: &fleetv1.Spec{PolicyVersion: who.Policy.Version}}
 	if lang, builtIn := language.Named(job.GetLanguage()); builtIn {
 		refused.Language = lang.Name
 	}

@@ -25,7 +25,13 @@ func (s *service) SubmitExecution(ctx context.Context, job *sandqv1.Job) (*sandq
 		err = s.submit(ctx, submission)
 	}
 	if err == nil && submission.Stored {
+		if submission.Refusal != "" {
+			return s.read(ctx, submission.ID)
+		}
 		return queued(submission), nil
+	}
+	if errors.Is(err, store.ErrAliasesChanged) {
+		return s.SubmitExecution(ctx, job)
 	}
 	id, err := s.original(ctx, job, err)
 	if err != nil {
@@ -40,11 +46,14 @@ func (s *service) RunExecution(ctx context.Context, job *sandqv1.Job) (*sandqv1.
 		woken, stop := s.waiters.executions.watch(submission.ID)
 		defer stop()
 		if err = s.submit(ctx, submission); err == nil && submission.Stored {
-			if submission.Spec.GetSaving() != nil {
-				return s.wait(ctx, submission.ID, 0) // It adds the checkpoints.
+			if submission.Spec.GetSaving() != nil || submission.Held() || submission.Refusal != "" {
+				return s.wait(ctx, submission.ID, 0) // It adds the checkpoints or the decision, or has the result.
 			}
 			return s.awaitEnd(ctx, submission.ID, queued(submission), woken)
 		}
+	}
+	if errors.Is(err, store.ErrAliasesChanged) {
+		return s.RunExecution(ctx, job)
 	}
 	id, err := s.original(ctx, job, err)
 	if err != nil {
@@ -87,17 +96,15 @@ func (s *service) submit(ctx context.Context, job *store.Submission) error {
 	}
 	// The blobs are stored, and a caller may now wait for days.
 	job.Blobs = nil
-	s.bus.Submitted(&fleetv1.Submitted{Tenant: job.By.Tenant, Quota: callerOf(ctx).Tenant.GetQuota(), Job: &fleetv1.SubmittedJob{
-		ExecutionId:    job.ID[:],
-		Runtime:        job.Spec.RuntimeName(),
-		CheckerRuntime: job.Spec.GetGrading().GetChecker().GetRuntime(),
-		Cpus:           job.Spec.GetLimits().GetCpus(),
-		MemoryMb:       job.Spec.NeedMemoryMB(),
-		DiskMb:         job.Spec.NeedDiskMB(),
-		MaxAttempts:    job.MaxAttempts,
-		WorkerLabels:   job.Spec.GetWorkerLabels(),
-	}})
+	if job.Refusal == "" && !job.Held() {
+		s.offer(ctx, job)
+	}
 	return nil
+}
+
+// offer tells the scheduler of a single job that it may now place.
+func (s *service) offer(ctx context.Context, job *store.Submission) {
+	s.bus.Submitted(&fleetv1.Submitted{Tenant: job.By.Tenant, Quota: callerOf(ctx).Tenant.GetQuota(), Job: job.Need().Notice(job.ID, job.MaxAttempts)})
 }
 
 // original finds the first execution of a job that was not stored: because its request id is taken,
@@ -125,7 +132,7 @@ func (s *service) original(ctx context.Context, job *sandqv1.Job, refusal error)
 
 // queued is what the store would say of a job that it has just accepted.
 func queued(job *store.Submission) *sandqv1.Execution {
-	return &sandqv1.Execution{
+	e := &sandqv1.Execution{
 		Id:         job.ID.String(),
 		State:      sandqv1.State_QUEUED,
 		Language:   job.Language,
@@ -135,5 +142,15 @@ func queued(job *store.Submission) *sandqv1.Execution {
 		EndUser:    job.EndUser,
 		Limits:     job.Spec.GetLimits(),
 		CreateTime: timestamppb.New(store.CreateTime(job.ID)),
+
+		PolicyVersion: job.Spec.GetPolicyVersion(),
+		Findings:      job.Spec.GetFindings(),
 	}
+	if session := job.Session(); session != uuid.Nil {
+		e.SessionId = session.String()
+	}
+	if job.Held() {
+		e.State, e.Approval = sandqv1.State_AWAITING_APPROVAL, &sandqv1.Approval{ExpireTime: timestamppb.New(job.ApproveBy)}
+	}
+	return e
 }

@@ -9,7 +9,10 @@ CREATE TABLE executions (
     id           uuid PRIMARY KEY,
     create_time  timestamptz NOT NULL,
     batch_id     uuid,
+    session_id   uuid, -- the session that it is, or is a call in
     batch_index  integer NOT NULL,
+    policy       integer NOT NULL DEFAULT 0,     -- the version that it was checked against
+    flagged      boolean NOT NULL DEFAULT false, -- whether its spec has findings
     tenant       text COLLATE "C" NOT NULL,
     principal    text COLLATE "C" NOT NULL,
     language     text COLLATE "C" NOT NULL,
@@ -21,7 +24,7 @@ CREATE TABLE executions (
     labels       jsonb,
     salt         bytea NOT NULL,
     limits       bytea NOT NULL, -- sandq.v1.Limits, so that a listing need not read the spec
-    spec         bytea NOT NULL  -- sandq.fleet.v1.Spec; empty for a job that was refused
+    spec         bytea NOT NULL  -- sandq.fleet.v1.Spec; little but the code of a job that was invalid
 );
 CREATE INDEX executions_by_tenant ON executions (tenant, id);
 CREATE INDEX executions_by_principal ON executions (tenant, principal, id);
@@ -43,7 +46,7 @@ CREATE TABLE queue (
     attempt      integer NOT NULL DEFAULT 0,  -- the number of the latest attempt
     losses       smallint NOT NULL DEFAULT 0, -- how many attempts count against max_attempts
     max_attempts smallint NOT NULL,
-    lane         smallint NOT NULL,           -- 0 interactive, 1 batch
+    lane         smallint NOT NULL,           -- 0 interactive, 1 batch, 2 awaiting approval
     cancel       boolean NOT NULL DEFAULT false,
     spec_mac     bytea NOT NULL,              -- shows that what runs is what was accepted
     saved        boolean NOT NULL DEFAULT false, -- whether an attempt has saved a checkpoint

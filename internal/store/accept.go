@@ -30,10 +30,14 @@ type Submission struct {
 	RequestID   string
 	RequestHash []byte
 
-	// Refusal says why a job cannot be accepted. Its Spec then holds its code at most.
+	// Refusal says why a job will not run. The Spec of one that is invalid holds little but its code.
 	Spec        *fleetv1.Spec
 	Refusal     string
 	MaxAttempts int32
+	// ApproveBy is set for a job that is to wait for an approver, and has findings that say why.
+	ApproveBy time.Time
+	// Aliases is set for a call in a session whose code was analysed.
+	Aliases *Aliases
 	// Seed is what the job's checkpoint starts from: a snapshot, an execution, or uuid.Nil.
 	Seed uuid.UUID
 	// Blobs are those that Spec names and that came with the job.
@@ -84,12 +88,12 @@ func (s *Store) Original(ctx context.Context, job *Submission) (uuid.UUID, error
 
 const insertExecutionsSQL = `
 	INSERT INTO executions (id, create_time, batch_id, batch_index, tenant, principal, language, end_user,
-	                        address, request_id, request_hash, labels, salt, limits, spec, runtime)
+	                        address, request_id, request_hash, labels, salt, limits, spec, runtime, session_id, policy, flagged)
 	SELECT unnest($1::uuid[]), unnest($2::timestamptz[]), unnest($3::uuid[]), unnest($4::integer[]),
 	       unnest($5::text[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
 	       unnest($9::text[]), nullif(unnest($10::text[]), ''), unnest($11::bytea[]),
 	       nullif(unnest($12::text[]), '')::jsonb, unnest($13::bytea[]), unnest($14::bytea[]), unnest($15::bytea[]),
-	       unnest($16::text[])
+	       unnest($16::text[]), unnest($17::uuid[]), unnest($18::integer[]), unnest($19::boolean[])
 	ON CONFLICT DO NOTHING
 	RETURNING id`
 
@@ -125,6 +129,9 @@ func (t *tx) accept(ctx context.Context, jobs []*Submission) error {
 		column(jobs, func(j *Submission) []byte { return j.encoded.limits }),
 		column(jobs, func(j *Submission) []byte { return j.encoded.spec }),
 		column(jobs, func(j *Submission) string { return j.Spec.GetRuntime() }),
+		column(jobs, (*Submission).Session),
+		column(jobs, func(j *Submission) int32 { return j.Spec.GetPolicyVersion() }),
+		column(jobs, func(j *Submission) bool { return len(j.Spec.GetFindings()) > 0 }),
 	).Query(func(rows pgx.Rows) error {
 		stored := make([]*Submission, 0, n)
 		_, err := pgx.ForEachRow(rows, []any{&id}, func() error {
@@ -134,6 +141,7 @@ func (t *tx) accept(ctx context.Context, jobs []*Submission) error {
 		t.admit(stored)
 		return err
 	})
+	t.bindAliases(jobs)
 	// Blobs are slow to write, so they get a round trip of their own before any hot row is taken.
 	if slices.ContainsFunc(jobs, (*Submission).HasBlobs) {
 		return t.flush(ctx)
@@ -185,10 +193,10 @@ func (t *tx) admit(stored []*Submission) {
 		outcome := Unrun(sandqv1.State_REJECTED, job.Refusal)
 		t.record(&Ending{ID: job.ID, Tenant: job.By.Tenant, Batch: job.Position.Batch, Outcome: outcome}, job.salt)
 	}
+	t.writeBlobs(stored)
 	if len(queued) == 0 {
 		return
 	}
-	t.writeBlobs(queued)
 	needs := column(queued, (*Submission).Need)
 	t.queue(enqueueSQL,
 		column(queued, func(j *Submission) uuid.UUID { return j.ID }),
@@ -203,4 +211,5 @@ func (t *tx) admit(stored []*Submission) {
 		column(needs, func(n Need) string { return n.Labels }),
 		column(needs, func(n Need) string { return n.Checker }),
 		column(queued, func(j *Submission) []byte { return specMAC(t.macKey, j.ID, j.encoded.spec) }))
+	t.withhold(queued)
 }

@@ -113,11 +113,15 @@ type Identity struct {
 	// Expiry is nil for a key that lasts.
 	Expiry  *time.Time
 	Revoked bool
+	// Policy marks the one that is in force for the tenant.
+	Policy PolicyMark
 }
 
 const identitySQL = `
-	SELECT k.id, k.expire_time, k.revoke_time IS NOT NULL, t.operator, t.name, t.ceiling, t.quota, t.create_time, p.name, p.roles, p.create_time
-	FROM api_keys k,
+	SELECT k.id, k.expire_time, k.revoke_time IS NOT NULL, t.operator, t.name, t.ceiling, t.quota, t.create_time, p.name, p.roles, p.create_time,
+	       coalesce(policy.version, 0), policy.mac
+	FROM api_keys k
+		LEFT JOIN LATERAL (SELECT version, mac FROM policies WHERE tenant = k.tenant ORDER BY version DESC LIMIT 1) policy ON true,
 		LATERAL (SELECT * FROM tenants WHERE name = k.tenant OFFSET 0) t,
 		LATERAL (SELECT * FROM principals WHERE tenant = k.tenant AND name = k.principal OFFSET 0) p
 	WHERE k.secret_hash = $1`
@@ -127,10 +131,12 @@ func (s *Store) Identity(ctx context.Context, hash SecretHash) (*Identity, error
 	var who Identity
 	var t tenantRow
 	var p principalRow
+	var mac []byte
 	err := s.pool.QueryRow(ctx, identitySQL, hash[:]).
-		Scan(&who.Key, &who.Expiry, &who.Revoked, &who.Operator, &t.name, &t.ceiling, &t.quota, &t.createTime, &p.name, &p.roles, &p.createTime)
+		Scan(&who.Key, &who.Expiry, &who.Revoked, &who.Operator, &t.name, &t.ceiling, &t.quota, &t.createTime, &p.name, &p.roles, &p.createTime,
+			&who.Policy.Version, &mac)
 	if err == nil {
-		who.Principal = p.principal()
+		who.Principal, who.Policy.mac = p.principal(), string(mac)
 		who.Tenant, err = t.tenant()
 	}
 	if err != nil {

@@ -25,9 +25,10 @@ type liveJob struct {
 	Tenant, Worker string
 	Attempt        int32
 	Cancel         bool
+	Unapproved     bool
 }
 
-const liveJobColumns = ` id, batch_id, tenant, worker, attempt, cancel `
+const liveJobColumns = ` id, batch_id, tenant, worker, attempt, cancel,` + isHeld
 
 func collectLiveJobs(into *[]liveJob) func(pgx.Rows) error {
 	return intoSlice(into, pgx.RowToStructByPos[liveJob])
@@ -45,6 +46,9 @@ func (t *tx) cancel(jobs []liveJob, by audit.Actor) (c Cancelled) {
 			continue
 		}
 		outcome := Unrun(sandqv1.State_CANCELLED, "cancelled while it waited for a worker")
+		if job.Unapproved {
+			outcome.Message = "cancelled while it waited for approval"
+		}
 		c.Ended = append(c.Ended, &Ending{ID: job.ID, Tenant: job.Tenant, Batch: job.Batch, Attempt: job.Attempt, Outcome: outcome})
 	}
 	t.end(c.Ended)

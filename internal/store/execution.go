@@ -30,7 +30,9 @@ type Execution struct {
 const (
 	executionColumns = `
 		e.id, e.language, e.labels, e.principal, e.end_user, e.limits, e.batch_id, e.batch_index,
-		coalesce(r.attempt, q.attempt, 0), coalesce(r.worker, q.worker, ''), r.finish_time, e.removal, e.runtime`
+		coalesce(r.attempt, q.attempt, 0), coalesce(r.worker, q.worker, ''), r.finish_time, e.removal, e.runtime,
+		e.session_id, e.policy, coalesce(q.lane = ` + heldLane + `, false),
+		CASE WHEN e.flagged THEN e.spec END, CASE WHEN e.flagged THEN ` + approvalColumn + ` END`
 	executionTables = ` executions e LEFT JOIN results r ON r.id = e.id LEFT JOIN queue q ON q.id = e.id `
 )
 
@@ -38,11 +40,13 @@ func scanExecution(row pgx.CollectableRow) (Execution, error) { return scanExecu
 
 func scanExecutionAnd(row pgx.CollectableRow, more ...any) (Execution, error) {
 	head := &sandqv1.Execution{State: sandqv1.State_QUEUED}
-	var id, batch, removal uuid.UUID
-	var limits, outcome []byte
+	var id, batch, removal, session uuid.UUID
+	var limits, outcome, flaggedSpec, approval []byte
+	var held bool
 	var finishTime *time.Time
 	err := row.Scan(append([]any{&id, &head.Language, &head.Labels, &head.Principal, &head.EndUser, &limits, &batch, &head.BatchIndex,
-		&head.Attempt, &head.Worker, &finishTime, &removal, &head.Runtime, &outcome}, more...)...)
+		&head.Attempt, &head.Worker, &finishTime, &removal, &head.Runtime,
+		&session, &head.PolicyVersion, &held, &flaggedSpec, &approval, &outcome}, more...)...)
 	if err != nil {
 		return Execution{}, err
 	}
@@ -50,6 +54,16 @@ func scanExecutionAnd(row pgx.CollectableRow, more ...any) (Execution, error) {
 	head.Runtime = cmp.Or(head.GetRuntime(), head.GetLanguage())
 	if batch != uuid.Nil {
 		head.BatchId = batch.String()
+	}
+	if session != uuid.Nil {
+		head.SessionId = session.String()
+	}
+	// Damage is for a check to report, and must not stop every listing.
+	if spec := new(fleetv1.Spec); len(flaggedSpec) > 0 && proto.Unmarshal(flaggedSpec, spec) == nil {
+		head.Findings = spec.GetFindings()
+	}
+	if head.Approval, err = readApproval(approval); err != nil {
+		return Execution{}, err
 	}
 	e := Execution{Head: head}
 	switch {
@@ -63,6 +77,8 @@ func scanExecutionAnd(row pgx.CollectableRow, more ...any) (Execution, error) {
 		}
 	case head.Worker != "":
 		head.State = sandqv1.State_RUNNING
+	case held:
+		head.State = sandqv1.State_AWAITING_APPROVAL
 	}
 	return e, errors.Join(err, proto.Unmarshal(limits, head.Limits))
 }

@@ -65,8 +65,11 @@ func inStates(q *search, states []sandqv1.State) string {
 	var either []string
 	for _, state := range slices.Compact(slices.Sorted(slices.Values(states))) {
 		switch state {
+		case sandqv1.State_AWAITING_APPROVAL:
+			// Spelt out so that the index of waiting jobs finds them, in order, however many others there are.
+			either = append(either, "q.worker = '' AND q.tenant = e.tenant AND q.class = 0 AND q.lane = "+heldLane)
 		case sandqv1.State_QUEUED:
-			either = append(either, "q.worker = ''")
+			either = append(either, "q.worker = '' AND q.lane <> "+heldLane)
 		case sandqv1.State_RUNNING:
 			either = append(either, "q.worker <> ''")
 		default:

@@ -60,7 +60,7 @@ func (t *tx) claimFolders(ctx context.Context, jobs []*Submission) error {
 
 // refuse keeps the job's code, unless that would take a blob.
 func (j *Submission) refuse(reason string) {
-	kept := &fleetv1.Spec{}
+	kept := &fleetv1.Spec{PolicyVersion: j.Spec.GetPolicyVersion()}
 	if code := j.Spec.GetCode(); len(code.GetDigest()) == 0 {
 		kept.Code = code
 	}

@@ -22,14 +22,17 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// How a job that was held for approval stands.
+// How a job that was held for approval stands. If it has ended with no approver, it expired or was
+// cancelled.
 type Approval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// When it is rejected, if nobody has decided.
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	// The principal that decided. Empty until one has.
-	Approver      string                 `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitempty"`
-	Approved      bool                   `protobuf:"varint,3,opt,name=approved,proto3" json:"approved,omitempty"`
+	Approver string `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitempty"`
+	// Whether that let it run.
+	Approved bool `protobuf:"varint,3,opt,name=approved,proto3" json:"approved,omitempty"`
+	// The approver's words. They are erased with the execution's content.
 	Reason        string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	DecideTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=decide_time,json=decideTime,proto3" json:"decide_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -101,11 +104,14 @@ func (x *Approval) GetDecideTime() *timestamppb.Timestamp {
 	return nil
 }
 
-// An approver's decision on an execution that is AWAITING_APPROVAL.
+// An approver's decision on an execution that is AWAITING_APPROVAL. On any other it is
+// FAILED_PRECONDITION, unless it repeats the same approver's decision. On one of the approver's own
+// it is PERMISSION_DENIED.
 type DecideExecutionRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Up to 1,000 bytes. A denial needs one, and the result's message passes it on to the submitter.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,7 +160,12 @@ func (x *DecideExecutionRequest) GetReason() string {
 	return ""
 }
 
-// Names the execution whose job to read.
+// Names the execution whose job to read. The job comes with its defaults filled in, and has been held
+// against the audit entry that recorded it: if it differs, the call is DATA_LOSS.
+//
+// Input files come with their content up to 32 MiB in all, and beyond that with a file_id for
+// DownloadFile. If the checkpoint starts with any content, its from is "sha256:" and the digest that
+// the audit entry commits to. Of a job that was invalid there is only the code.
 type GetJobRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`

@@ -140,10 +140,12 @@ func (x *GetPolicyRequest) GetVersion() int32 {
 	return 0
 }
 
-// A policy to put in force.
+// A policy to put in force: on the gateway that answers at once, and on every other within a second.
+// Jobs that were accepted before stay as they are. The file that is in force already makes no new version.
 type SetPolicyRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Yaml          string                 `protobuf:"bytes,1,opt,name=yaml,proto3" json:"yaml,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// See docs/policy-rules.md. Empty for no rules.
+	Yaml          string `protobuf:"bytes,1,opt,name=yaml,proto3" json:"yaml,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -185,12 +187,12 @@ func (x *SetPolicyRequest) GetYaml() string {
 	return ""
 }
 
-// A job to check.
+// A job to check. One that is invalid gets the error that submitting it would. Nothing is stored.
 type CheckJobRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   *Job                   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// A policy to try in place of the one in force.
-	PolicyYaml    string `protobuf:"bytes,2,opt,name=policy_yaml,json=policyYaml,proto3" json:"policy_yaml,omitempty"`
+	PolicyYaml    *string `protobuf:"bytes,2,opt,name=policy_yaml,json=policyYaml,proto3,oneof" json:"policy_yaml,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -233,8 +235,8 @@ func (x *CheckJobRequest) GetJob() *Job {
 }
 
 func (x *CheckJobRequest) GetPolicyYaml() string {
-	if x != nil {
-		return x.PolicyYaml
+	if x != nil && x.PolicyYaml != nil {
+		return *x.PolicyYaml
 	}
 	return ""
 }
@@ -243,9 +245,12 @@ func (x *CheckJobRequest) GetPolicyYaml() string {
 type CheckJobResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The gravest action of any finding, or none.
-	Action        Action     `protobuf:"varint,1,opt,name=action,proto3,enum=sandq.v1.Action" json:"action,omitempty"`
-	Findings      []*Finding `protobuf:"bytes,2,rep,name=findings,proto3" json:"findings,omitempty"`
-	PolicyVersion int32      `protobuf:"varint,3,opt,name=policy_version,json=policyVersion,proto3" json:"policy_version,omitempty"`
+	Action   Action     `protobuf:"varint,1,opt,name=action,proto3,enum=sandq.v1.Action" json:"action,omitempty"`
+	Findings []*Finding `protobuf:"bytes,2,rep,name=findings,proto3" json:"findings,omitempty"`
+	// The version in force, or 0 if policy_yaml was given.
+	PolicyVersion int32 `protobuf:"varint,3,opt,name=policy_version,json=policyVersion,proto3" json:"policy_version,omitempty"`
+	// For DENY: the message that the REJECTED execution would have.
+	Message       string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +306,13 @@ func (x *CheckJobResponse) GetPolicyVersion() int32 {
 	return 0
 }
 
+func (x *CheckJobResponse) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 var File_sandq_v1_policy_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_policy_proto_rawDesc = "" +
@@ -315,15 +327,17 @@ const file_sandq_v1_policy_proto_rawDesc = "" +
 	"\x10GetPolicyRequest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\"&\n" +
 	"\x10SetPolicyRequest\x12\x12\n" +
-	"\x04yaml\x18\x01 \x01(\tR\x04yaml\"S\n" +
+	"\x04yaml\x18\x01 \x01(\tR\x04yaml\"h\n" +
 	"\x0fCheckJobRequest\x12\x1f\n" +
-	"\x03job\x18\x01 \x01(\v2\r.sandq.v1.JobR\x03job\x12\x1f\n" +
-	"\vpolicy_yaml\x18\x02 \x01(\tR\n" +
-	"policyYaml\"\x92\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\r.sandq.v1.JobR\x03job\x12$\n" +
+	"\vpolicy_yaml\x18\x02 \x01(\tH\x00R\n" +
+	"policyYaml\x88\x01\x01B\x0e\n" +
+	"\f_policy_yaml\"\xac\x01\n" +
 	"\x10CheckJobResponse\x12(\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x10.sandq.v1.ActionR\x06action\x12-\n" +
 	"\bfindings\x18\x02 \x03(\v2\x11.sandq.v1.FindingR\bfindings\x12%\n" +
-	"\x0epolicy_version\x18\x03 \x01(\x05R\rpolicyVersionB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
+	"\x0epolicy_version\x18\x03 \x01(\x05R\rpolicyVersion\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessageB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
 
 var (
 	file_sandq_v1_policy_proto_rawDescOnce sync.Once
@@ -368,6 +382,7 @@ func file_sandq_v1_policy_proto_init() {
 	}
 	file_sandq_v1_finding_proto_init()
 	file_sandq_v1_job_proto_init()
+	file_sandq_v1_policy_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
