@@ -41,13 +41,19 @@ func getCommand() *cobra.Command {
 	})
 }
 
-func details(e *sandqv1.Execution) string {
-	var text strings.Builder
-	field := func(name, value string) {
-		if value != "" {
-			fmt.Fprintf(&text, "%-10s %s\n", name, inert(value, ""))
-		}
+// A fieldList is text with a name and a value on each line.
+type fieldList struct{ strings.Builder }
+
+func (l *fieldList) add(name, value string) {
+	if value != "" {
+		fmt.Fprintf(l, "%-10s %s\n", name, inert(value, ""))
 	}
+}
+
+// headDetails shows what is known of an execution before it runs.
+func headDetails(e *sandqv1.Execution) string {
+	var text fieldList
+	field := text.add
 	field("id", e.Id)
 	field("state", e.State.String())
 	field("language", e.Language)
@@ -59,6 +65,19 @@ func details(e *sandqv1.Execution) string {
 	if e.BatchId != "" {
 		field("batch", fmt.Sprintf("%s, position %d", e.BatchId, e.BatchIndex))
 	}
+	field("session", e.SessionId)
+	field("policy", policyText(e.PolicyVersion))
+	for _, finding := range e.Findings {
+		field("finding", findingText(finding))
+	}
+	field("approval", approvalText(e))
+	return text.String()
+}
+
+func details(e *sandqv1.Execution) string {
+	var text fieldList
+	field := text.add
+	text.WriteString(headDetails(e))
 	if e.Worker != "" {
 		field("worker", fmt.Sprintf("%s, attempt %d", e.Worker, e.Attempt))
 	} else if e.Attempt > 0 {

@@ -8,17 +8,16 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sandq-dev/sandq/render"
 )
 
 // A jsonWriter prints one message a line.
@@ -126,22 +125,19 @@ func (t table[T]) print(s *session, items ...T) error {
 	}, 0)
 }
 
-// inert spells out whatever a terminal would obey rather than show, but for the characters in keep.
+// inert spells out whatever a terminal would obey or hide rather than show, but for the white space
+// in keep: tabs, or newlines and tabs.
 func inert(text, keep string) string {
-	var shown strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if invalid := r == utf8.RuneError && size == 1; !invalid && (unicode.IsGraphic(r) || strings.ContainsRune(keep, r)) {
-			shown.WriteString(text[:size])
-		} else {
-			shown.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
-		}
-		text = text[size:]
+	switch keep {
+	case "":
+		return render.VisibleLine(text)
+	case "\t":
+		return strings.ReplaceAll(render.Visible(text), "\n", `\n`)
 	}
-	return shown.String()
+	return render.Visible(text)
 }
 
-func inertLines(text string) string { return inert(text, "\n\t") }
+func inertLines(text string) string { return render.Visible(text) }
 
 // describe words an error for a person: a gRPC status gives its message, without its framing.
 func describe(err error) string {

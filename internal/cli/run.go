@@ -96,9 +96,15 @@ func (s *session) detach(ctx context.Context, job *sandqv1.Job) error {
 	if err != nil {
 		return err
 	}
+	s.tellScreening(execution)
 	if s.json {
-		return s.printJSON(execution)
+		err = s.printJSON(execution)
+	} else {
+		_, err = fmt.Fprintln(s.stdout, execution.Id)
 	}
-	_, err = fmt.Fprintln(s.stdout, execution.Id)
+	if err == nil && execution.State == sandqv1.State_REJECTED {
+		s.note("%s", inert(reason(execution, false), ""))
+		return noVerdict
+	}
 	return err
 }

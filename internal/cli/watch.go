@@ -22,6 +22,7 @@ func (r *relay) runOrCancel(ctx context.Context, job *sandqv1.Job) (_ *sandqv1.E
 	if err != nil {
 		return nil, false, err
 	}
+	r.tellScreening(submitted)
 	waiting, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	disarm := context.AfterFunc(interruption, func() {
