@@ -16,8 +16,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/sandq-dev/sandq/internal/gateways"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
@@ -52,9 +50,8 @@ type Client struct {
 
 // New returns a client, which connects at its first call.
 func New(config Config) (*Client, error) {
-	transport, err := config.transport()
-	if err != nil {
-		return nil, err
+	if config.Plaintext && config.TLS != nil {
+		return nil, errors.New("choose either TLS or plaintext")
 	}
 	key := strings.TrimSpace(config.APIKey)
 	if key == "" || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
@@ -64,8 +61,9 @@ func New(config Config) (*Client, error) {
 	if c.retryFor == 0 {
 		c.retryFor = DefaultRetryFor
 	}
+	var err error
 	c.conn, err = gateways.Dial(config.Address,
-		grpc.WithTransportCredentials(transport),
+		gateways.Transport(config.Address, config.TLS, config.Plaintext),
 		grpc.WithPerRPCCredentials(bearer{"authorization": "Bearer " + key}),
 		grpc.WithUnaryInterceptor(c.retryUnary),
 		grpc.WithStreamInterceptor(c.noteStream),
@@ -88,23 +86,11 @@ func (c *Client) API() sandqv1.SandqServiceClient { return c.api }
 // Close ends the calls in progress. Their jobs still run.
 func (c *Client) Close() error { return c.conn.Close() }
 
-func (config Config) transport() (credentials.TransportCredentials, error) {
-	switch {
-	case config.Plaintext && config.TLS != nil:
-		return nil, errors.New("choose either TLS or plaintext")
-	case config.TLS != nil:
-		return credentials.NewTLS(config.TLS), nil
-	case config.Plaintext || gateways.Loopback(config.Address):
-		return insecure.NewCredentials(), nil
-	}
-	return credentials.NewTLS(nil), nil
-}
-
 type bearer map[string]string
 
 func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
 	return b, nil
 }
 
-// RequireTransportSecurity leaves that choice to Config.transport.
+// RequireTransportSecurity leaves that choice to Config.
 func (bearer) RequireTransportSecurity() bool { return false }

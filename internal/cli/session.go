@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/sandq-dev/sandq/client"
 	"github.com/sandq-dev/sandq/internal/devfile"
+	"github.com/sandq-dev/sandq/internal/trust"
 )
 
 // A session is what a client command works with.
@@ -40,15 +40,18 @@ func connected(cmd *cobra.Command, act action) *cobra.Command {
 	flags.StringVar(&config.Address, "address", "", "a gateway's gRPC `HOST:PORT`, or several with commas between (default: the running sandq dev)")
 	flags.StringVar(&config.APIKey, "api-key", "", "the API `KEY`; other users can see a flag, so prefer SANDQ_API_KEY")
 	flags.StringVar(&caFile, "tls-ca", "", "use TLS, trusting the certificates in this PEM `FILE`")
-	flags.BoolVar(&config.Plaintext, "plaintext", false, "use no TLS, even for a host that is not loopback")
+	flags.BoolVar(&config.Plaintext, "plaintext", false, "use no TLS, even off loopback, where others can then read the key")
 	flags.DurationVar(&config.RetryFor, "retry-for", client.DefaultRetryFor, "how long to outlast an outage of the gateway")
 	flags.BoolVar(&s.json, "json", false, "print JSON as the HTTP API gives it, one object a line")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if config.TLS, err = trusting(caFile); err != nil {
-			return err
-		}
 		if err = locate(&config, devfile.Find); err != nil {
 			return err
+		}
+		// A variable that names a fleet's authority stays set while one talks to something else.
+		if !config.Plaintext {
+			if config.TLS, err = Trusting(caFile); err != nil {
+				return err
+			}
 		}
 		if s.Client, err = client.New(config); err != nil {
 			return err
@@ -74,21 +77,18 @@ func locate(config *client.Config, findDev func() (devfile.Server, error)) error
 	}
 	config.Address, config.APIKey = dev.Address, cmp.Or(config.APIKey, dev.APIKey)
 	// The address is one of this machine's own, though it may be written as 0.0.0.0.
-	config.Plaintext = config.TLS == nil
+	config.Plaintext = true
 	return nil
 }
 
-func trusting(caFile string) (*tls.Config, error) {
+// Trusting is the TLS configuration that the flag --tls-ca asks for, or nil without it.
+func Trusting(caFile string) (*tls.Config, error) {
 	if caFile == "" {
 		return nil, nil
 	}
-	pem, err := os.ReadFile(caFile)
+	roots, err := trust.Roots(caFile)
 	if err != nil {
 		return nil, fmt.Errorf("--tls-ca: %w", err)
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", caFile)
 	}
 	return &tls.Config{RootCAs: roots}, nil
 }

@@ -3,15 +3,20 @@
 package gateways
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
+
+	"github.com/sandq-dev/sandq/internal/trust"
 )
 
 // A gateway that has lost Postgres still takes connections. Taking turns sends the repeat of a call
@@ -43,10 +48,19 @@ func Dial(addresses string, options ...grpc.DialOption) (*grpc.ClientConn, error
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}))...)
 }
 
+// Transport chooses TLS, unless plaintext is asked for, or every address is loopback and nothing
+// says whom to trust.
+func Transport(addresses string, config *tls.Config, plaintext bool) grpc.DialOption {
+	if plaintext || config == nil && Loopback(addresses) {
+		return grpc.WithTransportCredentials(insecure.NewCredentials())
+	}
+	return grpc.WithTransportCredentials(credentials.NewTLS(config))
+}
+
 // Loopback tells whether every address is on this machine's loopback interface.
 func Loopback(addresses string) bool {
 	for _, address := range split(addresses) {
-		if host, _, _ := net.SplitHostPort(address); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		if host, _, _ := net.SplitHostPort(address); !trust.Loopback(host) {
 			return false
 		}
 	}

@@ -58,6 +58,13 @@ func Open(ctx context.Context, url string, keys *keyring.Keyring) (*Store, error
 	if err != nil {
 		return nil, err
 	}
+	// The URL's files are read again, so that a renewed certificate needs no restart.
+	config.BeforeConnect = func(_ context.Context, conn *pgx.ConnConfig) error {
+		if fresh, err := parseURL(url); err == nil {
+			conn.TLSConfig, conn.Fallbacks = fresh.ConnConfig.TLSConfig, fresh.ConnConfig.Fallbacks
+		}
+		return nil
+	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		registerUUID(conn.TypeMap())
 		_, err := conn.Exec(ctx, sessionSQL)
@@ -97,6 +104,7 @@ func parseURL(url string) (*pgxpool.Config, error) {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
 	config.ConnConfig.DialFunc = dialer.DialContext
+	insistOnTLS(&config.ConnConfig.Config, url)
 	return config, nil
 }
 
