@@ -27,9 +27,12 @@ type Bus struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
 	log  *slog.Logger
+	// confinedTo is the worker whose credentials it has, or "" if it may do anything.
+	confinedTo string
 }
 
-// Connect reaches the NATS servers at url, a list separated by commas.
+// Connect reaches the NATS servers at url, a list separated by commas, just as options say. Dial is
+// for servers that may be on another machine.
 func Connect(url string, log *slog.Logger, options ...nats.Option) (*Bus, error) {
 	conn, err := nats.Connect(url, append([]nats.Option{
 		nats.Name("sandq"),
@@ -78,7 +81,7 @@ func (b *Bus) Ping(ctx context.Context) error {
 // publish returns no error, since no sender could do anything with one that it does not already
 // do about a message lost further on.
 func (b *Bus) publish(subject string, message proto.Message) {
-	data, err := proto.Marshal(message)
+	data, err := enclose(subject, message)
 	if err == nil {
 		err = b.conn.Publish(subject, data)
 	}
@@ -87,33 +90,14 @@ func (b *Bus) publish(subject string, message proto.Message) {
 	}
 }
 
-// A pointer is a pointer to a generated message.
-type pointer[M any] interface {
-	*M
-	proto.Message
-}
-
-// decoding turns a handler of messages into a handler of their bytes.
-func decoding[M any, P pointer[M]](b *Bus, subject string, handle func(P)) func([]byte) {
-	return func(data []byte) {
-		message := P(new(M))
-		if err := proto.Unmarshal(data, message); err != nil {
-			b.log.Warn("dropped an unreadable message", "subject", subject, "error", err)
-			return
-		}
-		handle(message)
-	}
-}
-
 // subscribe hands a subject's messages to handle, one at a time, until ctx ends.
 func subscribe[M any, P pointer[M]](ctx context.Context, b *Bus, subject string, handle func(P)) error {
-	deliver := decoding(b, subject, handle)
-	return b.listen(ctx, subject, "", func(m *nats.Msg) { deliver(m.Data) })
+	return b.listen(ctx, subject, decoding(b, subject, func(_ *nats.Msg, message P) { handle(message) }))
 }
 
-// listen calls handle until ctx ends. Of the listeners in one group, only one gets each message.
-func (b *Bus) listen(ctx context.Context, subject, group string, handle nats.MsgHandler) error {
-	subscription, err := b.conn.QueueSubscribe(subject, group, handle)
+// listen calls handle until ctx ends.
+func (b *Bus) listen(ctx context.Context, subject string, handle nats.MsgHandler) error {
+	subscription, err := b.conn.Subscribe(subject, handle)
 	if err != nil {
 		return fmt.Errorf("subscribing to %s: %w", subject, err)
 	}

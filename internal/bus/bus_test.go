@@ -111,15 +111,15 @@ func TestMessagesArriveWhileTheStreamCannotBeMade(t *testing.T) {
 	t.Parallel()
 	b, js := connect(t, listen(t, 0))
 	const obstacle = "OBSTACLE"
-	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: obstacle, Subjects: []string{"sandq.assignments.*"}, Storage: jetstream.MemoryStorage})
+	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: obstacle, Subjects: []string{"sandq.to.*.*.assignments"}, Storage: jetstream.MemoryStorage})
 	require.NoError(t, err)
 	worker := uuid.New()
 	requireDelivery(t, b, worker, follow(t, b, worker))
 
 	require.NoError(t, js.DeleteStream(t.Context(), obstacle))
 	require.Eventually(t, func() bool {
-		_, err := js.Consumer(t.Context(), "SANDQ_ASSIGNMENTS", worker.String())
-		return err == nil
+		stream, err := js.Stream(t.Context(), "SANDQ_ASSIGNMENTS")
+		return err == nil && stream.CachedInfo().State.Consumers == 1
 	}, patience, 20*time.Millisecond)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
@@ -24,7 +25,8 @@ func (b *Bus) Submitted(notice *fleetv1.Submitted) { b.publish(submittedSubject,
 
 // OnSubmitted passes notices to handle until ctx ends. No two schedulers may use the same name.
 func (b *Bus) OnSubmitted(ctx context.Context, name string, handle func(*fleetv1.Submitted)) error {
-	return consume(ctx, b, submitted, submittedSubject, name, handle)
+	deliver := decoding(b, submittedSubject, func(_ *nats.Msg, notice *fleetv1.Submitted) { handle(notice) })
+	return consumer{bus: b, stream: submitted, filter: submittedSubject, name: name, deliver: deliver}.start(ctx)
 }
 
 // Cancelled tells the scheduler that a request to cancel has been committed, for it to look up.

@@ -5,35 +5,44 @@ import (
 	"crypto/sha256"
 	"fmt"
 
+	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
-// runtimeSubject is hashed because a name may hold what a subject cannot.
-func runtimeSubject(name, digest string) string {
-	return fmt.Sprintf("sandq.runtime.%x", sha256.Sum256([]byte(name+" "+digest)))
+// runtimeTopic is hashed because a name may hold what a subject cannot.
+func runtimeTopic(name, digest string) string {
+	return fmt.Sprintf("runtime.%x", sha256.Sum256([]byte(name+" "+digest)))
 }
 
-// Describe asks any one worker that offers a version of a runtime for all of its description.
-func (b *Bus) Describe(ctx context.Context, name, digest string) (*sandqv1.Runtime, error) {
-	answer, err := b.conn.RequestWithContext(ctx, runtimeSubject(name, digest), nil)
-	if err != nil {
+// AskAbout asks a worker that offers a version of a runtime for all of its description.
+func (b *Bus) AskAbout(ctx context.Context, worker uuid.UUID, name, digest string) (*sandqv1.Runtime, error) {
+	runtime := &sandqv1.Runtime{}
+	if err := b.ask(ctx, worker, runtimeTopic(name, digest), &emptypb.Empty{}, runtime); err != nil {
 		return nil, fmt.Errorf("asking about the runtime %s: %w", name, err)
 	}
-	runtime := &sandqv1.Runtime{}
-	return runtime, proto.Unmarshal(answer.Data, runtime)
+	return runtime, nil
 }
 
-// OnDescribe answers for runtimes until ctx ends.
+// OnDescribe answers for runtimes until ctx ends, in the place of any worker that the connection may be.
 func (b *Bus) OnDescribe(ctx context.Context, runtimes []*sandqv1.Runtime) error {
+	own := "*"
+	if b.confinedTo != "" {
+		own = owner(idFor(b.confinedTo))
+	}
 	for _, runtime := range runtimes {
-		err := b.listen(ctx, runtimeSubject(runtime.GetName(), runtime.GetDigest()), "workers",
-			func(message *nats.Msg) { b.publish(message.Reply, runtime) })
+		subject := toWorker + own + ".*." + runtimeTopic(runtime.GetName(), runtime.GetDigest())
+		err := b.listen(ctx, subject, decoding(b, subject, func(m *nats.Msg, _ *emptypb.Empty) { b.publish(m.Reply, runtime) }))
 		if err != nil {
 			return fmt.Errorf("listening for questions about runtimes: %w", err)
 		}
 	}
 	return nil
+}
+
+// Describe asks whichever worker without credentials offers a version of a runtime.
+func (b *Bus) Describe(ctx context.Context, name, digest string) (*sandqv1.Runtime, error) {
+	return b.AskAbout(ctx, uuid.Nil, name, digest)
 }

@@ -51,15 +51,15 @@ func (s stream) config() jetstream.StreamConfig {
 type consumer struct {
 	bus     *Bus
 	stream  stream
-	subject string
+	filter  string
 	name    string
-	deliver func([]byte)
+	deliver nats.MsgHandler
 }
 
-// consume hands messages to handle until ctx ends. Once it has returned, what is published to
-// subject reaches it. Around a fault of NATS's, calls of handle may overlap and messages repeat.
-func consume[M any, P pointer[M]](ctx context.Context, b *Bus, s stream, subject, name string, handle func(P)) error {
-	c := consumer{bus: b, stream: s, subject: subject, name: name, deliver: decoding(b, subject, handle)}
+// start delivers messages until ctx ends. Once it has returned, what is published to the filter's
+// subjects arrives. Around a fault of NATS's, deliveries may overlap and messages repeat.
+func (c consumer) start(ctx context.Context) error {
+	b := c.bus
 	reconnected := b.conn.StatusChanged(nats.CONNECTED)
 	var standIn *nats.Subscription
 	pull, err := c.open(ctx, firstTryTimeout)
@@ -98,7 +98,7 @@ func misconfigured(err error) bool {
 }
 
 func (c consumer) subscribe() (*nats.Subscription, error) {
-	return c.bus.conn.Subscribe(c.subject, func(m *nats.Msg) { c.deliver(m.Data) })
+	return c.bus.conn.Subscribe(c.filter, c.deliver)
 }
 
 // reopen tries until it succeeds, and returns nil if there is no longer a reason to.
@@ -112,10 +112,11 @@ func (c consumer) reopen(ctx context.Context, standIn *nats.Subscription) jetstr
 		switch {
 		case ctx.Err() != nil || !c.bus.conn.IsConnected():
 			since = time.Now()
+		case errors.Is(err, jetstream.ErrStreamNotFound): // No scheduler has made it yet.
 		case !warned:
 			warned = true
 			c.bus.log.Warn("cannot consume from JetStream; listening without it meanwhile", "error", err)
-		case time.Since(since) > strandedAfter:
+		case time.Since(since) > strandedAfter && c.bus.confinedTo == "":
 			c.dropIfStranded(ctx)
 		}
 		select {
@@ -142,28 +143,35 @@ func (c consumer) dropIfStranded(ctx context.Context) {
 func (c consumer) open(ctx context.Context, timeout time.Duration) (jetstream.ConsumeContext, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	_, err := c.bus.js.CreateStream(ctx, c.stream.config())
-	// A stream that an operator has resized or replicated is left as it is.
-	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		return nil, fmt.Errorf("creating the stream %s (the NATS server needs JetStream on, as in deploy/nats.conf): %w", c.stream.name, err)
+	// Whoever may make a stream can have it copy any subject, so a worker waits for the scheduler to.
+	if c.bus.confinedTo == "" {
+		_, err := c.bus.js.CreateStream(ctx, c.stream.config())
+		// A stream that an operator has resized or replicated is left as it is.
+		if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			return nil, fmt.Errorf("creating the stream %s (the NATS server needs JetStream on, as in deploy/nats.conf): %w", c.stream.name, err)
+		}
 	}
 	source, err := c.bus.js.CreateOrUpdateConsumer(ctx, c.stream.name, jetstream.ConsumerConfig{
 		Name:          c.name,
-		FilterSubject: c.subject,
+		FilterSubject: c.filter,
 		// JetStream never redelivers: only the scheduler decides that something runs again.
 		AckPolicy:         jetstream.AckNonePolicy,
 		MemoryStorage:     true,
 		InactiveThreshold: maxAge,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("creating a consumer of %s: %w", c.subject, err)
+		return nil, fmt.Errorf("creating a consumer of %s: %w", c.filter, err)
 	}
-	pull, err := source.Consume(func(m jetstream.Msg) { c.deliver(m.Data()) },
+	// Two workers with the same credentials have one consumer, and would take each other's messages.
+	if c.bus.confinedTo != "" && source.CachedInfo().NumWaiting > 0 {
+		return nil, fmt.Errorf("another worker seems to have the credentials of %s: give each its own", c.bus.confinedTo)
+	}
+	pull, err := source.Consume(func(m jetstream.Msg) { c.deliver(&nats.Msg{Subject: m.Subject(), Data: m.Data()}) },
 		jetstream.PullHeartbeat(pullHeartbeat),
 		jetstream.PullMaxBytes(pullBytes),
 		jetstream.ConsumeErrHandler(func(pull jetstream.ConsumeContext, _ error) { pull.Stop() }))
 	if err != nil {
-		return nil, fmt.Errorf("pulling from %s: %w", c.subject, err)
+		return nil, fmt.Errorf("pulling from %s: %w", c.filter, err)
 	}
 	return pull, nil
 }

@@ -52,7 +52,7 @@ func TestANATSClusterLosingANodeCostsNoAttempt(t *testing.T) {
 
 	random, callers := rand.New(rand.NewPCG(*seed, 0)), f.background()
 	long := f.hold(1, false)
-	consumers := map[string]int{"SANDQ_ASSIGNMENTS": len(f.workers), "SANDQ_RESULTS": 1, "SANDQ_SUBMITTED": 1}
+	consumers := map[string]int{"SANDQ_ASSIGNMENTS": len(f.workers) + 1, "SANDQ_RESULTS": 1, "SANDQ_SUBMITTED": 1}
 	for _, stream := range []string{"SANDQ_ASSIGNMENTS", "SANDQ_RESULTS"} {
 		node := f.home(js, stream, consumers[stream])
 		f.load(callers, random, f.randomTasks(f.tenants[0], random, 500))
