@@ -17,14 +17,22 @@ import (
 func (t *term) announce(step *store.Step) {
 	t.Bus.Finished(finished(step.Endings))
 	now := time.Now()
+	var opened [][]byte
 	for _, handout := range step.Handouts {
 		assignments := make([]*fleetv1.Assignment, 0, len(handout.Assignments))
 		for _, a := range handout.Assignments {
-			if a.Spec != nil {
-				assignments = append(assignments, t.assignment(a.Job, a.Spec, now))
+			if a.Spec == nil {
+				continue
+			}
+			assignments = append(assignments, t.assignment(a.Job, a.Spec, now))
+			if a.Job.Hosts {
+				opened = append(opened, a.Job.ID[:])
 			}
 		}
 		t.Bus.Assign(handout.Worker.ID, assignments)
+	}
+	if len(opened) > 0 {
+		t.Bus.Finished(&fleetv1.Finished{OpenedSessions: opened})
 	}
 	for _, w := range step.Joined {
 		t.Logger.Info("a worker joined", "worker", w.Offer.GetName(), "cpus", w.Offer.GetCpus(), "memory_mb", w.Offer.GetMemoryMb())

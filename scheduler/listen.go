@@ -91,12 +91,16 @@ func (t *term) submitted(_ context.Context, notice *fleetv1.Submitted) error {
 		}
 		return nil
 	}
+	id := uuid.UUID(job.GetExecutionId())
+	var session uuid.UUID
+	copy(session[:], job.GetSessionId())
 	t.plan.Submitted(store.QueuedJob{
-		ID:   uuid.UUID(job.GetExecutionId()),
+		ID:   id,
 		Line: store.Line{Tenant: notice.GetTenant(), Lane: store.InteractiveLane},
 		Need: store.Need{
 			Runtime: job.GetRuntime(), Checker: job.GetCheckerRuntime(),
 			CPUs: job.GetCpus(), MemoryMB: job.GetMemoryMb(), DiskMB: job.GetDiskMb(), Labels: job.GetWorkerLabels(),
+			Session: session, Hosts: session == id,
 		},
 		MaxAttempts: job.GetMaxAttempts(),
 	})

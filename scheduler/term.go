@@ -88,10 +88,11 @@ func (t *term) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, front := range survey.Fronts {
-		t.plan.Allow(front.Tenant, survey.Quotas[front.Tenant])
+	for tenant, quota := range survey.Quotas {
+		t.plan.Allow(tenant, quota)
 	}
 	t.plan.Surveyed(survey.Fronts...)
+	t.plan.Called(survey.Calls...)
 	t.plan.Cleared(survey.Cleared)
 	for _, worker := range survey.Drains {
 		t.plan.Drain(worker) // The answer to its next heartbeat tells it.
@@ -115,6 +116,12 @@ func (t *term) step(ctx context.Context) (again bool, err error) {
 		for i, read := range reads {
 			t.plan.Refill(read, jobs[i])
 		}
+	}
+	if turns := t.plan.WantedTurns(); len(turns) > 0 {
+		if err := t.lease.ReadTurns(ctx, turns); err != nil {
+			return false, err
+		}
+		t.plan.TakeTurns(turns)
 	}
 	step := t.plan.Next(time.Now())
 	if step.Empty() {

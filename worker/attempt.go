@@ -33,9 +33,17 @@ type attempt struct {
 	stop     context.CancelCauseFunc
 	report   *fleetv1.Report
 	reported time.Time // zero until the report is sent
+	// calls is how many are running, if it is a session.
+	calls int
 }
 
-func (a *attempt) cpus() int32       { return a.spec.GetLimits().GetCpus() }
+func (a *attempt) cpus() int32 {
+	if a.hosts() {
+		return 0
+	}
+	return a.spec.GetLimits().GetCpus()
+}
+
 func (a *attempt) memoryMB() int32   { return a.spec.NeedMemoryMB() }
 func (a *attempt) diskMB() int32     { return a.spec.NeedDiskMB() }
 func (a *attempt) interactive() bool { return a.assignment.GetInteractive() }
@@ -63,6 +71,8 @@ func (w *Worker) receive(group *fleetv1.Assignments) {
 			}))
 		case w.draining():
 			w.post(a, returnedReport(whyDraining))
+		case a.spec.IsCall() && w.sessionOf(a) == nil:
+			w.post(a, returnedReport(whyNoSession))
 		default:
 			w.slots.enqueue(a)
 			continue
@@ -83,6 +93,7 @@ func (w *Worker) startWaiting() {
 	for a := w.slots.take(); a != nil; a = w.slots.take() {
 		ctx, stop := context.WithCancelCause(context.Background())
 		a.stop = stop
+		w.enter(a)
 		w.running.Go(func() {
 			defer stop(nil)
 			began := time.Now()
@@ -91,6 +102,7 @@ func (w *Worker) startWaiting() {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.slots.vacate(a)
+			w.leave(a)
 			w.post(a, report)
 			w.startWaiting()
 			w.flushIfDue(a.interactive() || ctx.Err() != nil)

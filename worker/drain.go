@@ -19,7 +19,8 @@ const (
 // broke, or Stop was called. Its owner then has to call Stop.
 func (w *Worker) Leaving() <-chan struct{} { return w.leaving }
 
-// Stop drains the worker. It hands back what has not started, and lets the rest finish. When grace
+// Stop drains the worker. It hands back what has not started, and lets the rest finish, but ends
+// each session as soon as it runs no call. When grace
 // ends it stops the jobs that can run again elsewhere. For those that are being saved, for the
 // others, and for the commit of the others' results, it waits until Abort.
 func (w *Worker) Stop(grace context.Context) {
@@ -57,6 +58,9 @@ func (w *Worker) drain() {
 	w.phase = fleetv1.Phase_DRAINING
 	w.handBack(whyDraining, func(*attempt) bool { return true })
 	w.flush(true)
+	for _, session := range w.sessions {
+		w.endIfDrained(session)
+	}
 	if w.config.Suspend != nil {
 		w.config.Suspend()
 	}
@@ -74,6 +78,7 @@ func (w *Worker) interrupt() {
 	for _, a := range w.ledger.held {
 		switch {
 		case a.stop == nil || a.report != nil:
+		case a.hosts() && w.waitsFor(a): // It ends with its call.
 		case w.waitsFor(a):
 			w.note(slog.LevelWarn, "waiting for a job that cannot be repeated; a second signal stops it", a)
 		case a.spec.GetSaving() != nil && w.config.Suspend != nil && w.aborted.Err() == nil:

@@ -85,6 +85,7 @@ func (w *Worker) obey(directive *fleetv1.Directive) {
 	w.directed = now
 
 	w.cancel(directive.GetCancel(), now)
+	w.keepAwake(directive.GetCalled())
 	if directive.GetDraining() {
 		w.drain()
 	}

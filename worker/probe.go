@@ -45,7 +45,7 @@ func (w *Worker) probeWhileIdle(ctx context.Context) {
 		case <-time.After(idleProbeInterval):
 		}
 		w.mu.Lock()
-		idle := len(w.ledger.held) == 0 && !w.draining()
+		idle := len(w.ledger.held) == len(w.sessions) && !w.draining()
 		w.mu.Unlock()
 		if idle {
 			err := w.config.Probe("")

@@ -7,6 +7,7 @@ import "slices"
 //
 // Processors are overcommitted by one, for the spare slot: while no more are in use than the worker
 // has, an interactive attempt that needs one may start. So a caller does not wait for long jobs.
+// A session needs none, and starts as soon as it has its memory.
 type slots struct {
 	// cpus, memoryMB and diskMB are what is free.
 	cpus, memoryMB, diskMB int32
@@ -37,6 +38,9 @@ func (s *slots) take() *attempt {
 	a := (*line)[0]
 	if a.cpus() <= s.cpus && s.holds(a) {
 		(*line)[0], *line = nil, (*line)[1:]
+	} else if i := slices.IndexFunc(s.interactive, func(a *attempt) bool { return a.hosts() && s.holds(a) }); i >= 0 {
+		a = s.interactive[i]
+		s.interactive = slices.Delete(s.interactive, i, i+1)
 	} else if a = s.takeSpare(); a == nil {
 		return nil
 	}

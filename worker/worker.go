@@ -41,7 +41,9 @@ type Config struct {
 	// Suspend, if set, is called when a drain begins. The Executor then saves and stops the jobs that
 	// have a checkpoint and may run again, so the worker waits for those.
 	Suspend func()
-	Logger  *slog.Logger
+	// Touch, if set, is told the id of a session that is not idle, though no call has come.
+	Touch  func(id string)
+	Logger *slog.Logger
 }
 
 // A Worker is one incarnation of a worker, from Start to Stop.
@@ -65,6 +67,7 @@ type Worker struct {
 	phase    fleetv1.Phase
 	ledger   ledger
 	slots    slots
+	sessions map[string]*attempt // that are running, by id
 	outbox   []*attempt
 	linger   *time.Timer
 	directed time.Time // when the last directive came
@@ -86,6 +89,7 @@ func Start(config Config) (*Worker, error) {
 		leaving:    make(chan struct{}),
 		offer:      config.Offer,
 		ledger:     newLedger(),
+		sessions:   map[string]*attempt{},
 		slots:      slots{cpus: config.Offer.GetCpus(), memoryMB: config.Offer.GetMemoryMb(), diskMB: config.Offer.GetDiskMb()},
 	}
 	w.release = sync.OnceFunc(func() { close(w.released) })

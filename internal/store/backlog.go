@@ -62,14 +62,15 @@ const selectQueuedSQL = `
 	SELECT id, batch_id, tenant, lane, runtime, checker, cpus, memory_mb, disk_mb, labels, attempt, losses, max_attempts,
 	       worker_id, coalesce(assignment, 0),
 	       coalesce(CASE WHEN batch_id IS NOT NULL THEN (SELECT runtimes ->> runtime FROM batches b WHERE b.id = batch_id) END, digest),
-	       coalesce(CASE WHEN checker <> '' THEN (SELECT runtimes ->> checker FROM batches b WHERE b.id = batch_id) END, '')
+	       coalesce(CASE WHEN checker <> '' THEN (SELECT runtimes ->> checker FROM batches b WHERE b.id = batch_id) END, ''),
+	       session_id, (session_id = id) IS TRUE
 	FROM queue `
 
 func collectQueued(into *[]QueuedJob) func(pgx.Rows) error {
 	var j QueuedJob
 	return eachRow([]any{
 		&j.ID, &j.Batch, &j.Tenant, (*int16)(&j.Lane), &j.Runtime, &j.Checker, &j.CPUs, &j.MemoryMB, &j.DiskMB, &j.Labels,
-		&j.Attempt, &j.Losses, &j.MaxAttempts, &j.WorkerID, &j.Assignment, &j.Digest, &j.CheckerDigest,
+		&j.Attempt, &j.Losses, &j.MaxAttempts, &j.WorkerID, &j.Assignment, &j.Digest, &j.CheckerDigest, &j.Session, &j.Hosts,
 	}, func() error {
 		*into = append(*into, j)
 		return nil
@@ -101,8 +102,10 @@ func (l *Lease) Fleet(ctx context.Context) (workers []Worker, held []QueuedJob, 
 
 // A Survey is what notices would have told the scheduler, had none been lost.
 type Survey struct {
-	// Fronts are those of the classes with a job waiting, and Quotas those of their tenants.
+	// Fronts are those of the classes with a job waiting, and Calls those of the sessions with a call
+	// waiting. Quotas are those of their tenants.
 	Fronts []Front
+	Calls  []FirstCall
 	Quotas map[string]*sandqv1.Quota
 	// Drains are the workers that an operator has told to drain.
 	Drains []uuid.UUID
@@ -151,6 +154,11 @@ func (l *Lease) Renew(ctx context.Context, sightings []Sighting, charged []uuid.
 	batch.Queue(frontsSQL, MaxClasses).Query(eachRow([]any{&front.Tenant, (*int16)(&front.Lane), (*int64)(&front.Class), &front.From, &quota}, func() error {
 		survey.Fronts, survey.Quotas[front.Tenant] = append(survey.Fronts, front), &sandqv1.Quota{}
 		return proto.Unmarshal(quota, survey.Quotas[front.Tenant])
+	}))
+	var call FirstCall
+	batch.Queue(firstCallsSQL).Query(eachRow([]any{&call.Session, &call.ID, &call.Tenant, &quota}, func() error {
+		survey.Calls, survey.Quotas[call.Tenant] = append(survey.Calls, call), &sandqv1.Quota{}
+		return proto.Unmarshal(quota, survey.Quotas[call.Tenant])
 	}))
 	batch.Queue(`SELECT worker_id FROM drains`).Query(func(rows pgx.Rows) (err error) {
 		survey.Drains, err = pgx.CollectRows(rows, pgx.RowTo[uuid.UUID])

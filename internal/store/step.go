@@ -210,41 +210,59 @@ func (t *tx) auditStale(late []LateResult) {
 	}))
 }
 
-const assignSQL = `
-	UPDATE queue q
-	SET attempt = attempt + 1, assignment = ($3::bigint[])[` + placeSQL + `],
-	    worker = ($4::text[])[` + placeSQL + `], worker_id = ($5::uuid[])[` + placeSQL + `]
-	WHERE id = ANY($1::uuid[]) AND attempt + 1 = ($2::integer[])[` + placeSQL + `] AND assignment IS NULL AND NOT cancel
-	RETURNING ` + placeSQL + ` - 1, (SELECT spec FROM executions e WHERE e.id = q.id), spec_mac`
+// assignSQL goes before a further condition, and assignedSQL after it.
+const (
+	assignSQL = `
+		UPDATE queue q
+		SET attempt = attempt + 1, assignment = ($3::bigint[])[` + placeSQL + `],
+		    worker = ($4::text[])[` + placeSQL + `], worker_id = ($5::uuid[])[` + placeSQL + `]
+		WHERE id = ANY($1::uuid[]) AND attempt + 1 = ($2::integer[])[` + placeSQL + `] AND assignment IS NULL AND NOT cancel AND `
+	assignedSQL = ` RETURNING ` + placeSQL + ` - 1, (SELECT spec FROM executions e WHERE e.id = q.id), spec_mac`
+)
+
+type given struct {
+	*Assignment
+	to Worker
+}
 
 // assign is one statement for all the workers, since a large fleet takes only a few jobs each.
+// Sessions and calls have another.
 func (t *tx) assign(handouts []Handout) {
-	type given struct {
-		*Assignment
-		to Worker
-	}
-	var all []given
+	var jobs, ofSessions []given
 	for _, h := range handouts {
 		for _, a := range h.Assignments {
-			all = append(all, given{a, h.Worker})
+			if a.Job.Session == uuid.Nil {
+				jobs = append(jobs, given{a, h.Worker})
+			} else {
+				ofSessions = append(ofSessions, given{a, h.Worker})
+			}
 			t.expectEntries(a.Job.Tenant)
 		}
 	}
+	t.give(jobs, false)
+	t.give(ofSessions, true)
+}
+
+func (t *tx) give(all []given, ofSessions bool) {
 	if len(all) == 0 {
 		return
 	}
 	slices.SortFunc(all, func(a, b given) int {
 		return cmp.Or(bytes.Compare(a.Job.ID[:], b.Job.ID[:]), cmp.Compare(a.Job.Attempt, b.Job.Attempt))
 	})
-	var i int
-	var spec, mac []byte
-	t.queue(assignSQL,
+	sql, args := assignSQL+`session_id IS NULL`+assignedSQL, []any{
 		column(all, func(a given) uuid.UUID { return a.Job.ID }),
 		column(all, func(a given) int32 { return a.Job.Attempt }),
 		column(all, func(a given) int64 { return int64(a.Job.Assignment) }),
 		column(all, func(a given) string { return a.to.Offer.GetName() }),
 		column(all, func(a given) uuid.UUID { return a.to.ID }),
-	).Query(eachRow([]any{&i, &spec, &mac}, func() error {
+	}
+	if ofSessions {
+		sql, args = assignSQL+inTurn+assignedSQL, append(args, column(all, func(a given) uuid.UUID { return a.Job.Session }))
+	}
+	var i int
+	var spec, mac []byte
+	t.queue(sql, args...).Query(eachRow([]any{&i, &spec, &mac}, func() error {
 		a := all[i]
 		a.Spec = vouchedSpec(t.macKey, a.Job.ID, spec, mac)
 		t.use(a.Job.Tenant).start(1)

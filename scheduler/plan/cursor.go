@@ -54,7 +54,10 @@ func (m *mark) pass() {
 	m.blocked++
 	like := func(refused *store.QueuedJob) bool {
 		next := m.job()
-		return next.Need == refused.Need && next.Losses == refused.Losses && next.MaxAttempts == refused.MaxAttempts
+		// Sessions are alike but for their ids, and so are the calls that go to one worker.
+		need := next.Need
+		need.Session = refused.Session
+		return need == refused.Need && next.WorkerID == refused.WorkerID && next.Losses == refused.Losses && next.MaxAttempts == refused.MaxAttempts
 	}
 	for m.blocked < len(m.jobs) && slices.ContainsFunc(m.refused, like) {
 		m.blocked++

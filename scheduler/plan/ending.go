@@ -44,12 +44,14 @@ func (p *Plan) Report(workerID, id uuid.UUID, nth int32, report *fleetv1.Report,
 	a.measured(report.GetRan().AsDuration())
 	switch {
 	case slices.Contains(verdicts, outcome.GetState()):
-		a.worker.fade(now)
-		a.worker.pace++
+		if !a.job.Hosts {
+			a.worker.fade(now)
+			a.worker.pace++
+		}
 		p.close(a)
 		p.end(a, outcome)
-	// Only a caller can make CANCELLED the verdict.
-	case outcome.GetState() == sandqv1.State_CANCELLED && a.cancelled:
+	// Only a caller can make CANCELLED the verdict: of a call, also by closing its session.
+	case outcome.GetState() == sandqv1.State_CANCELLED && (a.cancelled || a.job.IsCall() && outcome.GetSessionEnded()):
 		p.close(a)
 		p.end(a, outcome)
 	case report.GetReturned() != "":
@@ -92,6 +94,7 @@ func (p *Plan) close(a *attempt) {
 // setBack closes an attempt that has no result, and ends its job if there is to be no other.
 func (p *Plan) setBack(a *attempt, cause, detail string) {
 	p.close(a)
+	a.handedBack = cause == handedBack
 	uncharged := (cause == causeDrain || cause != handedBack && a.spared) && a.job.MaxAttempts > 1
 	// The store checks this against its own count, which a checkpoint may have reset.
 	spent := cause != handedBack && !uncharged && a.job.Losses+1 >= a.job.MaxAttempts
@@ -99,16 +102,18 @@ func (p *Plan) setBack(a *attempt, cause, detail string) {
 		Job: a.job, Worker: a.worker.Offer.GetName(), Runtime: a.worker.runtimes[a.job.Runtime],
 		Cause: cause, Uncharged: uncharged, Final: spent || a.cancelled,
 	})
+	if detail != "" {
+		detail = " (" + detail + ")"
+	}
 	switch {
 	case a.cancelled:
 		p.end(a, store.Unrun(sandqv1.State_CANCELLED, "cancelled, and its worker gave no result"))
+	case spent && a.job.Session != uuid.Nil:
+		p.end(a, p.lostInSession(a, cause, detail))
 	case spent:
-		if detail != "" {
-			cause += " (" + detail + ")"
-		}
 		p.end(a, store.Unrun(sandqv1.State_LOST, fmt.Sprintf(
 			"every attempt allowed (max_attempts is %d) was lost, the last because %s; the job may have run in part or whole",
-			a.job.MaxAttempts, cause)))
+			a.job.MaxAttempts, cause+detail)))
 	}
 }
 

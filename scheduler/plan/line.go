@@ -61,7 +61,7 @@ func (p *Plan) class(front store.Front) *class {
 		}
 		return k
 	}
-	if len(l.classes) == store.MaxClasses {
+	if len(l.classes) >= store.MaxClasses && front.Class != store.CallClass {
 		return nil
 	}
 	l.classes = append(l.classes, &class{Front: front})
@@ -75,6 +75,10 @@ func (l *line) find(id store.Class) *class {
 		}
 	}
 	return nil
+}
+
+func (k *class) search(id uuid.UUID) (int, bool) {
+	return slices.BinarySearchFunc(k.jobs, id, func(j *store.QueuedJob, id uuid.UUID) int { return bytes.Compare(j.ID[:], id[:]) })
 }
 
 // Waiting notes that Postgres has jobs waiting from a front on.
@@ -93,7 +97,9 @@ func (p *Plan) Surveyed(fronts ...store.Front) {
 		found[store.Front{Line: front.Line, Class: front.Class}] = true
 	}
 	for _, l := range p.turns {
-		l.classes = slices.DeleteFunc(l.classes, func(k *class) bool { return !found[store.Front{Line: k.Line, Class: k.Class}] })
+		l.classes = slices.DeleteFunc(l.classes, func(k *class) bool {
+			return k.Class != store.CallClass && !found[store.Front{Line: k.Line, Class: k.Class}]
+		})
 	}
 	for _, front := range fronts {
 		if k := p.class(front); k != nil {
@@ -105,11 +111,15 @@ func (p *Plan) Surveyed(fronts ...store.Front) {
 
 // Submitted adds a job that has just been committed, which spares reading it.
 func (p *Plan) Submitted(job store.QueuedJob) {
+	if job.IsCall() {
+		p.submittedCall(job)
+		return
+	}
 	k := p.class(job.Front())
 	if k == nil {
 		return
 	}
-	i, known := slices.BinarySearchFunc(k.jobs, job.ID, func(j *store.QueuedJob, id uuid.UUID) int { return bytes.Compare(j.ID[:], id[:]) })
+	i, known := k.search(job.ID)
 	if k.more = k.more || len(k.jobs) >= p.lines[job.Line].share(); !k.more && !known {
 		k.jobs, k.sifted = slices.Insert(k.jobs, i, &job), false
 	}
@@ -145,4 +155,4 @@ func (p *Plan) Refill(read store.Read, jobs []store.QueuedJob) {
 }
 
 // Backlogged tells whether any job may be waiting.
-func (p *Plan) Backlogged() bool { return len(p.lines) > 0 }
+func (p *Plan) Backlogged() bool { return len(p.lines)+len(p.due) > 0 }

@@ -91,6 +91,9 @@ func (p *Plan) Directive(id uuid.UUID) *fleetv1.Directive {
 		if a.cancelled {
 			directive.Cancel = append(directive.Cancel, number)
 		}
+		if a.job.Hosts && p.sessions[a.job.ID].called {
+			directive.Called = append(directive.Called, number)
+		}
 	}
 	return directive
 }
@@ -100,9 +103,9 @@ func (p *Plan) Sightings(now time.Time) (sightings []store.Sighting) {
 	for _, w := range p.roster {
 		s := store.Sighting{ID: w.ID, Age: now.Sub(w.heard), Phase: w.phase}
 		for _, a := range w.running() {
-			s.CPUs, s.MemoryMB, s.Running = s.CPUs+a.job.CPUs, s.MemoryMB+a.job.MemoryMB, s.Running+1
+			s.CPUs, s.MemoryMB, s.Running = s.CPUs+a.job.Slots(), s.MemoryMB+a.job.MemoryMB, s.Running+1
 		}
-		s.Waiting = int32(w.jobs[store.InteractiveLane]+w.jobs[store.BatchLane]) - s.Running
+		s.Waiting = int32(w.jobs[store.InteractiveLane]+w.jobs[store.BatchLane]+len(w.sessions)) - s.Running
 		sightings = append(sightings, s)
 	}
 	return sightings

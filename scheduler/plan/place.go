@@ -119,6 +119,10 @@ func (r *round) try(c *cursor, m *mark) bool {
 		w, room = r.choose(job)
 		r.run = run{worker: w, need: job.Need, free: room == freeSlot}
 	}
+	if w == nil && job.Hosts && r.turnAway(job) {
+		m.take()
+		return len(m.jobs) > 0 || !m.more
+	}
 	if w == nil {
 		r.reserve(c, m)
 		m.pass()
@@ -142,16 +146,18 @@ func (r *round) anyRoom(lane store.Lane) bool {
 // choose finds the least loaded of the workers with the best room. It is nil if none has any.
 func (r *round) choose(job *store.QueuedJob) (best *worker, bestRoom room) {
 	bestRoom = noRoom
-	for _, w := range r.usable {
+	for _, w := range r.candidates(job) {
 		reserved := w.reservedAgainst(job)
-		if reserved && job.Lane == store.BatchLane || !w.suits(job.Need) {
+		if reserved && job.Lane == store.BatchLane || !w.suits(job.Need) || !r.admits(w, job) {
 			continue
 		}
 		room := w.roomFor(job)
-		if reserved {
+		// A session that fits takes no processor, so it is in no reservation's way.
+		if reserved && (!job.Hosts || room != freeSlot) {
 			// The spare slot is outside the reservation, or one large job behind a long one would
 			// hold up every caller. Calls pass one at a time, so the large job has a try between any two.
-			if room > spareSlot || job.CPUs > 1 || w.passer != 0 {
+			// A session's call can go nowhere else, so it may be of any size.
+			if room > spareSlot || job.CPUs > 1 && !job.IsCall() || w.passer != 0 {
 				continue
 			}
 			room = spareSlot
@@ -160,11 +166,22 @@ func (r *round) choose(job *store.QueuedJob) (best *worker, bestRoom room) {
 		if w.emptying && job.Lane == store.InteractiveLane && job.CPUs == 1 && room <= spareSlot {
 			room = inTheWay
 		}
-		if room < bestRoom || room == bestRoom && best != nil && w.before(best, job.Lane) {
+		if room < bestRoom || room == bestRoom && best != nil && w.before(best, job) {
 			best, bestRoom = w, room
 		}
 	}
 	return best, bestRoom
+}
+
+// candidates spares a session's call the search through the fleet.
+func (r *round) candidates(job *store.QueuedJob) []*worker {
+	if !job.IsCall() {
+		return r.usable
+	}
+	if w := r.workers[job.WorkerID]; w != nil && w.usable() {
+		return []*worker{w}
+	}
+	return nil
 }
 
 func (r *round) assign(job store.QueuedJob, w *worker) {
@@ -173,7 +190,7 @@ func (r *round) assign(job store.QueuedJob, w *worker) {
 	job.Attempt, job.WorkerID, job.Assignment = job.Attempt+1, w.ID, r.issued
 	r.hold(w, job, r.now)
 	w.latest = r.issued
-	if w.reservedAgainst(&job) {
+	if w.reservedAgainst(&job) && !job.Hosts {
 		w.passer = r.issued
 	}
 

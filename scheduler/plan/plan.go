@@ -29,7 +29,7 @@ type Patience struct {
 }
 
 // A Plan is the active scheduler's picture of the fleet and of the front of the queue. Its size
-// follows the fleet and the number of busy tenants, never the backlog.
+// follows the fleet and the numbers of busy tenants and sessions, never the backlog.
 type Plan struct {
 	patience Patience
 	// issued is the latest assignment number.
@@ -45,6 +45,8 @@ type Plan struct {
 	turns    []*line
 	clock    uint64 // counts turns
 	accounts map[string]*account
+	// due are the sessions whose calls are to be read.
+	sessions, due map[uuid.UUID]*session
 
 	// step gathers what is to be committed next, and closing the attempts that it ends.
 	step    *store.Step
@@ -59,6 +61,8 @@ func New(epoch int64, patience Patience, workers []store.Worker, held []store.Qu
 		workers:  map[uuid.UUID]*worker{},
 		lines:    map[store.Line]*line{},
 		accounts: map[string]*account{},
+		sessions: map[uuid.UUID]*session{},
+		due:      map[uuid.UUID]*session{},
 		step:     &store.Step{},
 	}
 	for _, w := range workers {
@@ -83,14 +87,14 @@ func (p *Plan) Next(now time.Time) *store.Step {
 // Committed takes in what the store made of the step that Next returned.
 func (p *Plan) Committed() {
 	for _, a := range p.closing {
-		delete(a.worker.open, a.job.Assignment)
+		p.drop(a, false)
 		// Its tenant may have looked idle just now, but a job that comes back is still held to the quota.
 		if p.accounts[a.job.Tenant] == nil {
 			p.accounts[a.job.Tenant] = a.account
 		}
 	}
 	for _, setback := range p.step.Setbacks {
-		if !setback.Final {
+		if !setback.Final && !setback.Job.IsCall() {
 			p.Waiting(setback.Job.Front())
 		}
 	}
@@ -99,11 +103,19 @@ func (p *Plan) Committed() {
 		for _, assignment := range handout.Assignments {
 			if assignment.Spec == nil {
 				w.open[assignment.Job.Assignment].unload()
-				delete(w.open, assignment.Job.Assignment)
+				p.drop(w.open[assignment.Job.Assignment], true)
 			}
 		}
 	}
 	p.step, p.closing = &store.Step{}, nil
+}
+
+// drop forgets an attempt whose end is committed, or that the store refused.
+func (p *Plan) drop(a *attempt, refused bool) {
+	delete(a.worker.open, a.job.Assignment)
+	if a.job.Session != uuid.Nil {
+		p.leave(a, refused)
+	}
 }
 
 // Ended is how many attempts await a commit to be over.

@@ -34,15 +34,18 @@ func (r *round) reserve(c *cursor, m *mark) {
 	}
 	job := m.job()
 	open := func(w *worker) bool {
-		return !w.reserved && w.suits(job.Need) && !slices.ContainsFunc(c.reservers, w.suits)
+		return !w.reserved && w.suits(job.Need) && r.admits(w, job) && !slices.ContainsFunc(c.reservers, w.suits)
 	}
 	var w *worker
-	for _, other := range r.usable {
-		if open(other) && (w == nil || other.before(w, job.Lane)) {
+	for _, other := range r.candidates(job) {
+		if open(other) && (w == nil || other.before(w, job)) {
 			w = other
 		}
 	}
 	if w == nil {
+		if !job.IsCall() && !job.Hosts {
+			r.makeWay(job)
+		}
 		return
 	}
 	// A job that any one ending makes room for has no need to choose.
@@ -100,7 +103,7 @@ func (w *worker) oldest(job *store.QueuedJob) uint64 {
 	onlyBarred := suspect(*job) && w.barring > 0 && w.load() < 1
 	oldest := uint64(math.MaxUint64)
 	for number, a := range w.open {
-		if !a.closing && (!onlyBarred || a.barsSuspects()) {
+		if !a.closing && !a.job.Hosts && (!onlyBarred || a.barsSuspects()) {
 			oldest = min(oldest, number)
 		}
 	}

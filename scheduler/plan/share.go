@@ -32,8 +32,9 @@ type account struct {
 	// usual is how many seconds its jobs have lately run, or zero before the first has ended.
 	usual float64
 	// wanting says that the last round left jobs waiting that its ceiling would let run.
-	wanting        bool
-	running, lines int
+	wanting bool
+	// running leaves out sessions, or they could take the places that their own calls need.
+	running, sessions, lines int
 }
 
 func (p *Plan) account(tenant string) *account {
@@ -67,7 +68,7 @@ func (p *Plan) level() {
 		}
 	}
 	for tenant, a := range p.accounts {
-		if a.lead = max(0, a.lead-least); a.lead == 0 && a.running+a.lines == 0 {
+		if a.lead = max(0, a.lead-least); a.lead == 0 && a.running+a.sessions+a.lines == 0 {
 			delete(p.accounts, tenant)
 		}
 	}
@@ -92,6 +93,10 @@ func (p *Plan) accrue(d time.Duration) {
 }
 
 func (a *attempt) open() {
+	if a.job.Hosts {
+		a.account.sessions++
+		return
+	}
 	a.account.running++
 	a.guess = a.account.guess()
 	a.book(a.guess)
@@ -99,13 +104,13 @@ func (a *attempt) open() {
 
 // book sets how many more seconds the attempt is expected to run.
 func (a *attempt) book(seconds float64) {
-	a.account.booked += float64(a.job.CPUs) * (seconds - a.booked)
+	a.account.booked += float64(a.job.Slots()) * (seconds - a.booked)
 	a.booked = seconds
 }
 
 // charge sets how many seconds the attempt has run in all.
 func (a *attempt) charge(seconds float64) {
-	a.account.lead += float64(a.job.CPUs) * (seconds - a.ran) / a.account.weight
+	a.account.lead += float64(a.job.Slots()) * (seconds - a.ran) / a.account.weight
 	a.ran = seconds
 }
 
@@ -113,7 +118,7 @@ func (a *attempt) charge(seconds float64) {
 func (a *attempt) measured(ran time.Duration) {
 	a.charge(max(0, ran.Seconds()))
 	switch usual := &a.account.usual; {
-	case ran <= 0:
+	case ran <= 0, a.job.Hosts:
 	case *usual == 0:
 		*usual = a.ran
 	default:
@@ -122,6 +127,10 @@ func (a *attempt) measured(ran time.Duration) {
 }
 
 func (a *attempt) settle() {
+	if a.job.Hosts {
+		a.account.sessions--
+		return
+	}
 	a.book(0)
 	if a.account.running--; a.account.running == 0 {
 		a.account.booked = 0 // Rounding leaves a little.

@@ -26,10 +26,14 @@ func suspect(job store.QueuedJob) bool {
 
 func (a *attempt) onTrial() bool { return a.youth > 0 && a.job.Losses > 0 }
 
-func (a *attempt) barsSuspects() bool { return a.job.MaxAttempts == 1 || a.onTrial() }
+func (a *attempt) barsSuspects() bool { return runsOnce(&a.job) || a.onTrial() }
 
 // wouldBarSuspects is barsSuspects for a job that has yet to be placed.
-func wouldBarSuspects(job *store.QueuedJob) bool { return job.MaxAttempts == 1 || job.Losses > 0 }
+func wouldBarSuspects(job *store.QueuedJob) bool { return runsOnce(job) || job.Losses > 0 }
+
+// runsOnce leaves sessions and their calls out. Most workers may have one for days, and a suspect
+// would have nowhere to go.
+func runsOnce(job *store.QueuedJob) bool { return job.MaxAttempts == 1 && job.Session == uuid.Nil }
 
 // countTrial adds an attempt to what its worker knows of suspects, or with -1 takes it out.
 func (a *attempt) countTrial(sign int) {

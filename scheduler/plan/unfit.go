@@ -10,7 +10,7 @@ import (
 
 // sift rejects the jobs of a class that no worker suits, unless such a worker may yet come.
 func (r *round) sift(k *class) {
-	if k.sifted {
+	if k.sifted || k.Class == store.CallClass {
 		return
 	}
 	k.sifted, k.unsuited = true, 0

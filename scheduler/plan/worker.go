@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/sandq-dev/sandq/internal/store"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 )
@@ -24,7 +26,7 @@ type attempt struct {
 	sent      time.Time
 	cancelled bool
 	// closing is set once its end is in the step. Until that commits, the worker must go on holding it.
-	closing bool
+	closing, handedBack bool
 	// youth is how much longer it is young. spared says that another is blamed if it is lost.
 	youth  time.Duration
 	spared bool
@@ -50,6 +52,12 @@ type worker struct {
 	// What its open attempts add up to, but for those that are closing.
 	cpus, memoryMB, diskMB int64
 	jobs                   [store.BatchLane + 1]int
+	// sessions are among those, but not among jobs. hoard is what they hold, and hoards that by tenant.
+	// It takes no new one before shut.
+	sessions map[uuid.UUID]bool
+	hoard    hoard
+	hoards   map[string]hoard
+	shut     time.Time
 	// suspects are those on trial, and barring the attempts that no suspect may join.
 	suspects, barring int
 	// beyond are the numbers of the interactive ones that may have no processor of their own, and
@@ -68,7 +76,10 @@ type worker struct {
 }
 
 func (p *Plan) enrol(stored store.Worker) *worker {
-	w := &worker{Worker: stored, runtimes: map[string]string{}, open: map[uint64]*attempt{}, beyond: map[uint64]bool{}}
+	w := &worker{
+		Worker: stored, runtimes: map[string]string{}, open: map[uint64]*attempt{}, beyond: map[uint64]bool{},
+		sessions: map[uuid.UUID]bool{}, hoards: map[string]hoard{},
+	}
 	w.heed(stored.Offer)
 	p.workers[w.ID], p.roster = w, append(p.roster, w)
 	return w
@@ -94,6 +105,9 @@ func (p *Plan) hold(w *worker, job store.QueuedJob, sent time.Time) {
 	w.count(job, 1)
 	a.countTrial(1)
 	a.open()
+	if job.Session != uuid.Nil {
+		p.enter(a)
+	}
 }
 
 func (a *attempt) unload() {
@@ -116,20 +130,24 @@ func (w *worker) running() (attempts []*attempt) {
 	cpus, memoryMB, diskMB := w.Offer.GetCpus(), w.Offer.GetMemoryMb(), w.Offer.GetDiskMb()
 	for _, a := range waiting {
 		interactive := a.job.Lane == store.InteractiveLane
-		fits := a.job.MemoryMB <= memoryMB && a.job.DiskMB <= diskMB && (a.job.CPUs <= cpus || cpus >= 0 && interactive && a.job.CPUs == 1)
+		fits := a.job.MemoryMB <= memoryMB && a.job.DiskMB <= diskMB && (a.job.Hosts || a.job.CPUs <= cpus || cpus >= 0 && interactive && a.job.CPUs == 1)
 		if !fits && !a.started {
 			break
 		}
-		cpus, memoryMB, diskMB = cpus-a.job.CPUs, memoryMB-a.job.MemoryMB, diskMB-a.job.DiskMB
+		cpus, memoryMB, diskMB = cpus-a.job.Slots(), memoryMB-a.job.MemoryMB, diskMB-a.job.DiskMB
 		attempts = append(attempts, a)
 	}
 	return attempts
 }
 
 func (w *worker) count(job store.QueuedJob, sign int) {
-	w.cpus += int64(sign) * int64(job.CPUs)
 	w.memoryMB += int64(sign) * int64(job.MemoryMB)
 	w.diskMB += int64(sign) * int64(job.DiskMB)
+	if job.Hosts {
+		w.countSession(job, sign)
+		return
+	}
+	w.cpus += int64(sign) * int64(job.CPUs)
 	w.jobs[job.Lane] += sign
 	switch {
 	case w.cpus <= int64(w.Offer.GetCpus()):
@@ -151,6 +169,9 @@ func (w *worker) fade(now time.Time) {
 
 // suits tells whether the worker could run such a job, were it idle.
 func (w *worker) suits(need store.Need) bool {
+	if need.IsCall() {
+		return w.sessions[need.Session]
+	}
 	return w.runs(need) && need.CPUs <= w.Offer.GetCpus() && need.MemoryMB <= w.Offer.GetMemoryMb() &&
 		need.DiskMB <= w.Offer.GetDiskMb() && w.Offer.HasLabels(need.Labels)
 }
@@ -159,11 +180,15 @@ func (w *worker) load() float64 { return float64(w.cpus) / float64(w.Offer.GetCp
 
 // before prefers the less loaded worker. Among equals, batches go round the fleet, while interactive
 // jobs keep to the first, whose cells are warm.
-func (w *worker) before(other *worker, lane store.Lane) bool {
+// Sessions spread out, since their calls cannot.
+func (w *worker) before(other *worker, job *store.QueuedJob) bool {
+	if mine, theirs := len(w.sessions)*int(other.Offer.GetCpus()), len(other.sessions)*int(w.Offer.GetCpus()); job.Hosts && mine != theirs {
+		return mine < theirs
+	}
 	if mine, theirs := w.load(), other.load(); mine != theirs {
 		return mine < theirs
 	}
-	return lane == store.BatchLane && w.latest < other.latest
+	return job.Lane == store.BatchLane && w.latest < other.latest
 }
 
 // A room is how a worker could take a job. A lower one is better.
@@ -184,7 +209,10 @@ const (
 func (w *worker) hasSpare() bool { return len(w.beyond) == 0 && w.suspects == 0 }
 
 // A dead worker's waiting jobs are charged like its running ones, so a last attempt never waits there.
-func mayWait(job *store.QueuedJob) bool { return job.MaxAttempts-job.Losses > 1 && !suspect(*job) }
+// But a session and its calls would be lost with the worker in any case.
+func mayWait(job *store.QueuedJob) bool {
+	return job.MaxAttempts-job.Losses > 1 && !suspect(*job) || job.Session != uuid.Nil
+}
 
 // windowOpen tells whether another job of a lane may be sent ahead.
 func (w *worker) windowOpen(lane store.Lane) bool {
@@ -202,11 +230,11 @@ func (w *worker) mayTake(lane store.Lane) bool {
 
 // roomFor is for a job that the worker suits.
 func (w *worker) roomFor(job *store.QueuedJob) room {
-	fits := w.memoryMB+int64(job.MemoryMB) <= int64(w.Offer.GetMemoryMb()) && w.diskMB+int64(job.DiskMB) <= int64(w.Offer.GetDiskMb())
+	fits := job.IsCall() || w.memoryMB+int64(job.MemoryMB) <= int64(w.Offer.GetMemoryMb()) && w.diskMB+int64(job.DiskMB) <= int64(w.Offer.GetDiskMb())
 	switch {
 	case w.suspects > 0, suspect(*job) && w.barring > 0:
 		return noRoom
-	case fits && w.cpus+int64(job.CPUs) <= int64(w.Offer.GetCpus()):
+	case fits && (job.Hosts || w.cpus+int64(job.CPUs) <= int64(w.Offer.GetCpus())):
 		return freeSlot
 	case fits && job.Lane == store.InteractiveLane && job.CPUs == 1 && w.hasSpare():
 		return spareSlot
