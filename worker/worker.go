@@ -83,7 +83,7 @@ func Start(config Config) (*Worker, error) {
 	ctx, disconnect := context.WithCancel(context.Background())
 	w := &Worker{
 		config:     config,
-		id:         uuid.New(),
+		id:         config.Bus.NewWorkerID(),
 		disconnect: disconnect,
 		released:   make(chan struct{}),
 		leaving:    make(chan struct{}),
