@@ -89,6 +89,12 @@ func examples() []audit.Event {
 			State: "FAILED", Attempt: 1, Worker: "w1", Compilation: &audit.Compilation{WallMicros: 2, CPUMicros: 1, Cached: true},
 			CompilerOutput: commit("compiler_output"), CaseResults: commit("case_results"),
 		},
+		audit.PolicySet{By: by, Version: 2, Policy: commit("policy")},
+		audit.Refused{By: by, Language: "bash", Limits: limits, MaxAttempts: 3, Code: commit("code"), PolicyVersion: 2, Findings: commit("findings")},
+		audit.Held{ExpireTime: when},
+		audit.Approved{By: by},
+		audit.Denied{By: by, Reason: commit("reason")},
+		audit.ApprovalExpired{ExpireTime: when},
 	}
 }
 

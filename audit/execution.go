@@ -32,9 +32,9 @@ type Limits struct {
 type Accepted struct {
 	By           Actor      `json:"by"`
 	Position     Position   `json:"batch,omitzero"`
-	Language     string     `json:"language"`
-	Limits       Limits     `json:"limits"`
-	MaxAttempts  int32      `json:"max_attempts"`
+	Language     string     `json:"language,omitempty"`
+	Limits       Limits     `json:"limits,omitzero"`
+	MaxAttempts  int32      `json:"max_attempts,omitempty"`
 	ColdStart    bool       `json:"cold_start,omitempty"`
 	Code         Commitment `json:"code,omitzero"`
 	Stdin        Commitment `json:"stdin,omitzero"`
@@ -84,15 +84,8 @@ type Compilation struct {
 }
 
 // Refused records a job that is kept but will never run. The Finished entry that follows commits
-// to the reason.
-type Refused struct {
-	By       Actor      `json:"by"`
-	Position Position   `json:"batch,omitzero"`
-	Language string     `json:"language,omitempty"`
-	Code     Commitment `json:"code,omitzero"`
-	Labels   Commitment `json:"labels,omitzero"`
-	EndUser  Commitment `json:"end_user,omitzero"`
-}
+// to the reason. One that a policy denied is kept whole, and of an invalid one little but its code.
+type Refused Accepted
 
 // Assigned records an attempt, before its worker hears of it.
 type Assigned struct {

@@ -59,12 +59,16 @@ func (s *service) ownFiles(ctx context.Context) *fileFinder {
 func (f *fileFinder) find(ctx context.Context, fileID string) (*fleetv1.Content, error) {
 	head, tail, isOutput := strings.Cut(fileID, ".")
 	id, idErr := uuid.Parse(head)
+	tail, isInput := strings.CutPrefix(tail, inputMark)
 	index, indexErr := strconv.ParseUint(tail, 10, 16)
 	if idErr != nil || isOutput && indexErr != nil {
 		return nil, fmt.Errorf("file %s: %w", check.Quote(fileID), store.ErrNotFound)
 	}
 	if !isOutput {
 		return f.store.Upload(ctx, f.uploads, id)
+	}
+	if isInput {
+		return f.inputFile(ctx, id, int(index))
 	}
 	if id != f.lastID {
 		execution, err := f.store.Execution(ctx, f.executions, id)

@@ -27,6 +27,10 @@ var storeCodes = map[error]codes.Code{
 	store.ErrHeld:           codes.FailedPrecondition,
 	store.ErrTooManyHolds:   codes.FailedPrecondition,
 	store.ErrBatchGap:       codes.FailedPrecondition,
+	store.ErrNotAwaiting:    codes.FailedPrecondition,
+	store.ErrOwnJob:         codes.PermissionDenied,
+	store.ErrJobAltered:     codes.DataLoss,
+	store.ErrPolicyAltered:  codes.DataLoss,
 }
 
 // toStatus decides what a caller is told. An error that was not written for callers goes to the

@@ -55,6 +55,7 @@ var tellers = []func(*sandqv1.AuditEntry) (account, bool){
 		l := e.Limits
 		return said("%s submitted a %s program, and it was accepted.", actorText(e.By), e.Language).with(
 			"API key", e.By.Key.String(), "Batch", positionText(e.Position), "Runtime", e.RuntimeName, "Judged by", judgeText(e.Grading),
+			"Policy", policyText(e.PolicyVersion),
 			"Limits", fmt.Sprintf("%s in all, %s of processor time, %d MiB of memory, %d MiB of disk, %d MiB of output",
 				secondsText(l.WallSeconds), secondsText(l.CPUSeconds), l.MemoryMB, l.DiskMB, l.OutputMB),
 			"", fmt.Sprintf("at most %s, %s and %s",
@@ -62,7 +63,7 @@ var tellers = []func(*sandqv1.AuditEntry) (account, bool){
 	}),
 	teller(func(e audit.Refused) account {
 		return said("%s submitted a program, and it was refused. It never ran.", actorText(e.By)).with(
-			"API key", e.By.Key.String(), "Batch", positionText(e.Position), "Language", e.Language)
+			"API key", e.By.Key.String(), "Batch", positionText(e.Position), "Language", e.Language, "Policy", policyText(e.PolicyVersion))
 	}),
 	teller(func(e audit.Assigned) account {
 		return said("It was given to the worker %s to run (attempt %d).", e.Worker, e.Attempt).with("Runtime", e.Runtime, "Checked on", e.CheckerRuntime)
@@ -80,6 +81,7 @@ var tellers = []func(*sandqv1.AuditEntry) (account, bool){
 		return said("Attempt %d saved its progress (save %d).", e.Attempt, e.Save)
 	}),
 	teller(func(e audit.Cancelled) account { return said("%s asked for it to be stopped.", actorText(e.By)) }),
+	teller(tellHeld), teller(tellApproved), teller(tellDenied), teller(tellApprovalExpired),
 	teller(tellFinished),
 	teller(func(e audit.ExecutionRead) account { return said("%s read it (%s).", actorText(e.By), e.Method) }),
 	teller(func(e audit.ContentErased) account { return said("%s had its content erased.", actorText(e.By)) }),

@@ -36,6 +36,7 @@ func NewRoot() *cobra.Command {
 	root.AddCommand(
 		runCommand(), logsCommand(), waitCommand(), checkpointCommand(), volumesCommand(),
 		batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), runtimesCommand(), auditCommand(),
+		policyCommand(), approvalsCommand(),
 		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand(), workersCommand())
 	clients := &cobra.Group{ID: "clients", Title: "Client Commands:"}
 	root.AddGroup(clients)

@@ -72,16 +72,7 @@ func auditGrading(g *fleetv1.Grading) *audit.Grading {
 	return grading
 }
 
-func refusedEvent(job *Submission) audit.Refused {
-	return audit.Refused{
-		By:       job.By.salted(job.salt),
-		Position: job.Position,
-		Language: job.Language,
-		Code:     job.salt.Opening("code").Commit(contentDigest(job.Spec.GetCode())),
-		Labels:   job.salt.Opening("labels").Commit(labelsMember(job.Labels).Digest),
-		EndUser:  job.salt.Opening("end_user").Commit(audit.Text(job.EndUser)),
-	}
-}
+func refusedEvent(job *Submission) audit.Refused { return audit.Refused(acceptedEvent(job)) }
 
 func finishedEvent(e *Ending, salt audit.Salt) audit.Finished {
 	o := e.Outcome

@@ -59,6 +59,7 @@ func (t *tx) removeContent(ctx context.Context, tenant string, ids []uuid.UUID, 
 		return err
 	}))
 	t.forgetAttempts(tenant, ids)
+	t.forgetScreening(ids)
 	t.forgetIndexed(tenant, ids)
 	if err := t.flush(ctx); err != nil {
 		return err

@@ -46,6 +46,7 @@ var (
 		"created": {1, "Create"},
 		"read":    {2, "Read"},
 		"updated": {3, "Update"}, "cancelled": {3, "Update"}, "drained": {3, "Update"}, "rotated": {3, "Update"},
+		"set": {3, "Update"}, "held": {3, "Update"}, "approved": {3, "Update"}, "denied": {3, "Update"}, "approval_expired": {3, "Update"},
 		"deleted": {4, "Delete"}, "revoked": {4, "Delete"}, "released": {4, "Delete"}, "erased": {4, "Delete"}, "expired": {4, "Delete"},
 	}
 )
@@ -53,7 +54,7 @@ var (
 // Room leaves out a job's input, output and environment, which are large and may hold secrets.
 func (OCSF) Room(member string) int {
 	switch member {
-	case "code", "test_code", "checker_code", "address", "addresses", "end_user", "labels", "message", "request", "reason", "subject":
+	case "code", "test_code", "checker_code", "address", "addresses", "end_user", "labels", "message", "request", "reason", "subject", "policy", "findings":
 		return 32 << 10
 	}
 	return 0
