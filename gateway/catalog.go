@@ -83,10 +83,14 @@ func (c *catalog) keepUp(ctx context.Context) error {
 	return c.describe(ctx)
 }
 
-// describe asks the workers for the packages of each version that has none stored. One that nobody
-// answers for is left for next time.
+// describe asks a worker that offers it for the packages of each version that has none stored. One
+// that nobody answers for is left for next time.
 func (c *catalog) describe(ctx context.Context) error {
 	versions, err := c.store.UndescribedRuntimes(ctx)
+	if err != nil || len(versions) == 0 {
+		return err
+	}
+	offerers, err := c.store.Offerers(ctx)
 	if err != nil {
 		return err
 	}
@@ -96,7 +100,7 @@ func (c *catalog) describe(ctx context.Context) error {
 		asking.Go(func() {
 			brief, cancel := context.WithTimeout(ctx, describeTimeout)
 			defer cancel()
-			if runtime, err := c.bus.Describe(brief, version.Name, version.Digest); err == nil {
+			if runtime, err := c.bus.AskAbout(brief, offerers[version], version.Name, version.Digest); err == nil {
 				failures[i] = c.store.DescribeRuntime(ctx, version, runtime.GetPackages())
 			}
 		})

@@ -16,7 +16,7 @@ import (
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
-// Config is what a gateway works with. Every field but Muster is needed.
+// Config is what a gateway works with. Muster and Proxies may be left out.
 type Config struct {
 	Store  *store.Store
 	Bus    *bus.Bus
@@ -24,7 +24,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Muster is how long the workers of a new fleet get to turn up, before a job is refused for a
 	// runtime that none has offered.
-	Muster time.Duration
+	Muster  time.Duration
+	Proxies Proxies
 }
 
 // A Gateway serves the API.
@@ -32,6 +33,7 @@ type Gateway struct {
 	service *service
 	guard   *guard
 	keys    *keyring.Keyring
+	proxies Proxies
 }
 
 // service implements SandqService. Its methods are reached only through the guard.
@@ -61,7 +63,7 @@ func New(config Config) *Gateway {
 		trail:      sealed.NewReader(config.Store, config.Keys),
 		catalog:    newCatalog(config),
 	}
-	return &Gateway{service: s, guard: newGuard(config.Store, s.identities, config.Logger), keys: config.Keys}
+	return &Gateway{service: s, guard: newGuard(config.Store, s.identities, config.Logger), keys: config.Keys, proxies: config.Proxies}
 }
 
 // Bootstrap creates the first tenant, the operator's, and returns the secret of a key with every

@@ -123,7 +123,7 @@ func bearer(ctx context.Context) string {
 	return strings.TrimSpace(credential)
 }
 
-// address is the other end of the connection. No header is consulted, since anyone can write one.
+// address is the other end of the connection, or whom one of Proxies vouches for.
 func address(ctx context.Context) string {
 	from, ok := peer.FromContext(ctx)
 	if !ok {

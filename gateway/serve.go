@@ -61,7 +61,7 @@ func (g *Gateway) Serve(ctx context.Context, grpcListener, httpListener net.List
 		return err
 	}
 	httpServer := &http.Server{
-		Handler:           handler,
+		Handler:           g.proxies.before(handler),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -95,6 +95,7 @@ func served(protocol string, err error) error {
 func (g *Gateway) grpcServer(status *health.Server) *grpc.Server {
 	server := grpc.NewServer(
 		grpc.ForceServerCodecV2(boundedCodec{encoding.GetCodecV2(protocodec.Name)}),
+		grpc.InTapHandle(g.proxies.tap),
 		grpc.MaxRecvMsgSize(sandqv1.MaxRequestBytes),
 		grpc.MaxSendMsgSize(sandqv1.MaxReplyBytes),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
