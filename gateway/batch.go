@@ -126,6 +126,9 @@ func (s *service) batchItem(ctx context.Context, files *fileFinder, received tim
 		return refusal(callerOf(ctx), nil, check.Oversize(size).Error()), nil
 	}
 	job := request.GetJobs()[i]
+	if job.GetSessionId() != "" {
+		return rejected(callerOf(ctx), job, check.ErrCallInBatch.Error()), nil
+	}
 	submission, err := s.submission(ctx, files, received, job)
 	if _, faulty := errors.AsType[*check.FieldError](err); faulty || status.Code(err) == codes.NotFound {
 		return rejected(callerOf(ctx), job, status.Convert(err).Message()), nil

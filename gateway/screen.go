@@ -112,7 +112,10 @@ func (s *service) analyse(ctx context.Context, rules *policy.Policy, sources *so
 		return policy.Program{Language: named.GetLanguage(), Source: named.GetSource(), Code: code}
 	}
 	spec, session := sub.Spec, sub.Session()
-	subject := &policy.Job{Tenant: sub.By.Tenant, Program: program(spec.RuntimeName(), job.GetCode()), TestCode: job.GetTestCode(), Session: session != uuid.Nil}
+	subject := &policy.Job{Tenant: sub.By.Tenant, TestCode: job.GetTestCode(), Session: session != uuid.Nil}
+	if !spec.IsCall() {
+		subject.Program = program(spec.RuntimeName(), job.GetCode())
+	}
 	if checker := spec.GetGrading().GetChecker(); checker != nil {
 		subject.Checker = new(program(checker.GetRuntime(), job.GetGrading().GetChecker().GetCode()))
 	}

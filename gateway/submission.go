@@ -42,11 +42,27 @@ func (s *service) submission(ctx context.Context, files *fileFinder, received ti
 }
 
 func (s *service) submissionUnder(ctx context.Context, rules *policy.Policy, files *fileFinder, received time.Time, job *sandqv1.Job) (*store.Submission, error) {
-	who, code := callerOf(ctx), &sources{job: job, found: map[int]*fleetv1.Content{}}
-	checked, err := consult(ctx, s.catalog, received, func(runtimes *check.Runtimes) (*check.Checked, error) {
-		code.runtimes = runtimes
-		return check.Job(job, who.Tenant.GetCeiling(), runtimes)
-	})
+	code := &sources{job: job, found: map[int]*fleetv1.Content{}}
+	submission, err := s.unscreened(ctx, files, received, code)
+	if err != nil {
+		return nil, err
+	}
+	return submission, s.screen(ctx, rules, code, submission)
+}
+
+// unscreened does all of that but apply the policy.
+func (s *service) unscreened(ctx context.Context, files *fileFinder, received time.Time, code *sources) (*store.Submission, error) {
+	who, job := callerOf(ctx), code.job
+	var checked *check.Checked
+	var err error
+	if job.GetSessionId() != "" {
+		job, checked, err = s.checkCall(ctx, job)
+	} else {
+		checked, err = consult(ctx, s.catalog, received, func(runtimes *check.Runtimes) (*check.Checked, error) {
+			code.runtimes = runtimes
+			return check.Job(job, who.Tenant.GetCeiling(), runtimes)
+		})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +100,7 @@ func (s *service) submissionUnder(ctx context.Context, rules *policy.Policy, fil
 		}
 		spec.Files[i].Content = content
 	}
-	submission := &store.Submission{
+	return &store.Submission{
 		ID:          store.NewID(),
 		By:          who.actor,
 		Language:    spec.GetLanguage(),
@@ -94,8 +110,7 @@ func (s *service) submissionUnder(ctx context.Context, rules *policy.Policy, fil
 		MaxAttempts: checked.Attempts,
 		Seed:        seed,
 		Blobs:       p.blobs,
-	}
-	return submission, s.screen(ctx, rules, code, submission)
+	}, nil
 }
 
 // refusal makes what a batch keeps of a job that cannot be accepted: whatever of it is fit to help

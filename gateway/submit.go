@@ -71,13 +71,19 @@ func (s *service) single(ctx context.Context, job *sandqv1.Job) (*store.Submissi
 	if err != nil {
 		return nil, err
 	}
-	if len(submission.Spec.GetOutputs()) == 0 && job.GetGrading() == nil {
+	if len(submission.Spec.GetOutputs()) == 0 && job.GetGrading() == nil && !submission.Spec.IsCall() {
 		submission.Spec.Outputs = []string{"**"}
 	}
 	return submission, setRequest(submission, job)
 }
 
-func setRequest(submission *store.Submission, job *sandqv1.Job) error {
+// A repeatable is a job, or the request for a session.
+type repeatable interface {
+	proto.Message
+	GetRequestId() string
+}
+
+func setRequest(submission *store.Submission, job repeatable) error {
 	if job.GetRequestId() == "" {
 		return nil
 	}
@@ -110,7 +116,7 @@ func (s *service) offer(ctx context.Context, job *store.Submission) {
 // original finds the first execution of a job that was not stored: because its request id is taken,
 // or else for refusal. No ceiling or busy volume keeps a repeat from its answer, since it asks for
 // nothing new.
-func (s *service) original(ctx context.Context, job *sandqv1.Job, refusal error) (uuid.UUID, error) {
+func (s *service) original(ctx context.Context, job repeatable, refusal error) (uuid.UUID, error) {
 	_, noFolder := errors.AsType[*store.FolderError](refusal)
 	if refusal != nil && (job.GetRequestId() == "" || !pastCeiling(refusal) && !noFolder) {
 		return uuid.Nil, refusal

@@ -211,5 +211,6 @@ func (t *tx) admit(stored []*Submission) {
 		column(needs, func(n Need) string { return n.Labels }),
 		column(needs, func(n Need) string { return n.Checker }),
 		column(queued, func(j *Submission) []byte { return specMAC(t.macKey, j.ID, j.encoded.spec) }))
+	t.joinSessions(queued)
 	t.withhold(queued)
 }
