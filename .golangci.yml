@@ -59,7 +59,9 @@ linters:
             - {pkg: google.golang.org/grpc, desc: a trail is verified without a network}
             - {pkg: net/http, desc: a trail is verified without a network}
         client:
-          files: ["${config-path}/client/**", "${config-path}/internal/cli/**"]
+          files: ["${config-path}/client/**", "${config-path}/internal/cli/**", "${config-path}/gateway/mcp/**"]
+          list-mode: lax
+          allow: [github.com/sandq-dev/sandq/gateway/mcp, github.com/sandq-dev/sandq/gateway/internal/front]
           deny:
             - {pkg: github.com/sandq-dev/sandq/gateway, desc: the client builds without the servers}
             - {pkg: github.com/sandq-dev/sandq/scheduler, desc: the client builds without the servers}

@@ -17,7 +17,7 @@ run: build
 	scripts/with-cgroups scripts/scratch-dev bin/sandq run --no-stdin examples/easter.py 2035
 
 # Tests are compiled as you. Only the test binaries run as root.
-test:
+test: .tools/mcp/.installed
 	@scripts/install postgresql python3 numpy pandas scipy matplotlib pytest nodejs gcc g++ go java rustc esbuild e2fsprogs curl
 	CGO_ENABLED=1 go build -race -o bin/sandq-race ./cmd/sandq
 	@scripts/with-cgroups true # Any password is asked for once, here.
@@ -68,7 +68,7 @@ lint: tools
 	ruff format --check $(call sources,'*.py')
 	mypy --strict $(call sources,'*.py')
 	biome ci --error-on-warnings $(call sources,'*.cjs' '*.js')
-	'$(TOOLS)/conda/node_modules/.bin/tsc' --noEmit --strict --checkJs --target es2022 --module node16 --typeRoots '$(TOOLS)/conda/node_modules/@types' $(call sources,'*.cjs' '*.js')
+	'$(TOOLS)/conda/node_modules/.bin/tsc' --noEmit --strict --checkJs --target es2022 --module node16 --typeRoots '$(TOOLS)/conda/node_modules/@types' $(call sources,'*.cjs' '*.js' ':!:*_test.cjs')
 	shellcheck $(call sources,scripts .ci/run test/guest/boot test/guest/init '*.sh')
 
 generate: tools
@@ -88,6 +88,10 @@ tools: .tools/conda/.installed .tools/bin/.installed
 	rm -rf .tools/conda
 	micromamba create --yes --quiet --prefix '$(TOOLS)/conda' --file $<
 	PATH='$(TOOLS)/conda/bin':$$PATH npm install --silent --prefix '$(TOOLS)/conda' --no-save typescript@5.9.3 @types/node@20.19.0
+	touch $@
+
+.tools/mcp/.installed: .tools/conda/.installed
+	PATH='$(TOOLS)/conda/bin':$$PATH npm install --silent --prefix '$(TOOLS)/mcp' --no-save @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/client@2.6.0
 	touch $@
 
 .tools/bin/.installed: tools/go.mod tools/go.sum

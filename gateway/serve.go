@@ -19,7 +19,6 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
-	frontend "github.com/sandq-dev/sandq/gateway/http"
 	"github.com/sandq-dev/sandq/gateway/internal/inprocess"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
@@ -56,7 +55,7 @@ func (g *Gateway) Serve(ctx context.Context, grpcListener, httpListener net.List
 	local := inprocess.New()
 	sandqv1.RegisterSandqServiceServer(g.guard.before(local), s)
 	healthv1.RegisterHealthServer(g.guard.before(local), status)
-	handler, err := frontend.New(background, local)
+	handler, err := g.routes(background, local)
 	if err != nil {
 		return err
 	}

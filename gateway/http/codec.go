@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sandq-dev/sandq/gateway/internal/check"
+	"github.com/sandq-dev/sandq/gateway/internal/front"
 	"github.com/sandq-dev/sandq/internal/strictjson"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -22,7 +23,7 @@ import (
 const byteOrderMark = "\uFEFF"
 
 var errBodyTooLarge = fmt.Errorf("the body is past the limit of %d MiB, and a job may hold %d MiB; upload large content with POST %s and give its file_id",
-	maxBodyBytes>>20, sandqv1.MaxJobBytes>>20, filesPath)
+	front.MaxBodyBytes>>20, sandqv1.MaxJobBytes>>20, filesPath)
 
 var codec = jsonCodec{&runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}}}
 

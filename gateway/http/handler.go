@@ -26,8 +26,6 @@ import (
 const (
 	healthPath = "/healthz"
 	filesPath  = "/v1/files"
-	// JSON spells some bytes with several, so a body may be this much larger than its job.
-	maxBodyBytes = 4 * sandqv1.MaxJobBytes
 )
 
 type handler struct {
@@ -79,8 +77,6 @@ func New(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, erro
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
 	if r.URL.Path == healthPath {
 		h.reportHealth(w, r)
 		return
@@ -92,11 +88,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if r.URL.Path != filesPath {
-		if r.ContentLength > maxBodyBytes {
+		if r.ContentLength > front.MaxBodyBytes {
 			fail(w, status.Error(codes.InvalidArgument, errBodyTooLarge.Error()))
 			return
 		}
-		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
+		r.Body = http.MaxBytesReader(w, r.Body, front.MaxBodyBytes)
 	}
 	h.mux.ServeHTTP(w, r.WithContext(withQuery(ctx, r)))
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/sandq-dev/sandq/internal/version"
 )
 
 // An ExitStatus is the error of a command that has said all it has to say. The process exits
@@ -27,7 +29,7 @@ func NewRoot() *cobra.Command {
 		Short: "Run untrusted code in sandboxes, and keep the record",
 		Long: "sandq runs untrusted code in sandboxes, and keeps the record.\n\n" +
 			"Any flag can also be set by a variable: --api-key by SANDQ_API_KEY, and so on.",
-		Version:           version(),
+		Version:           version.String(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return setFromEnvironment(cmd.Flags()) },
@@ -35,7 +37,7 @@ func NewRoot() *cobra.Command {
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		runCommand(), logsCommand(), waitCommand(), checkpointCommand(), volumesCommand(),
-		batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), runtimesCommand(), auditCommand(),
+		batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), runtimesCommand(), mcpCommand(), auditCommand(),
 		policyCommand(), approvalsCommand(),
 		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand(), workersCommand())
 	clients := &cobra.Group{ID: "clients", Title: "Client Commands:"}

@@ -4,9 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sandq-dev/sandq/internal/version"
 )
 
 func versionCommand() *cobra.Command {
@@ -16,18 +17,10 @@ func versionCommand() *cobra.Command {
 		platform := runtime.GOOS + "/" + runtime.GOARCH
 		if *asJSON {
 			return json.NewEncoder(cmd.OutOrStdout()).Encode(
-				map[string]string{"version": version(), "go": runtime.Version(), "platform": platform})
+				map[string]string{"version": version.String(), "go": runtime.Version(), "platform": platform})
 		}
-		_, err := fmt.Fprintln(cmd.OutOrStdout(), "sandq", version(), runtime.Version(), platform)
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), "sandq", version.String(), runtime.Version(), platform)
 		return err
 	}
 	return cmd
-}
-
-// version is the tag or commit that the go command stamped into the binary.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -36,7 +36,9 @@ var ErrTooManyValues = fmt.Errorf("the request holds over %d fields and list ite
 type Checked struct {
 	*fleetv1.Spec
 	// Cases are for Grading.Cases to hold.
-	Cases    []*fleetv1.Case
+	Cases []*fleetv1.Case
+	// Schema is for OutputSchema to hold.
+	Schema   []byte
 	Attempts int32
 }
 
@@ -60,7 +62,7 @@ func Job(job *sandqv1.Job, ceiling *sandqv1.Limits, runtimes *Runtimes) (*Checke
 	if checked.Attempts < 0 || checked.Attempts > maxAttempts {
 		return nil, Faultf("max_attempts", "is %d; give 1 to %d, or 0 for the default", checked.Attempts, maxAttempts)
 	}
-	var faults [7]error
+	var faults [8]error
 	spec.Limits, faults[0] = Limits(job.GetLimits(), ceiling)
 	spec.Env, faults[1] = words(job.GetArgs(), job.GetEnv())
 	spec.Files, faults[2] = inputFiles(job.GetFiles(), runtime.GetSource())
@@ -68,6 +70,7 @@ func Job(job *sandqv1.Job, ceiling *sandqv1.Limits, runtimes *Runtimes) (*Checke
 	spec.Compile, faults[4] = compile(job.GetCompile(), runtime, spec.GetLimits(), ceiling)
 	spec.Grading, checked.Cases, faults[5] = grading(job, spec, ceiling, runtimes)
 	spec.Saving, spec.Folders, faults[6] = folders(job, spec.Long())
+	checked.Schema, faults[7] = outputSchema(job)
 	if spec.WorkerLabels, err = fleetv1.JoinLabels(job.GetWorkerLabels()); err != nil {
 		return nil, Faultf("worker_labels", "%v", err)
 	}

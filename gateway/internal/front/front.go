@@ -9,7 +9,12 @@ import (
 
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
+
+// MaxBodyBytes is larger than a job, since JSON spells some bytes with several.
+const MaxBodyBytes = 4 * sandqv1.MaxJobBytes
 
 // Context has calls over an in-process connection made with an Authorization header's value, and
 // from the request's address.
