@@ -36,6 +36,7 @@ var disclosures = map[string]disclosure{
 	sandqv1.SandqService_DownloadFile_FullMethodName:     ofNamed,
 	sandqv1.SandqService_DownloadSnapshot_FullMethodName: ofNamed,
 	sandqv1.SandqService_GetAuditReceipt_FullMethodName:  ofNamed,
+	sandqv1.SandqService_RenderExecution_FullMethodName:  ofNamed,
 	sandqv1.SandqService_GetJob_FullMethodName:           ofNamed,
 
 	sandqv1.SandqService_GetAuditStory_FullMethodName:      ofTrail | ofNamed,

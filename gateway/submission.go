@@ -27,7 +27,7 @@ const (
 	maxRidingBytes = 128 << 10
 	// The most that a Content adds to a Spec, besides more than a digest's worth of riding bytes.
 	contentOverhead = 56
-	// Besides its files a Spec has code, input, and either tests, or cases and a checker.
+	// Besides its files a Spec has code, input, and either tests and a schema, or cases and a checker.
 	mostContents = 4
 )
 
@@ -76,6 +76,9 @@ func (s *service) unscreened(ctx context.Context, files *fileFinder, received ti
 	p := packer{room: min(maxRidingBytes, maxSpecBytes-proto.Size(spec)-contentOverhead*(mostContents+len(spec.GetFiles())))}
 	spec.Code = p.pack([]byte(job.GetCode()))
 	spec.Stdin = p.pack(check.Either(job.GetStdin(), job.GetStdinBytes()))
+	if checked.Schema != nil {
+		spec.OutputSchema = p.pack(checked.Schema)
+	}
 	if err := p.packGrading(checked, job); err != nil {
 		return nil, err
 	}
