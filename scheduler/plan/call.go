@@ -27,6 +27,8 @@ type session struct {
 	next *store.QueuedJob
 	// unread says that Postgres may hold calls besides those, and called that the last survey found one.
 	unread, called bool
+	// ended says that a read has found its result.
+	ended bool
 }
 
 func (p *Plan) session(id uuid.UUID) *session {
@@ -99,9 +101,9 @@ func (p *Plan) WantedTurns() (turns []store.Turns) {
 		return nil
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(p.due), func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) }) {
-		limit := maxOrphans
-		if p.due[id].open() {
-			limit = 2 // The second tells whether to read again after the first.
+		limit := 2 // The second tells whether to read again after the first.
+		if p.due[id].ended {
+			limit = maxOrphans
 		}
 		turns = append(turns, store.Turns{Session: id, Limit: limit})
 	}
@@ -118,7 +120,7 @@ func (p *Plan) TakeTurns(turns []store.Turns) {
 			for _, call := range t.Calls {
 				p.endWaiting(call, gone(sandqv1.State_REJECTED, t.Ended.WhySessionEnded(), "did not run"))
 			}
-			s.unread = len(t.Calls) == t.Limit
+			s.ended, s.unread = true, len(t.Calls) == t.Limit
 		case s.open() && len(t.Calls) > 0 && t.Calls[0].Lane == store.InteractiveLane:
 			p.lineUp(s, t.Calls[0])
 			s.unread = len(t.Calls) > 1

@@ -142,6 +142,7 @@ func TestEveryJobGetsOneResultWhateverHappens(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
 		var alive []uuid.UUID
+		var sessions []store.QueuedJob
 		jobs := 0
 		t.Repeat(map[string]func(*rapid.T){
 			"submit": func(t *rapid.T) {
@@ -152,6 +153,20 @@ func TestEveryJobGetsOneResultWhateverHappens(t *testing.T) {
 					tenant(rapid.SampledFrom([]string{"a", "b"}).Draw(t, "tenant")), attempts(rapid.Int32Range(1, 4).Draw(t, "attempts")),
 					cpus(rapid.Int32Range(1, 3).Draw(t, "cpus")), memory(rapid.Int32Range(1, 4).Draw(t, "memory")))
 			},
+			"open a session": func(t *rapid.T) {
+				jobs++
+				sessions = append(sessions, *w.open(tenant(rapid.SampledFrom([]string{"a", "b"}).Draw(t, "tenant")),
+					cpus(rapid.Int32Range(1, 2).Draw(t, "cpus")), memory(rapid.Int32Range(1, 3).Draw(t, "memory"))))
+			},
+			"call": func(t *rapid.T) {
+				if len(sessions) > 0 {
+					n := rapid.IntRange(1, 3).Draw(t, "calls")
+					jobs += n
+					w.call(n, new(rapid.SampledFrom(sessions).Draw(t, "session")))
+				}
+			},
+			"lose notices, or stop":   func(*rapid.T) { w.deaf = !w.deaf },
+			"commit without a survey": func(*rapid.T) { w.steps() },
 			"join": func(t *rapid.T) {
 				alive = append(alive, w.join(rapid.Int32Range(1, 4).Draw(t, "cpus"), rapid.Int32Range(1, 8).Draw(t, "memory")))
 			},
@@ -173,7 +188,7 @@ func TestEveryJobGetsOneResultWhateverHappens(t *testing.T) {
 		})
 		healthy := w.join(4, 8)
 		w.elapse(patience.Silence, healthy)
-		for len(w.queue) > 0 {
+		for w.settle(); len(w.queue) > 0; {
 			require.NotEmpty(t, w.held(healthy), "idle with jobs waiting")
 			w.report(success(), w.held(healthy)...)
 			w.settle()

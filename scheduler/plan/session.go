@@ -79,7 +79,7 @@ func (r *round) turnAway(job *store.QueuedJob) bool {
 		why += "; one worker takes no more until a large job has run"
 	}
 	outcome := store.Unrun(sandqv1.State_REJECTED, fmt.Sprintf(
-		"no worker has room for a session of %d MiB (%s): close a session, lower limits.memory_mb, or add a worker", job.MemoryMB, why))
+		"no worker has room for a session that needs %d MiB with its files (%s): close a session, lower limits.memory_mb, or add a worker", job.MemoryMB, why))
 	outcome.LimitHit = sandqv1.Limit_MEMORY
 	r.endWaiting(*job, outcome)
 	return true

@@ -26,6 +26,8 @@ type customer struct {
 	// Each job takes between half of length and one and a half times it.
 	length  time.Duration
 	waiting []store.QueuedJob
+	// With sessions, all its jobs are calls in that many, each of which always has another waiting.
+	sessions int
 	// had is its slot time, as the workers know it.
 	had time.Duration
 }
@@ -52,10 +54,11 @@ type simulation struct {
 	random    *rand.Rand
 	machines  []*machine
 	customers map[string]*customer
+	hosted    map[uuid.UUID]*customer // by session
 }
 
 func newSimulation(t require.TestingT, seed uint64, workers int, cpus int32) *simulation {
-	s := &simulation{world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), customers: map[string]*customer{}}
+	s := &simulation{world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), customers: map[string]*customer{}, hosted: map[uuid.UUID]*customer{}}
 	for range workers {
 		s.machines = append(s.machines, &machine{id: s.join(cpus, 1<<20), free: cpus})
 	}
@@ -66,7 +69,12 @@ func (s *simulation) add(c customer) *customer {
 	c.weight, c.cpus = max(c.weight, 1), max(c.cpus, 1)
 	s.customers[c.name] = &c
 	s.plan.Allow(c.name, &sandqv1.Quota{Weight: c.weight, RunningJobs: 1 << 20})
-	s.plan.Waiting(store.Front{Line: store.Line{Tenant: c.name, Lane: c.lane}, Class: c.need().Class()})
+	if c.sessions == 0 {
+		s.plan.Waiting(store.Front{Line: store.Line{Tenant: c.name, Lane: c.lane}, Class: c.need().Class()})
+	}
+	for range c.sessions {
+		s.hosted[s.open(tenant(c.name)).ID] = &c
+	}
 	return &c
 }
 
@@ -153,13 +161,24 @@ func (s *simulation) step() {
 		}
 		s.plan.Refill(front, slices.Clone(c.waiting[:plan.LineLength]))
 	}
+	turns := s.plan.WantedTurns()
+	for i, t := range turns {
+		call := store.QueuedJob{ID: s.newID(), Line: store.Line{Tenant: s.hosted[t.Session].name}, Need: s.hosted[t.Session].need(), MaxAttempts: 1}
+		call.Session, call.MemoryMB = t.Session, 0
+		turns[i].Calls = []store.QueuedJob{call, call}
+	}
+	s.plan.TakeTurns(turns)
 	for _, handout := range s.plan.Next(s.now).Handouts {
 		m := s.machines[slices.IndexFunc(s.machines, func(m *machine) bool { return m.id == handout.Worker.ID })]
 		for _, a := range handout.Assignments {
 			c := s.customers[a.Job.Tenant]
-			i := slices.IndexFunc(c.waiting, func(job store.QueuedJob) bool { return job.ID == a.Job.ID })
-			copy(c.waiting[1:], c.waiting[:i])
-			c.waiting, a.Spec = c.waiting[1:], []byte{}
+			if a.Spec = []byte{}; a.Job.Hosts {
+				continue
+			}
+			if i := slices.IndexFunc(c.waiting, func(job store.QueuedJob) bool { return job.ID == a.Job.ID }); i >= 0 {
+				copy(c.waiting[1:], c.waiting[:i])
+				c.waiting = c.waiting[1:]
+			}
 			length := c.length/2 + time.Duration(s.random.Int64N(int64(c.length)))
 			m.waiting = append(m.waiting, &task{job: a.Job, owner: c, length: length, received: s.now})
 		}

@@ -36,6 +36,8 @@ type world struct {
 	late     []store.LateResult
 	// read counts the jobs that the plan has had read.
 	read int
+	// deaf says that notices are lost.
+	deaf bool
 }
 
 func newWorld(t require.TestingT) *world {
@@ -107,7 +109,7 @@ func (w *world) submit(n int, options ...option) (job *store.QueuedJob) {
 			apply(job)
 		}
 		w.queue = append(w.queue, job)
-		if job.Lane == store.InteractiveLane {
+		if job.Lane == store.InteractiveLane && !w.deaf {
 			w.plan.Submitted(*job)
 		}
 	}
@@ -148,7 +150,7 @@ func (w *world) warmUp() {
 func (w *world) fronts() (fronts []store.Front) {
 	byLine := map[store.Line][]store.Class{}
 	for _, job := range w.queue {
-		if job.Assignment == 0 && !slices.Contains(byLine[job.Line], job.Class()) {
+		if job.Assignment == 0 && !job.IsCall() && !slices.Contains(byLine[job.Line], job.Class()) {
 			byLine[job.Line], fronts = append(byLine[job.Line], job.Class()), append(fronts, job.Front())
 		}
 	}
@@ -166,6 +168,12 @@ func (w *world) settle() {
 		}
 	}
 	w.plan.Surveyed(w.fronts()...)
+	w.plan.Called(w.firstCalls()...)
+	w.steps()
+}
+
+// steps is settle without the survey.
+func (w *world) steps() {
 	for {
 		reads := w.plan.Wanted()
 		for _, read := range reads {
@@ -179,10 +187,11 @@ func (w *world) settle() {
 			w.plan.Refill(read, jobs)
 			w.read += len(jobs)
 		}
+		turns := w.readTurns()
 		if step := w.plan.Next(w.now); !step.Empty() {
 			w.commit(step)
 			w.plan.Committed()
-		} else if len(reads) == 0 {
+		} else if len(reads)+turns == 0 {
 			return
 		}
 	}
@@ -213,7 +222,7 @@ func (w *world) commit(step *store.Step) {
 	}
 	for _, handout := range step.Handouts {
 		for _, a := range handout.Assignments {
-			if i, found := w.find(a.Job.ID); found && w.queue[i].Assignment == 0 && w.queue[i].Attempt+1 == a.Job.Attempt {
+			if i, found := w.find(a.Job.ID); found && w.queue[i].Assignment == 0 && w.queue[i].Attempt+1 == a.Job.Attempt && w.inTurn(a.Job) {
 				*w.queue[i], a.Spec = a.Job, []byte{}
 				w.assigned = append(w.assigned, a.Job)
 				w.checkPlacement(a.Job)
@@ -227,11 +236,15 @@ func (w *world) checkPlacement(job store.QueuedJob) {
 	offer, held := w.offers[job.WorkerID], w.held(job.WorkerID)
 	require.Less(w.t, job.Losses, job.MaxAttempts)
 	require.True(w.t, job.CPUs <= offer.GetCpus() && job.MemoryMB <= offer.GetMemoryMb() && job.DiskMB <= offer.GetDiskMb(), "the job can never start there")
+	if job.Session != uuid.Nil {
+		w.checkSessions(job, held)
+		return
+	}
 	var cpus, memoryMB int32
 	for _, other := range held {
 		require.LessOrEqual(w.t, other.Assignment, job.Assignment, "numbers must rise")
-		require.False(w.t, job.Losses >= 2 && other.MaxAttempts == 1, "a suspect must not join a job that runs once")
-		cpus, memoryMB = cpus+other.CPUs, memoryMB+other.MemoryMB
+		require.False(w.t, job.Losses >= 2 && other.MaxAttempts == 1 && other.Session == uuid.Nil, "a suspect must not join a job that runs once")
+		cpus, memoryMB = cpus+other.Slots(), memoryMB+other.MemoryMB
 	}
 	if job.MaxAttempts-job.Losses == 1 {
 		spare := job.Lane == store.InteractiveLane && job.CPUs == 1 && (cpus <= offer.GetCpus()+1 || callsFit(held, job, offer))
@@ -245,7 +258,7 @@ func callsFit(held []store.QueuedJob, job store.QueuedJob, offer *fleetv1.Offer)
 	slices.SortFunc(held, func(a, b store.QueuedJob) int { return cmp.Compare(a.Assignment, b.Assignment) })
 	var cpus int32
 	for _, other := range held {
-		if cpus += other.CPUs; other.ID != job.ID && other.Lane == store.InteractiveLane && cpus > offer.GetCpus() {
+		if cpus += other.Slots(); other.ID != job.ID && !other.Hosts && other.Lane == store.InteractiveLane && cpus > offer.GetCpus() {
 			return false
 		}
 	}

@@ -43,8 +43,8 @@ func (s *Spec) NeedMemoryMB() int32 {
 	outside := s.GetStdin().GetSize()
 	if !s.OnDisk() {
 		outside += s.filesSize() + s.FolderRoom()
-		if s.GetSaving() != nil {
-			outside += int64(s.GetLimits().GetDiskMb()) << 20 // What an earlier attempt wrote is input too.
+		if s.GetSaving() != nil || s.GetHosting() != nil {
+			outside += int64(s.GetLimits().GetDiskMb()) << 20 // What an earlier attempt wrote is input too, as are the files of calls.
 		}
 	}
 	// The compiler, each case and the checker run one after another.
