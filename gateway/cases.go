@@ -21,13 +21,13 @@ func loadMessage(ctx context.Context, db *store.Store, tenant string, content *f
 		return err
 	}
 	if proto.Unmarshal(data.Bytes(), into) != nil {
-		return fmt.Errorf("reading a job's cases: %w", store.ErrContentDamaged)
+		return fmt.Errorf("reading a job's %s: %w", into.ProtoReflect().Descriptor().Name(), store.ErrContentDamaged)
 	}
 	return nil
 }
 
-// legible gives a member's content for a person to read. Cases and their results are stored as
-// protobuf, and come as a line of the API's JSON for each.
+// legible gives a member's content for a person to read. Cases, their results and what a program
+// showed are stored as protobuf, and come as a line of the API's JSON for each.
 func legible(ctx context.Context, db *store.Store, tenant string, m store.Member) (*fleetv1.Content, error) {
 	switch {
 	case m.Content == nil:
@@ -49,6 +49,20 @@ func legible(ctx context.Context, db *store.Store, tenant string, m store.Member
 			return nil, err
 		}
 		return jsonLines(stored.GetResults())
+	case m.Name == "shown":
+		stored := &fleetv1.Shown{}
+		if err := loadMessage(ctx, db, tenant, m.Content, stored); err != nil {
+			return nil, err
+		}
+		// Images come last, since the text may be cut.
+		var parts []proto.Message
+		if stored.GetValue() != "" || stored.GetError() != nil {
+			parts = append(parts, &sandqv1.Result{Value: stored.GetValue(), Error: stored.GetError()})
+		}
+		for _, display := range stored.GetDisplays() {
+			parts = append(parts, display)
+		}
+		return jsonLines(parts)
 	}
 	return m.Content, nil
 }

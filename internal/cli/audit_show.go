@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,8 +23,11 @@ var valueNames = [][2]string{
 	{"message", "Message"}, {"reason", "Reason"}, {"code", "Code"}, {"stdin", "Input"}, {"input_files", "Input file"},
 	{"compile_flags", "Compiler flags"}, {"test_code", "Test code"}, {"cases", "Test cases"}, {"checker_code", "Checker's code"},
 	{"compiler_output", "Compiler said"}, {"case_results", "Case results"},
-	{"stdout", "Output"}, {"stderr", "Error output"}, {"output_files", "Output file"},
+	{"stdout", "Output"}, {"stderr", "Error output"}, {"shown", "Showed"}, {"output_files", "Output file"},
 }
+
+// An image may have been cut short. Inside a JSON string its quotes would be escaped.
+var shownImage = regexp.MustCompile(`"png":"[^"]*"?`)
 
 func auditShowCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Tell one execution's whole story, with its code, inputs and outputs", Args: arguments(1)}
@@ -118,6 +122,9 @@ func (p *storyPrinter) value(name string, v *sandqv1.AuditValue) {
 	case v.Name == "cases" || v.Name == "case_results":
 		p.fact(name, "one a line")
 		p.text(v.Content)
+	case v.Name == "shown":
+		p.fact(name, "one a line")
+		p.text(&sandqv1.AuditContent{Text: shownImage.ReplaceAllString(v.Content.Text, `"png":(an image)`), Truncated: v.Content.Truncated})
 	default:
 		p.fact(name, v.Content.Text+string(v.Content.Data))
 	}
