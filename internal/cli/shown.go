@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
+	"github.com/sandq-dev/sandq/audit"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -49,6 +52,19 @@ func (s *session) deliverFigures(ctx context.Context, execution *sandqv1.Executi
 		s.note("the job showed %s; to save: sandq get %s --save FOLDER", several(int64(len(figures)), "figure", "figures"), execution.Id)
 	}
 	return nil
+}
+
+// acceptedSentence tells a session and its calls from other jobs, in a story.
+func acceptedSentence(e audit.Accepted) account {
+	switch by := actorText(e.By); {
+	case e.IdleSeconds > 0:
+		return said("%s opened a session. It is recorded as one program that runs until the session ends, and each call as another.", by).
+			with("Ends if idle", "for "+secondsText(e.IdleSeconds))
+	case e.Session != uuid.Nil:
+		return said("%s submitted a call in %s to a session, and it was accepted.", by, e.Language).with("Session", e.Session.String())
+	default:
+		return said("%s submitted a %s program, and it was accepted.", by, e.Language)
+	}
 }
 
 // languageText tells a session and its calls from other jobs, in a listing.

@@ -36,6 +36,21 @@ func SessionJob(request *sandqv1.CreateSessionRequest, ceiling *sandqv1.Limits) 
 	return job
 }
 
+// Session is Job for a SessionJob. A session has no code, so its files may have any name.
+func Session(job *sandqv1.Job, idleSeconds float64, ceiling *sandqv1.Limits, runtimes *Runtimes) (*Checked, error) {
+	if size := proto.Size(job); size > sandqv1.MaxJobBytes {
+		return nil, Oversize(int64(size))
+	}
+	bare := proto.CloneOf(job)
+	bare.Files = nil
+	checked, err := Job(bare, ceiling, runtimes)
+	if err != nil {
+		return nil, err
+	}
+	checked.Files, err = inputFiles(job.GetFiles(), "")
+	return checked, cmp.Or(err, Host(checked.Spec, idleSeconds))
+}
+
 // Host makes the spec of a SessionJob that of a session, which has no checkpoint however long it lives.
 func Host(spec *fleetv1.Spec, idleSeconds float64) error {
 	if spec.GetLanguage() != language.Python.Name {
