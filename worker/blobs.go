@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
@@ -98,6 +99,24 @@ func (b blobs) Append(ctx context.Context, pieces []*fleetv1.Printed) error {
 	})
 }
 
+// Secrets fetches the job's.
+func (b blobs) Secrets(ctx context.Context) (values map[string]string, err error) {
+	err = b.call(ctx, always, func(ctx context.Context) error {
+		reply, err := b.client.ReadSecrets(ctx, &emptypb.Empty{})
+		values = reply.GetValues()
+		return err
+	})
+	return values, err
+}
+
+// Record has connections audited.
+func (b blobs) Record(ctx context.Context, connections []*fleetv1.Connection) error {
+	return b.call(ctx, always, func(ctx context.Context) error {
+		_, err := b.client.RecordConnections(ctx, &fleetv1.RecordConnectionsRequest{Connections: connections})
+		return err
+	})
+}
+
 // Restore passes each part to receive once, whatever breaks there are.
 func (b blobs) Restore(ctx context.Context, receive func(*fleetv1.FolderPart) error) error {
 	var received int64
@@ -164,7 +183,7 @@ func (b blobs) call(ctx context.Context, again func() bool, try func(context.Con
 			return err
 		}
 		if !warned {
-			b.log.Warn("a job is waiting for a gateway to move its files; if one is up, check --gateway", "error", err)
+			b.log.Warn("a job is waiting for a gateway; if one is up, check --gateway", "error", err)
 		}
 		select {
 		case <-ctx.Done():

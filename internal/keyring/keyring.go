@@ -21,6 +21,8 @@ type Keyring struct {
 	AuditMAC []byte `json:"audit_mac"`
 	// AttemptToken authenticates attempt tokens.
 	AttemptToken []byte `json:"attempt_token"`
+	// SecretKey encrypts tenants' secrets.
+	SecretKey []byte `json:"secret_key"`
 	// SigningSeed is the seed of the Ed25519 key that signs seals and bundles.
 	SigningSeed []byte `json:"signing_seed"`
 	// Retired are the signing keys before it, oldest first.
@@ -29,7 +31,7 @@ type Keyring struct {
 
 // New draws a keyring without saving it.
 func New() *Keyring {
-	return &Keyring{AuditMAC: random(), AttemptToken: random(), SigningSeed: random()}
+	return &Keyring{AuditMAC: random(), AttemptToken: random(), SecretKey: random(), SigningSeed: random()}
 }
 
 func random() []byte {
@@ -81,7 +83,7 @@ func Load(path string) (*Keyring, error) {
 	var k Keyring
 	// The decoder's error is dropped because it can quote a key.
 	if json.Unmarshal(data, &k) != nil ||
-		len(k.AuditMAC) != keySize || len(k.AttemptToken) != keySize || len(k.SigningSeed) != keySize {
+		len(k.AuditMAC) != keySize || len(k.AttemptToken) != keySize || len(k.SecretKey) != keySize || len(k.SigningSeed) != keySize {
 		return nil, fmt.Errorf("%s is not a whole keyring: restore it from your backup", path)
 	}
 	return &k, nil

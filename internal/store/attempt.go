@@ -57,11 +57,12 @@ func (s *Store) Holder(ctx context.Context, id uuid.UUID) (worker uuid.UUID, end
 	return worker, false, nil
 }
 
-// forgetAttempts deletes what the attempts of ended executions left: their output, their checkpoints
-// and what they started from. A volume that one of them wrote is its tenant's, and stays. It needs its
-// callbacks, so it is queued no later than the round trip that takes the hot rows.
+// forgetAttempts deletes what the attempts of ended executions left: their output, their connections,
+// their checkpoints and what they started from. A volume that one of them wrote is its tenant's, and stays.
+// It needs its callbacks, so it is queued no later than the round trip that takes the hot rows.
 func (t *tx) forgetAttempts(tenant string, ids []uuid.UUID) {
 	t.dropOutput(tenant, `execution_id = ANY($1)`, ids)
+	t.forgetConnections(tenant, ids)
 	t.dropSnapshots(`execution_id = ANY($1) AND volume = ''`, ids)
 	t.queue(`DELETE FROM pins WHERE execution_id = ANY($1) RETURNING id`, ids).Query(t.releaseRows)
 	t.queue(`DELETE FROM saves WHERE execution_id = ANY($1)`, ids)

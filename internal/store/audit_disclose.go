@@ -167,6 +167,9 @@ func (s *Store) disclose(ctx context.Context, tenant string, page []*AuditRecord
 	if err := s.discloseLoose(ctx, tenant, page); err != nil {
 		return err
 	}
+	if err := s.discloseConnections(ctx, tenant, page); err != nil {
+		return err
+	}
 	for len(page) > 0 {
 		ids := column(page, func(r *AuditRecord) uuid.UUID {
 			if r.sources() == nil {

@@ -16,13 +16,17 @@ type Gateway interface {
 	Write(ctx context.Context, r io.Reader) (*fleetv1.Content, error)
 	// Append stores output while the job runs.
 	Append(ctx context.Context, pieces []*fleetv1.Printed) error
+	// Secrets gives the values of those that the job names, and leaves out any that are deleted.
+	Secrets(ctx context.Context) (map[string]string, error)
+	// Record returns once the connections are in the audit trail.
+	Record(ctx context.Context, connections []*fleetv1.Connection) error
 	saves.Gateway
 }
 
 // Offline is the Gateway of a job that nobody submitted, and whose input and output are small.
 type Offline struct{}
 
-var errOffline = errors.New("there is no gateway for so much content")
+var errOffline = errors.New("there is no gateway")
 
 // Read fails.
 func (Offline) Read(context.Context, []byte, io.Writer) error { return errOffline }
@@ -32,6 +36,12 @@ func (Offline) Write(context.Context, io.Reader) (*fleetv1.Content, error) { ret
 
 // Append has nobody to pass the output to.
 func (Offline) Append(context.Context, []*fleetv1.Printed) error { return nil }
+
+// Secrets fails.
+func (Offline) Secrets(context.Context) (map[string]string, error) { return nil, errOffline }
+
+// Record fails.
+func (Offline) Record(context.Context, []*fleetv1.Connection) error { return errOffline }
 
 // Restore fails.
 func (Offline) Restore(context.Context, func(*fleetv1.FolderPart) error) error { return errOffline }

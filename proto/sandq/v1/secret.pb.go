@@ -78,9 +78,11 @@ func (x *Secret) GetUpdateTime() *timestamppb.Timestamp {
 
 // Creates a secret, or replaces its value.
 type SetSecretRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Up to 64 letters, digits and underscores, not starting with a digit. A tenant has at most 1,000.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// 8 bytes to 16 KiB, without a NUL. White space at its ends does not count towards the 8.
+	Value         string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,10 +266,10 @@ const file_sandq_v1_secret_proto_rawDesc = "" +
 	"\x06Secret\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12;\n" +
 	"\vupdate_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\"<\n" +
+	"updateTime\"A\n" +
 	"\x10SetSecretRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\x14\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\x05value\x18\x02 \x01(\tB\x03\x80\x01\x01R\x05value\"\x14\n" +
 	"\x12ListSecretsRequest\"A\n" +
 	"\x13ListSecretsResponse\x12*\n" +
 	"\asecrets\x18\x01 \x03(\v2\x10.sandq.v1.SecretR\asecrets\")\n" +

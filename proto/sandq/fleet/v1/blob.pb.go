@@ -23,6 +23,52 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Secrets in the clear.
+type Secrets struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By name. One that has been deleted is left out.
+	Values        map[string]string `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Secrets) Reset() {
+	*x = Secrets{}
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Secrets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Secrets) ProtoMessage() {}
+
+func (x *Secrets) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Secrets.ProtoReflect.Descriptor instead.
+func (*Secrets) Descriptor() ([]byte, []int) {
+	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Secrets) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 // Names a blob.
 type ReadBlobRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -33,7 +79,7 @@ type ReadBlobRequest struct {
 
 func (x *ReadBlobRequest) Reset() {
 	*x = ReadBlobRequest{}
-	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[0]
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -45,7 +91,7 @@ func (x *ReadBlobRequest) String() string {
 func (*ReadBlobRequest) ProtoMessage() {}
 
 func (x *ReadBlobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[0]
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -58,7 +104,7 @@ func (x *ReadBlobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadBlobRequest.ProtoReflect.Descriptor instead.
 func (*ReadBlobRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{0}
+	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *ReadBlobRequest) GetDigest() []byte {
@@ -78,7 +124,7 @@ type AppendOutputRequest struct {
 
 func (x *AppendOutputRequest) Reset() {
 	*x = AppendOutputRequest{}
-	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[1]
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -90,7 +136,7 @@ func (x *AppendOutputRequest) String() string {
 func (*AppendOutputRequest) ProtoMessage() {}
 
 func (x *AppendOutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[1]
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -103,7 +149,7 @@ func (x *AppendOutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendOutputRequest.ProtoReflect.Descriptor instead.
 func (*AppendOutputRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{1}
+	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *AppendOutputRequest) GetPieces() []*Printed {
@@ -126,7 +172,7 @@ type Printed struct {
 
 func (x *Printed) Reset() {
 	*x = Printed{}
-	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[2]
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -138,7 +184,7 @@ func (x *Printed) String() string {
 func (*Printed) ProtoMessage() {}
 
 func (x *Printed) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[2]
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -151,7 +197,7 @@ func (x *Printed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Printed.ProtoReflect.Descriptor instead.
 func (*Printed) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{2}
+	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Printed) GetStream() v1.Stream {
@@ -186,7 +232,7 @@ type RestoreFoldersRequest struct {
 
 func (x *RestoreFoldersRequest) Reset() {
 	*x = RestoreFoldersRequest{}
-	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[3]
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -198,7 +244,7 @@ func (x *RestoreFoldersRequest) String() string {
 func (*RestoreFoldersRequest) ProtoMessage() {}
 
 func (x *RestoreFoldersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[3]
+	mi := &file_sandq_fleet_v1_blob_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -211,7 +257,7 @@ func (x *RestoreFoldersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreFoldersRequest.ProtoReflect.Descriptor instead.
 func (*RestoreFoldersRequest) Descriptor() ([]byte, []int) {
-	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{3}
+	return file_sandq_fleet_v1_blob_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RestoreFoldersRequest) GetSkip() int64 {
@@ -225,7 +271,12 @@ var File_sandq_fleet_v1_blob_proto protoreflect.FileDescriptor
 
 const file_sandq_fleet_v1_blob_proto_rawDesc = "" +
 	"\n" +
-	"\x19sandq/fleet/v1/blob.proto\x12\x0esandq.fleet.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1csandq/fleet/v1/content.proto\x1a\x1bsandq/fleet/v1/folder.proto\x1a\x13sandq/v1/file.proto\x1a\x15sandq/v1/output.proto\")\n" +
+	"\x19sandq/fleet/v1/blob.proto\x12\x0esandq.fleet.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fsandq/fleet/v1/connection.proto\x1a\x1csandq/fleet/v1/content.proto\x1a\x1bsandq/fleet/v1/folder.proto\x1a\x13sandq/v1/file.proto\x1a\x15sandq/v1/output.proto\"\x81\x01\n" +
+	"\aSecrets\x12;\n" +
+	"\x06values\x18\x01 \x03(\v2#.sandq.fleet.v1.Secrets.ValuesEntryR\x06values\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\")\n" +
 	"\x0fReadBlobRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\"F\n" +
 	"\x13AppendOutputRequest\x12/\n" +
@@ -235,13 +286,15 @@ const file_sandq_fleet_v1_blob_proto_rawDesc = "" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\"+\n" +
 	"\x15RestoreFoldersRequest\x12\x12\n" +
-	"\x04skip\x18\x01 \x01(\x03R\x04skip2\xf7\x02\n" +
+	"\x04skip\x18\x01 \x01(\x03R\x04skip2\x8e\x04\n" +
 	"\vBlobService\x12B\n" +
 	"\bReadBlob\x12\x1f.sandq.fleet.v1.ReadBlobRequest\x1a\x13.sandq.v1.FileChunk0\x01\x12;\n" +
 	"\tWriteBlob\x12\x13.sandq.v1.FileChunk\x1a\x17.sandq.fleet.v1.Content(\x01\x12K\n" +
 	"\fAppendOutput\x12#.sandq.fleet.v1.AppendOutputRequest\x1a\x16.google.protobuf.Empty\x12U\n" +
 	"\x0eRestoreFolders\x12%.sandq.fleet.v1.RestoreFoldersRequest\x1a\x1a.sandq.fleet.v1.FolderPart0\x01\x12C\n" +
-	"\vSaveFolders\x12\x1a.sandq.fleet.v1.FolderPart\x1a\x16.google.protobuf.Empty(\x01B9Z7github.com/sandq-dev/sandq/proto/sandq/fleet/v1;fleetv1b\x06proto3"
+	"\vSaveFolders\x12\x1a.sandq.fleet.v1.FolderPart\x1a\x16.google.protobuf.Empty(\x01\x12>\n" +
+	"\vReadSecrets\x12\x16.google.protobuf.Empty\x1a\x17.sandq.fleet.v1.Secrets\x12U\n" +
+	"\x11RecordConnections\x12(.sandq.fleet.v1.RecordConnectionsRequest\x1a\x16.google.protobuf.EmptyB9Z7github.com/sandq-dev/sandq/proto/sandq/fleet/v1;fleetv1b\x06proto3"
 
 var (
 	file_sandq_fleet_v1_blob_proto_rawDescOnce sync.Once
@@ -255,36 +308,44 @@ func file_sandq_fleet_v1_blob_proto_rawDescGZIP() []byte {
 	return file_sandq_fleet_v1_blob_proto_rawDescData
 }
 
-var file_sandq_fleet_v1_blob_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_sandq_fleet_v1_blob_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_sandq_fleet_v1_blob_proto_goTypes = []any{
-	(*ReadBlobRequest)(nil),       // 0: sandq.fleet.v1.ReadBlobRequest
-	(*AppendOutputRequest)(nil),   // 1: sandq.fleet.v1.AppendOutputRequest
-	(*Printed)(nil),               // 2: sandq.fleet.v1.Printed
-	(*RestoreFoldersRequest)(nil), // 3: sandq.fleet.v1.RestoreFoldersRequest
-	(v1.Stream)(0),                // 4: sandq.v1.Stream
-	(*v1.FileChunk)(nil),          // 5: sandq.v1.FileChunk
-	(*FolderPart)(nil),            // 6: sandq.fleet.v1.FolderPart
-	(*Content)(nil),               // 7: sandq.fleet.v1.Content
-	(*emptypb.Empty)(nil),         // 8: google.protobuf.Empty
+	(*Secrets)(nil),                  // 0: sandq.fleet.v1.Secrets
+	(*ReadBlobRequest)(nil),          // 1: sandq.fleet.v1.ReadBlobRequest
+	(*AppendOutputRequest)(nil),      // 2: sandq.fleet.v1.AppendOutputRequest
+	(*Printed)(nil),                  // 3: sandq.fleet.v1.Printed
+	(*RestoreFoldersRequest)(nil),    // 4: sandq.fleet.v1.RestoreFoldersRequest
+	nil,                              // 5: sandq.fleet.v1.Secrets.ValuesEntry
+	(v1.Stream)(0),                   // 6: sandq.v1.Stream
+	(*v1.FileChunk)(nil),             // 7: sandq.v1.FileChunk
+	(*FolderPart)(nil),               // 8: sandq.fleet.v1.FolderPart
+	(*emptypb.Empty)(nil),            // 9: google.protobuf.Empty
+	(*RecordConnectionsRequest)(nil), // 10: sandq.fleet.v1.RecordConnectionsRequest
+	(*Content)(nil),                  // 11: sandq.fleet.v1.Content
 }
 var file_sandq_fleet_v1_blob_proto_depIdxs = []int32{
-	2, // 0: sandq.fleet.v1.AppendOutputRequest.pieces:type_name -> sandq.fleet.v1.Printed
-	4, // 1: sandq.fleet.v1.Printed.stream:type_name -> sandq.v1.Stream
-	0, // 2: sandq.fleet.v1.BlobService.ReadBlob:input_type -> sandq.fleet.v1.ReadBlobRequest
-	5, // 3: sandq.fleet.v1.BlobService.WriteBlob:input_type -> sandq.v1.FileChunk
-	1, // 4: sandq.fleet.v1.BlobService.AppendOutput:input_type -> sandq.fleet.v1.AppendOutputRequest
-	3, // 5: sandq.fleet.v1.BlobService.RestoreFolders:input_type -> sandq.fleet.v1.RestoreFoldersRequest
-	6, // 6: sandq.fleet.v1.BlobService.SaveFolders:input_type -> sandq.fleet.v1.FolderPart
-	5, // 7: sandq.fleet.v1.BlobService.ReadBlob:output_type -> sandq.v1.FileChunk
-	7, // 8: sandq.fleet.v1.BlobService.WriteBlob:output_type -> sandq.fleet.v1.Content
-	8, // 9: sandq.fleet.v1.BlobService.AppendOutput:output_type -> google.protobuf.Empty
-	6, // 10: sandq.fleet.v1.BlobService.RestoreFolders:output_type -> sandq.fleet.v1.FolderPart
-	8, // 11: sandq.fleet.v1.BlobService.SaveFolders:output_type -> google.protobuf.Empty
-	7, // [7:12] is the sub-list for method output_type
-	2, // [2:7] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	5,  // 0: sandq.fleet.v1.Secrets.values:type_name -> sandq.fleet.v1.Secrets.ValuesEntry
+	3,  // 1: sandq.fleet.v1.AppendOutputRequest.pieces:type_name -> sandq.fleet.v1.Printed
+	6,  // 2: sandq.fleet.v1.Printed.stream:type_name -> sandq.v1.Stream
+	1,  // 3: sandq.fleet.v1.BlobService.ReadBlob:input_type -> sandq.fleet.v1.ReadBlobRequest
+	7,  // 4: sandq.fleet.v1.BlobService.WriteBlob:input_type -> sandq.v1.FileChunk
+	2,  // 5: sandq.fleet.v1.BlobService.AppendOutput:input_type -> sandq.fleet.v1.AppendOutputRequest
+	4,  // 6: sandq.fleet.v1.BlobService.RestoreFolders:input_type -> sandq.fleet.v1.RestoreFoldersRequest
+	8,  // 7: sandq.fleet.v1.BlobService.SaveFolders:input_type -> sandq.fleet.v1.FolderPart
+	9,  // 8: sandq.fleet.v1.BlobService.ReadSecrets:input_type -> google.protobuf.Empty
+	10, // 9: sandq.fleet.v1.BlobService.RecordConnections:input_type -> sandq.fleet.v1.RecordConnectionsRequest
+	7,  // 10: sandq.fleet.v1.BlobService.ReadBlob:output_type -> sandq.v1.FileChunk
+	11, // 11: sandq.fleet.v1.BlobService.WriteBlob:output_type -> sandq.fleet.v1.Content
+	9,  // 12: sandq.fleet.v1.BlobService.AppendOutput:output_type -> google.protobuf.Empty
+	8,  // 13: sandq.fleet.v1.BlobService.RestoreFolders:output_type -> sandq.fleet.v1.FolderPart
+	9,  // 14: sandq.fleet.v1.BlobService.SaveFolders:output_type -> google.protobuf.Empty
+	0,  // 15: sandq.fleet.v1.BlobService.ReadSecrets:output_type -> sandq.fleet.v1.Secrets
+	9,  // 16: sandq.fleet.v1.BlobService.RecordConnections:output_type -> google.protobuf.Empty
+	10, // [10:17] is the sub-list for method output_type
+	3,  // [3:10] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_sandq_fleet_v1_blob_proto_init() }
@@ -292,6 +353,7 @@ func file_sandq_fleet_v1_blob_proto_init() {
 	if File_sandq_fleet_v1_blob_proto != nil {
 		return
 	}
+	file_sandq_fleet_v1_connection_proto_init()
 	file_sandq_fleet_v1_content_proto_init()
 	file_sandq_fleet_v1_folder_proto_init()
 	type x struct{}
@@ -300,7 +362,7 @@ func file_sandq_fleet_v1_blob_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_fleet_v1_blob_proto_rawDesc), len(file_sandq_fleet_v1_blob_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

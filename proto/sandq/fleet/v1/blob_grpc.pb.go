@@ -21,19 +21,22 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	BlobService_ReadBlob_FullMethodName       = "/sandq.fleet.v1.BlobService/ReadBlob"
-	BlobService_WriteBlob_FullMethodName      = "/sandq.fleet.v1.BlobService/WriteBlob"
-	BlobService_AppendOutput_FullMethodName   = "/sandq.fleet.v1.BlobService/AppendOutput"
-	BlobService_RestoreFolders_FullMethodName = "/sandq.fleet.v1.BlobService/RestoreFolders"
-	BlobService_SaveFolders_FullMethodName    = "/sandq.fleet.v1.BlobService/SaveFolders"
+	BlobService_ReadBlob_FullMethodName          = "/sandq.fleet.v1.BlobService/ReadBlob"
+	BlobService_WriteBlob_FullMethodName         = "/sandq.fleet.v1.BlobService/WriteBlob"
+	BlobService_AppendOutput_FullMethodName      = "/sandq.fleet.v1.BlobService/AppendOutput"
+	BlobService_RestoreFolders_FullMethodName    = "/sandq.fleet.v1.BlobService/RestoreFolders"
+	BlobService_SaveFolders_FullMethodName       = "/sandq.fleet.v1.BlobService/SaveFolders"
+	BlobService_ReadSecrets_FullMethodName       = "/sandq.fleet.v1.BlobService/ReadSecrets"
+	BlobService_RecordConnections_FullMethodName = "/sandq.fleet.v1.BlobService/RecordConnections"
 )
 
 // BlobServiceClient is the client API for BlobService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// How a worker, which never talks to Postgres, moves content too large for a message. A gateway
-// serves it. Every call carries "authorization: Bearer TOKEN", with the token of an assignment,
+// How a worker, which never talks to Postgres, moves content too large for a message, gets a job's
+// secrets and has its connections audited. A gateway serves it.
+// Every call carries "authorization: Bearer TOKEN", with the token of an assignment,
 // which is good only while that attempt is the execution's current one.
 type BlobServiceClient interface {
 	// Sends a blob that the attempt's Spec names.
@@ -53,6 +56,10 @@ type BlobServiceClient interface {
 	// a save that equals the one before stores nothing. If a chunk is missing it is
 	// FAILED_PRECONDITION, and past the tenant's quota RESOURCE_EXHAUSTED.
 	SaveFolders(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[FolderPart, emptypb.Empty], error)
+	// Gives the present values of the secrets that the attempt's Spec names.
+	ReadSecrets(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Secrets, error)
+	// Commits an audit entry for each connection. It may be repeated.
+	RecordConnections(ctx context.Context, in *RecordConnectionsRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 }
 
 type blobServiceClient struct {
@@ -137,12 +144,33 @@ func (c *blobServiceClient) SaveFolders(ctx context.Context, opts ...grpc.CallOp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type BlobService_SaveFoldersClient = grpc.ClientStreamingClient[FolderPart, emptypb.Empty]
 
+func (c *blobServiceClient) ReadSecrets(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Secrets, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Secrets)
+	err := c.cc.Invoke(ctx, BlobService_ReadSecrets_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *blobServiceClient) RecordConnections(ctx context.Context, in *RecordConnectionsRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, BlobService_RecordConnections_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // BlobServiceServer is the server API for BlobService service.
 // All implementations must embed UnimplementedBlobServiceServer
 // for forward compatibility.
 //
-// How a worker, which never talks to Postgres, moves content too large for a message. A gateway
-// serves it. Every call carries "authorization: Bearer TOKEN", with the token of an assignment,
+// How a worker, which never talks to Postgres, moves content too large for a message, gets a job's
+// secrets and has its connections audited. A gateway serves it.
+// Every call carries "authorization: Bearer TOKEN", with the token of an assignment,
 // which is good only while that attempt is the execution's current one.
 type BlobServiceServer interface {
 	// Sends a blob that the attempt's Spec names.
@@ -162,6 +190,10 @@ type BlobServiceServer interface {
 	// a save that equals the one before stores nothing. If a chunk is missing it is
 	// FAILED_PRECONDITION, and past the tenant's quota RESOURCE_EXHAUSTED.
 	SaveFolders(grpc.ClientStreamingServer[FolderPart, emptypb.Empty]) error
+	// Gives the present values of the secrets that the attempt's Spec names.
+	ReadSecrets(context.Context, *emptypb.Empty) (*Secrets, error)
+	// Commits an audit entry for each connection. It may be repeated.
+	RecordConnections(context.Context, *RecordConnectionsRequest) (*emptypb.Empty, error)
 	mustEmbedUnimplementedBlobServiceServer()
 }
 
@@ -186,6 +218,12 @@ func (UnimplementedBlobServiceServer) RestoreFolders(*RestoreFoldersRequest, grp
 }
 func (UnimplementedBlobServiceServer) SaveFolders(grpc.ClientStreamingServer[FolderPart, emptypb.Empty]) error {
 	return status.Error(codes.Unimplemented, "method SaveFolders not implemented")
+}
+func (UnimplementedBlobServiceServer) ReadSecrets(context.Context, *emptypb.Empty) (*Secrets, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadSecrets not implemented")
+}
+func (UnimplementedBlobServiceServer) RecordConnections(context.Context, *RecordConnectionsRequest) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method RecordConnections not implemented")
 }
 func (UnimplementedBlobServiceServer) mustEmbedUnimplementedBlobServiceServer() {}
 func (UnimplementedBlobServiceServer) testEmbeddedByValue()                     {}
@@ -262,6 +300,42 @@ func _BlobService_SaveFolders_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type BlobService_SaveFoldersServer = grpc.ClientStreamingServer[FolderPart, emptypb.Empty]
 
+func _BlobService_ReadSecrets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(emptypb.Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BlobServiceServer).ReadSecrets(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BlobService_ReadSecrets_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BlobServiceServer).ReadSecrets(ctx, req.(*emptypb.Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _BlobService_RecordConnections_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecordConnectionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BlobServiceServer).RecordConnections(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BlobService_RecordConnections_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BlobServiceServer).RecordConnections(ctx, req.(*RecordConnectionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // BlobService_ServiceDesc is the grpc.ServiceDesc for BlobService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -272,6 +346,14 @@ var BlobService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "AppendOutput",
 			Handler:    _BlobService_AppendOutput_Handler,
+		},
+		{
+			MethodName: "ReadSecrets",
+			Handler:    _BlobService_ReadSecrets_Handler,
+		},
+		{
+			MethodName: "RecordConnections",
+			Handler:    _BlobService_RecordConnections_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -1,0 +1,7 @@
+package fleetv1
+
+// Limits on a RecordConnectionsRequest.
+const (
+	MaxConnections         = 256
+	MaxConnectionTextBytes = 2048
+)
