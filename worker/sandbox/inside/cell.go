@@ -41,6 +41,8 @@ const (
 	Signal
 	// Sweep kills every process of the job, and waits for those that are left to init.
 	Sweep
+	// Listen is answered with a socket that listens at ProxyAddress.
+	Listen
 )
 
 type cell struct {
@@ -72,6 +74,8 @@ func (c *cell) obey(order Order, fds []int) ([]int, error) {
 		signalAll(unix.SIGKILL)
 		c.starter.reap(0)
 		return nil, nil
+	case Listen:
+		return listen()
 	}
 	return nil, fmt.Errorf("unknown order %d", order.Do)
 }
