@@ -86,7 +86,7 @@ var (
 		{"shown", func(c *committed) Member { return contentMember(c.outcome.GetShown()) }},
 	}
 	// The commitments of all other entries each have a row of their own.
-	looseMembers = []string{"address", "addresses", "request", "reason", "subject"}
+	looseMembers = []string{"address", "addresses", "request", "reason", "subject", "policy"}
 )
 
 func contentMember(content *fleetv1.Content) Member {
