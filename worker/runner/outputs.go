@@ -104,5 +104,5 @@ func (out *outputs) attach(outcome *fleetv1.Outcome, result *sandbox.Result) err
 	outcome.Stderr, stderrErr = stream(result.Stderr)
 	outcome.StdoutDroppedBytes, outcome.StderrDroppedBytes = result.Stdout.Dropped, result.Stderr.Dropped
 	outcome.Files, outcome.FilesTruncated = out.files, out.truncated
-	return errors.Join(stdoutErr, stderrErr)
+	return errors.Join(stdoutErr, stderrErr, out.holdToSchema(outcome, result.Stdout))
 }
