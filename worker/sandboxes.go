@@ -36,18 +36,20 @@ type Sandboxes struct {
 }
 
 // OpenSandboxes sets the sandbox up, or says what the machine lacks. Content too large for a
-// message will go through the gateways at those gRPC addresses, which have commas between.
-func OpenSandboxes(share Share, addresses string, log *slog.Logger) (*Sandboxes, error) {
+// message will go through the gateways at those gRPC addresses, which have commas between. Without
+// a transport they are reached in plaintext, as only one in the same process should be.
+func OpenSandboxes(share Share, addresses string, log *slog.Logger, transport ...grpc.DialOption) (*Sandboxes, error) {
 	share, err := share.resolve(log)
 	if err != nil {
 		return nil, err
 	}
 	reconnect := backoff.DefaultConfig
 	reconnect.MaxDelay = 2 * time.Second
-	conn, err := gateways.Dial(addresses,
+	conn, err := gateways.Dial(addresses, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithNoProxy(),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}))
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}),
+	}, transport...)...)
 	if err != nil {
 		return nil, fmt.Errorf("--gateway: %w", err)
 	}
