@@ -95,6 +95,7 @@ func (s *session) openBatch(ctx context.Context, file *batchfile.File) (*sandqv1
 
 func (s *session) printResults(ctx context.Context, batch *sandqv1.Batch, file *batchfile.File, shown *progress) error {
 	out, sharesScreen := newJSONWriter(s.stdout), isTerminal(s.stdout)
+	var allSent bool
 	for update, err := range s.Drive(ctx, batch, file.Jobs()) {
 		if err != nil {
 			return err
@@ -110,7 +111,21 @@ func (s *session) printResults(ctx context.Context, batch *sandqv1.Batch, file *
 		if err := out.Flush(); err != nil {
 			return err
 		}
+		if progress := update.Batch; progress.GetClosed() && !allSent {
+			if allSent = true; progress.Finished < progress.Size && s.holdsAny(ctx, batch.Id) {
+				shown.clear()
+				s.note("some jobs are waiting for approval; an approver can see them with `sandq approvals list --batch %s`", batch.Id)
+			}
+		}
 		shown.update(update.Batch)
 	}
 	return nil
+}
+
+// holdsAny is only for a hint, so it says no if it cannot tell.
+func (s *session) holdsAny(ctx context.Context, batch string) bool {
+	page, _ := s.API().ListExecutions(ctx, &sandqv1.ListExecutionsRequest{
+		BatchId: batch, States: []sandqv1.State{sandqv1.State_AWAITING_APPROVAL}, PageSize: 1,
+	})
+	return len(page.GetExecutions()) > 0
 }
