@@ -53,7 +53,7 @@ func (a account) with(facts ...string) account {
 var tellers = []func(*sandqv1.AuditEntry) (account, bool){
 	teller(func(e audit.Accepted) account {
 		l := e.Limits
-		return said("%s submitted a %s program, and it was accepted.", actorText(e.By), e.Language).with(
+		return acceptedSentence(e).with(
 			"API key", e.By.Key.String(), "Batch", positionText(e.Position), "Runtime", e.RuntimeName, "Judged by", judgeText(e.Grading),
 			"Policy", policyText(e.PolicyVersion),
 			"Limits", fmt.Sprintf("%s in all, %s of processor time, %d MiB of memory, %d MiB of disk, %d MiB of output",

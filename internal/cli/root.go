@@ -36,7 +36,7 @@ func NewRoot() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
-		runCommand(), logsCommand(), waitCommand(), checkpointCommand(), volumesCommand(),
+		runCommand(), logsCommand(), waitCommand(), checkpointCommand(), volumesCommand(), sessionsCommand(),
 		batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), runtimesCommand(), mcpCommand(), auditCommand(),
 		policyCommand(), approvalsCommand(),
 		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand(), workersCommand())
