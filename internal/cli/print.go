@@ -11,6 +11,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -41,19 +43,15 @@ func (w *jsonWriter) print(message proto.Message) (err error) {
 	if err := json.Compact(&w.compact, w.loose); err != nil {
 		return err
 	}
-	// JSON escapes the first range of control characters, but a terminal also obeys the second.
+	// JSON escapes only some of what a terminal obeys.
 	line := w.compact.Bytes()
-	for {
-		i := bytes.IndexByte(line, 0xc2)
-		if i < 0 {
-			break
+	for i := bytes.IndexFunc(line, render.Hidden); i >= 0; i = bytes.IndexFunc(line, render.Hidden) {
+		r, size := utf8.DecodeRune(line[i:])
+		_, _ = w.Write(line[:i])
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(w, `\u%04x`, unit)
 		}
-		if second := line[i+1]; second < 0xa0 {
-			fmt.Fprintf(w, `%s\u%04x`, line[:i], second)
-		} else {
-			_, _ = w.Write(line[:i+2])
-		}
-		line = line[i+2:]
+		line = line[i+size:]
 	}
 	_, _ = w.Write(line)
 	return w.WriteByte('\n') // A bufio.Writer repeats its first error.
