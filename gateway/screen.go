@@ -31,6 +31,8 @@ const mostTold = 5
 type sources struct {
 	job      *sandqv1.Job
 	runtimes *check.Runtimes
+	// opens is set if the job is a session.
+	opens *sandqv1.CreateSessionRequest
 	// found has the content of each file that was given by id, by its index.
 	found map[int]*fleetv1.Content
 }

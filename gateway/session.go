@@ -41,12 +41,9 @@ func (s *service) sessionSubmission(ctx context.Context, request *sandqv1.Create
 	if err != nil {
 		return nil, err
 	}
-	code := &sources{job: check.SessionJob(request, who.Tenant.GetCeiling()), found: map[int]*fleetv1.Content{}}
+	code := &sources{job: check.SessionJob(request, who.Tenant.GetCeiling()), opens: request, found: map[int]*fleetv1.Content{}}
 	submission, err := s.unscreened(ctx, s.ownFiles(ctx), time.Now(), code)
 	if err != nil {
-		return nil, err
-	}
-	if err := check.Host(submission.Spec, request.GetIdleSeconds()); err != nil {
 		return nil, err
 	}
 	if err := s.screen(ctx, rules, code, submission); err != nil {

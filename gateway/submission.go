@@ -59,7 +59,9 @@ func (s *service) unscreened(ctx context.Context, files *fileFinder, received ti
 		job, checked, err = s.checkCall(ctx, job)
 	} else {
 		checked, err = consult(ctx, s.catalog, received, func(runtimes *check.Runtimes) (*check.Checked, error) {
-			code.runtimes = runtimes
+			if code.runtimes = runtimes; code.opens != nil {
+				return check.Session(job, code.opens.GetIdleSeconds(), who.Tenant.GetCeiling(), runtimes)
+			}
 			return check.Job(job, who.Tenant.GetCeiling(), runtimes)
 		})
 	}

@@ -37,7 +37,7 @@ func getCommand() *cobra.Command {
 		if execution.Result == nil {
 			return errors.New("--save: the job has not ended; add --wait")
 		}
-		return errors.Join(err, s.deliverFiles(ctx, execution, *saveDir))
+		return errors.Join(err, s.deliverFiles(ctx, execution, *saveDir), s.deliverFigures(ctx, execution, *saveDir))
 	})
 }
 
@@ -124,6 +124,9 @@ func details(e *sandqv1.Execution) string {
 	stream("compiler", []byte(r.Compile.GetOutput()), 0)
 	stream("stdout", stdout, r.StdoutDroppedBytes)
 	stream("stderr", stderr, r.StderrDroppedBytes)
+	shown, traceback := shownText(r)
+	stream("shown", []byte(shown), 0)
+	stream("exception", []byte(traceback), 0)
 	if len(r.Cases) > 0 {
 		text.WriteString("\n")
 		_ = printVerdicts(&text, r.Cases, nil) // A Builder does not fail.

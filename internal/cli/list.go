@@ -18,7 +18,7 @@ var executionTable = table[*sandqv1.Execution]{
 			exit, wall = strconv.Itoa(int(e.Result.ExitCode)), secondsText(e.Result.WallSeconds)
 		}
 		return []string{
-			e.Id, timeText(e.CreateTime), e.State.String(), e.Language, exit, wall, e.Principal, (*pairs)(&e.Labels).String(),
+			e.Id, timeText(e.CreateTime), e.State.String(), languageText(e), exit, wall, e.Principal, (*pairs)(&e.Labels).String(),
 		}
 	},
 }

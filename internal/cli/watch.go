@@ -70,12 +70,12 @@ func (r *relay) conclude(ctx context.Context, execution *sandqv1.Execution, save
 	if r.json {
 		err = r.printJSON(execution)
 	} else {
-		err = errors.Join(r.passCompiler(execution), printVerdicts(r.stdout, execution.Result.GetCases(), r.caseNames))
+		err = errors.Join(r.passCompiler(execution), r.passShown(execution.Result), printVerdicts(r.stdout, execution.Result.GetCases(), r.caseNames))
 		if why := reason(execution, r.attempt == 0); why != "" {
 			r.remark("%s", inert(why, ""))
 		}
 	}
-	if err := errors.Join(err, r.deliverFiles(ctx, execution, saveDir)); err != nil {
+	if err := errors.Join(err, r.deliverFiles(ctx, execution, saveDir), r.deliverFigures(ctx, execution, saveDir)); err != nil {
 		return err
 	}
 	return exitStatus(execution)
@@ -105,7 +105,7 @@ func reason(execution *sandqv1.Execution, withGaps bool) string {
 		flag, limited = compileFlagNames[result.GetLimitHit()]
 	}
 	byItself := execution.State == sandqv1.State_FAILED && result.GetExitCode() != 0 && len(result.GetCases()) == 0
-	if !limited && (execution.State == sandqv1.State_SUCCEEDED || byItself) {
+	if !limited && !result.GetSessionEnded() && (execution.State == sandqv1.State_SUCCEEDED || byItself) {
 		return ""
 	}
 	text := execution.State.String()
@@ -114,6 +114,9 @@ func reason(execution *sandqv1.Execution, withGaps bool) string {
 	}
 	if dropped := result.GetStdoutDroppedBytes() + result.GetStderrDroppedBytes(); dropped > 0 && withGaps {
 		text += fmt.Sprintf("; %d bytes are missing from the middle of the output", dropped)
+	}
+	if limited && execution.SessionId != "" && !strings.HasSuffix(flag, "-seconds") && result.GetLimitHit() != sandqv1.Limit_OUTPUT {
+		flag = "`sandq sessions open " + flag + "`"
 	}
 	if limited {
 		text += "; " + flag + " raises the limit"
