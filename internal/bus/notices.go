@@ -45,6 +45,9 @@ func (b *Bus) Finished(notice *fleetv1.Finished) {
 	for ids := range slices.Chunk(notice.GetBatchIds(), batchIDsPerMessage) {
 		b.publish(finishedSubject, &fleetv1.Finished{BatchIds: ids})
 	}
+	for ids := range slices.Chunk(notice.GetOpenedSessions(), batchIDsPerMessage) {
+		b.publish(finishedSubject, &fleetv1.Finished{OpenedSessions: ids})
+	}
 }
 
 // OnFinished passes notices to handle, one at a time, until ctx ends.
