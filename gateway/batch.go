@@ -129,7 +129,7 @@ func (s *service) batchItem(ctx context.Context, files *fileFinder, received tim
 	if job.GetSessionId() != "" {
 		return rejected(callerOf(ctx), job, check.ErrCallInBatch.Error()), nil
 	}
-	submission, err := s.submission(ctx, files, received, job)
+	submission, err := s.submission(ctx, files, received, &intake{job: job})
 	if _, faulty := errors.AsType[*check.FieldError](err); faulty || status.Code(err) == codes.NotFound {
 		return rejected(callerOf(ctx), job, status.Convert(err).Message()), nil
 	}

@@ -29,26 +29,19 @@ func (s *service) SetPolicy(ctx context.Context, request *sandqv1.SetPolicyReque
 	return s.store.SetPolicy(ctx, callerOf(ctx).actor, request.GetYaml())
 }
 
-func (s *service) CheckJob(ctx context.Context, request *sandqv1.CheckJobRequest) (reply *sandqv1.CheckJobResponse, err error) {
-	reply = &sandqv1.CheckJobResponse{}
-	var rules *policy.Policy
+func (s *service) CheckJob(ctx context.Context, request *sandqv1.CheckJobRequest) (_ *sandqv1.CheckJobResponse, err error) {
+	in := &intake{job: request.GetJob()}
 	if request.PolicyYaml != nil {
-		rules, err = parsePolicy("policy_yaml", request.GetPolicyYaml())
-	} else {
-		who := callerOf(ctx)
-		reply.PolicyVersion = who.Policy.Version
-		rules, err = s.identities.policies.of(ctx, who.identity)
+		if in.draft, err = parsePolicy("policy_yaml", request.GetPolicyYaml()); err != nil {
+			return nil, err
+		}
 	}
+	tried, err := s.submission(ctx, s.ownFiles(ctx), time.Now(), in)
 	if err != nil {
 		return nil, err
 	}
-	tried, err := s.submissionUnder(ctx, rules, s.ownFiles(ctx), time.Now(), request.GetJob())
-	if err != nil {
-		return nil, err
-	}
-	reply.Findings, reply.Message = tried.Spec.GetFindings(), tried.Refusal
-	reply.Action = gravest(reply.GetFindings())
-	return reply, nil
+	findings := tried.Spec.GetFindings()
+	return &sandqv1.CheckJobResponse{Action: gravest(findings), Findings: findings, PolicyVersion: tried.Spec.GetPolicyVersion(), Message: tried.Refusal}, nil
 }
 
 func parsePolicy(field, file string) (*policy.Policy, error) {

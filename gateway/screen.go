@@ -27,42 +27,31 @@ const (
 // A message or a list of refused hosts stops here, to stay something that a model can take in.
 const mostTold = 5
 
-// sources are where a submission's code can be read. Its Spec may name blobs that are not stored yet.
-type sources struct {
-	job      *sandqv1.Job
-	runtimes *check.Runtimes
-	// opens is set if the job is a session.
-	opens *sandqv1.CreateSessionRequest
-	// found has the content of each file that was given by id, by its index.
-	found map[int]*fleetv1.Content
-}
-
-func (s *sources) file(i int) *fleetv1.Content {
-	if content := s.found[i]; content != nil {
-		return content
-	}
-	given := s.job.GetFiles()[i]
-	return fleetv1.Inline(check.Either(given.GetText(), given.GetData()))
-}
-
 // screen gives a submission its findings, and makes it a refusal or a held job if they say so.
-func (s *service) screen(ctx context.Context, rules *policy.Policy, sources *sources, sub *store.Submission) error {
+func (s *service) screen(ctx context.Context, in *intake, sub *store.Submission) (err error) {
+	who, rules := callerOf(ctx), in.draft
+	if rules == nil {
+		sub.Spec.PolicyVersion = who.Policy.Version
+		if rules, err = s.identities.policies.of(ctx, who.identity); err != nil {
+			return err
+		}
+	}
 	findings, err := uncoveredHosts(rules.Hosts(), sub.Spec.GetHosts())
 	if err != nil {
 		return err
 	}
 	if rules.HasRules() {
-		found, err := s.analyse(ctx, rules, sources, sub)
+		found, err := s.analyse(ctx, rules, in, sub)
 		if err != nil {
 			return err
 		}
 		findings = append(findings, found...)
 	}
-	if sources.job.GetRequireApproval() {
+	if in.job.GetRequireApproval() {
 		findings = append(findings, &sandqv1.Finding{Rule: askedRule, Action: sandqv1.Action_APPROVE, Reason: "Its submitter asked for approval."})
 	}
 	slices.SortStableFunc(findings, func(a, b *sandqv1.Finding) int { return cmp.Compare(b.GetAction(), a.GetAction()) })
-	sub.Spec.PolicyVersion, sub.Spec.Findings = callerOf(ctx).Policy.Version, findings
+	sub.Spec.Findings = findings
 	if action := gravest(findings); action == sandqv1.Action_DENY {
 		sub.Refusal = denial(findings)
 	} else if action == sandqv1.Action_APPROVE {
@@ -107,23 +96,20 @@ func uncoveredHosts(allowed hosts.List, asked []string) (findings []*sandqv1.Fin
 	return findings, nil
 }
 
-func (s *service) analyse(ctx context.Context, rules *policy.Policy, sources *sources, sub *store.Submission) (_ []*sandqv1.Finding, err error) {
-	job := sources.job
+func (s *service) analyse(ctx context.Context, rules *policy.Policy, in *intake, sub *store.Submission) (_ []*sandqv1.Finding, err error) {
+	job := in.job
 	program := func(runtime, code string) policy.Program {
-		named := sources.runtimes.Named(runtime)
+		named := in.runtimes.Named(runtime)
 		return policy.Program{Language: named.GetLanguage(), Source: named.GetSource(), Code: code}
 	}
 	spec, session := sub.Spec, sub.Session()
 	subject := &policy.Job{Tenant: sub.By.Tenant, TestCode: job.GetTestCode(), Session: session != uuid.Nil}
-	if !spec.IsCall() {
-		subject.Program = program(spec.RuntimeName(), job.GetCode())
-	}
 	if checker := spec.GetGrading().GetChecker(); checker != nil {
 		subject.Checker = new(program(checker.GetRuntime(), job.GetGrading().GetChecker().GetCode()))
 	}
 	for i, file := range spec.GetFiles() {
 		subject.Files = append(subject.Files, policy.File{Path: file.GetPath(), Read: func(limit int) ([]byte, error) {
-			return s.head(ctx, sources.file(i), limit)
+			return s.head(ctx, in.file(i), limit)
 		}})
 	}
 	if spec.IsCall() {
@@ -133,7 +119,10 @@ func (s *service) analyse(ctx context.Context, rules *policy.Policy, sources *so
 			return nil, err
 		}
 		subject.Aliases = sub.Aliases.Bound
-	} else if subject.Session {
+	} else {
+		subject.Program = program(spec.RuntimeName(), job.GetCode())
+	}
+	if in.opens != nil {
 		sub.Aliases = &store.Aliases{Session: session}
 	}
 	verdict, err := rules.Check(ctx, subject)

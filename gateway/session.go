@@ -10,7 +10,6 @@ import (
 
 	"github.com/sandq-dev/sandq/gateway/internal/check"
 	"github.com/sandq-dev/sandq/internal/store"
-	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -36,17 +35,9 @@ func (s *service) sessionSubmission(ctx context.Context, request *sandqv1.Create
 	if err := check.RequestID(request.GetRequestId()); err != nil {
 		return nil, err
 	}
-	who := callerOf(ctx)
-	rules, err := s.identities.policies.of(ctx, who.identity)
+	job := check.SessionJob(request, callerOf(ctx).Tenant.GetCeiling())
+	submission, err := s.submission(ctx, s.ownFiles(ctx), time.Now(), &intake{job: job, opens: request})
 	if err != nil {
-		return nil, err
-	}
-	code := &sources{job: check.SessionJob(request, who.Tenant.GetCeiling()), opens: request, found: map[int]*fleetv1.Content{}}
-	submission, err := s.unscreened(ctx, s.ownFiles(ctx), time.Now(), code)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.screen(ctx, rules, code, submission); err != nil {
 		return nil, err
 	}
 	return submission, setRequest(submission, request)

@@ -31,36 +31,38 @@ const (
 	mostContents = 4
 )
 
+// An intake is a job on its way in.
+type intake struct {
+	job *sandqv1.Job
+	// opens is set if the job is a session, and draft if it is to be tried against another policy than its tenant's.
+	opens *sandqv1.CreateSessionRequest
+	draft *policy.Policy
+
+	// The rest is learnt on the way. byID has the content of each file that was given so, by its index.
+	runtimes *check.Runtimes
+	byID     map[int]*fleetv1.Content
+}
+
+// file can be read at once, whereas the Spec may name a blob that is not stored yet.
+func (in *intake) file(i int) *fleetv1.Content {
+	if content := in.byID[i]; content != nil {
+		return content
+	}
+	given := in.job.GetFiles()[i]
+	return fleetv1.Inline(check.Either(given.GetText(), given.GetData()))
+}
+
 // submission checks a job, applies its tenant's policy, and makes it ready to store. It stores nothing
 // itself. Every job comes this way: alone, in a batch or in a session, and from whichever front end.
-func (s *service) submission(ctx context.Context, files *fileFinder, received time.Time, job *sandqv1.Job) (*store.Submission, error) {
-	rules, err := s.identities.policies.of(ctx, callerOf(ctx).identity)
-	if err != nil {
-		return nil, err
-	}
-	return s.submissionUnder(ctx, rules, files, received, job)
-}
-
-func (s *service) submissionUnder(ctx context.Context, rules *policy.Policy, files *fileFinder, received time.Time, job *sandqv1.Job) (*store.Submission, error) {
-	code := &sources{job: job, found: map[int]*fleetv1.Content{}}
-	submission, err := s.unscreened(ctx, files, received, code)
-	if err != nil {
-		return nil, err
-	}
-	return submission, s.screen(ctx, rules, code, submission)
-}
-
-// unscreened does all of that but apply the policy.
-func (s *service) unscreened(ctx context.Context, files *fileFinder, received time.Time, code *sources) (*store.Submission, error) {
-	who, job := callerOf(ctx), code.job
+func (s *service) submission(ctx context.Context, files *fileFinder, received time.Time, in *intake) (_ *store.Submission, err error) {
+	who, job := callerOf(ctx), in.job
 	var checked *check.Checked
-	var err error
 	if job.GetSessionId() != "" {
 		job, checked, err = s.checkCall(ctx, job)
 	} else {
 		checked, err = consult(ctx, s.catalog, received, func(runtimes *check.Runtimes) (*check.Checked, error) {
-			if code.runtimes = runtimes; code.opens != nil {
-				return check.Session(job, code.opens.GetIdleSeconds(), who.Tenant.GetCeiling(), runtimes)
+			if in.runtimes = runtimes; in.opens != nil {
+				return check.Session(job, in.opens.GetIdleSeconds(), who.Tenant.GetCeiling(), runtimes)
 			}
 			return check.Job(job, who.Tenant.GetCeiling(), runtimes)
 		})
@@ -95,7 +97,10 @@ func (s *service) unscreened(ctx context.Context, files *fileFinder, received ti
 		} else if err != nil {
 			return nil, err
 		}
-		code.found[i] = content
+		if in.byID == nil {
+			in.byID = map[int]*fleetv1.Content{}
+		}
+		in.byID[i] = content
 		// A small output file is part of another execution's result, so it is copied.
 		if len(content.GetDigest()) == 0 {
 			content = p.pack(content.GetInline())
@@ -105,7 +110,7 @@ func (s *service) unscreened(ctx context.Context, files *fileFinder, received ti
 		}
 		spec.Files[i].Content = content
 	}
-	return &store.Submission{
+	submission := &store.Submission{
 		ID:          store.NewID(),
 		By:          who.actor,
 		Language:    spec.GetLanguage(),
@@ -115,7 +120,8 @@ func (s *service) unscreened(ctx context.Context, files *fileFinder, received ti
 		MaxAttempts: checked.Attempts,
 		Seed:        seed,
 		Blobs:       p.blobs,
-	}, nil
+	}
+	return submission, s.screen(ctx, in, submission)
 }
 
 // refusal makes what a batch keeps of a job that cannot be accepted: whatever of it is fit to help

@@ -67,7 +67,7 @@ func (s *service) single(ctx context.Context, job *sandqv1.Job) (*store.Submissi
 	if err := check.RequestID(job.GetRequestId()); err != nil {
 		return nil, err
 	}
-	submission, err := s.submission(ctx, s.ownFiles(ctx), time.Now(), job)
+	submission, err := s.submission(ctx, s.ownFiles(ctx), time.Now(), &intake{job: job})
 	if err != nil {
 		return nil, err
 	}
