@@ -117,7 +117,7 @@ func (w *Worker) run(ctx context.Context, a *attempt) *fleetv1.Report {
 	// No caller asked for this stop, so it must not become the verdict.
 	if errors.Is(err, errStopping) || (err != nil || outcome.GetState() == sandqv1.State_CANCELLED) && errors.Is(context.Cause(ctx), errStopping) {
 		w.note(slog.LevelInfo, "stopped a job to shut down", a)
-		return &fleetv1.Report{Ending: &fleetv1.Report_Interrupted{Interrupted: errStopping.Error()}}
+		return &fleetv1.Report{Ending: &fleetv1.Report_Interrupted{Interrupted: whyInterrupted(a, outcome)}}
 	}
 	if err == nil {
 		err = checkSendable(outcome)
@@ -164,8 +164,11 @@ func outcomeReport(outcome *fleetv1.Outcome) *fleetv1.Report {
 }
 
 func faultReport(err error) *fleetv1.Report {
-	text := strings.ToValidUTF8(fmt.Sprintf("%.*s", maxFaultRunes, err), "\uFFFD")
-	return &fleetv1.Report{Ending: &fleetv1.Report_Fault{Fault: text}}
+	return &fleetv1.Report{Ending: &fleetv1.Report_Fault{Fault: sendable(err.Error())}}
+}
+
+func sendable(text string) string {
+	return strings.ToValidUTF8(fmt.Sprintf("%.*s", maxFaultRunes, text), "\uFFFD")
 }
 
 func returnedReport(why string) *fleetv1.Report {

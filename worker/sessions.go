@@ -1,6 +1,12 @@
 package worker
 
-import "bytes"
+import (
+	"bytes"
+	"cmp"
+	"strings"
+
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+)
 
 const whyNoSession = "its session is not running here"
 
@@ -45,6 +51,16 @@ func (w *Worker) endIfDrained(session *attempt) {
 	if w.draining() && session.calls == 0 {
 		session.stop(errStopping)
 	}
+}
+
+// whyInterrupted passes on what a session's outcome says after the stop itself, such as that its
+// volumes were not saved. Unlike a job it has no next attempt to make up for that.
+func whyInterrupted(a *attempt, outcome *fleetv1.Outcome) string {
+	if !a.hosts() {
+		return errStopping.Error()
+	}
+	_, more, _ := strings.Cut(outcome.GetMessage(), "; ")
+	return sendable(cmp.Or(more, "a session does not outlast a drain"))
 }
 
 // keepAwake is for the sessions that have a call waiting.

@@ -59,6 +59,7 @@ type fleet struct {
 	free   chan struct{}
 	mu     sync.Mutex
 	starts map[uuid.UUID]int
+	order  []uuid.UUID
 }
 
 func newFleet(t *testing.T) *fleet {
@@ -157,8 +158,13 @@ func (f *fleet) execute(ctx context.Context, a *fleetv1.Assignment, spec *fleetv
 	id := uuid.UUID(a.GetExecutionId())
 	f.mu.Lock()
 	f.starts[id]++
+	f.order = append(f.order, id)
 	f.mu.Unlock()
 	outcome := &fleetv1.Outcome{State: sandqv1.State_SUCCEEDED, Stdout: spec.GetCode()}
+	if spec.GetHosting() != nil {
+		<-ctx.Done()
+		return &fleetv1.Outcome{State: sandqv1.State_CANCELLED, Message: "it was closed"}, nil
+	}
 	if string(spec.GetCode().GetInline()) == blocks {
 		select {
 		case <-f.free:

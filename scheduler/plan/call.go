@@ -131,7 +131,7 @@ func (p *Plan) TakeTurns(turns []store.Turns) {
 
 // gone is the outcome of a call whose session has ended.
 func gone(state sandqv1.State, why, fate string) *fleetv1.Outcome {
-	outcome := store.Unrun(state, "the session has ended ("+why+"), so its variables and files are gone and this call "+fate+"; open a new session")
+	outcome := store.Unrun(state, "this call "+fate+", because the session ended: "+why+"; its variables and files are gone, so open a new one")
 	outcome.SessionEnded = true
 	return outcome
 }

@@ -57,6 +57,8 @@ func (p *Plan) Report(workerID, id uuid.UUID, nth int32, report *fleetv1.Report,
 	case report.GetReturned() != "":
 		a.worker.pace = 0 // It is stuck, however fast it was.
 		p.setBack(a, handedBack, "")
+	case report.GetInterrupted() != "" && a.job.Hosts:
+		p.setBack(a, causeDrain, report.GetInterrupted())
 	case report.GetInterrupted() != "":
 		p.setBack(a, causeDrain, "")
 	default:

@@ -93,5 +93,5 @@ func (p *Plan) lostInSession(a *attempt, cause, detail string) *fleetv1.Outcome 
 	case cause == causeFault && p.sessions[a.job.Session].open():
 		return store.Unrun(sandqv1.State_LOST, cause+detail+"; the call may have run in part or whole, and is not repeated")
 	}
-	return gone(sandqv1.State_LOST, cause+detail, "may have run in part or whole")
+	return gone(sandqv1.State_LOST, cause+detail, "has no result, though it may have run")
 }

@@ -118,7 +118,7 @@ func TestClosingASessionCancelsItsRunningCall(t *testing.T) {
 	w.steps()
 	w.plan.Cancel([]store.QueuedJob{*session})
 	w.report(&fleetv1.Report{Ending: &fleetv1.Report_Outcome{Outcome: &fleetv1.Outcome{State: sandqv1.State_CANCELLED, SessionEnded: true}}}, *call)
-	w.report(&fleetv1.Report{Ending: &fleetv1.Report_Outcome{Outcome: &fleetv1.Outcome{State: sandqv1.State_CANCELLED}}}, *session)
+	w.report(&fleetv1.Report{Ending: &fleetv1.Report_Outcome{Outcome: &fleetv1.Outcome{State: sandqv1.State_CANCELLED, Message: "it was closed"}}}, *session)
 	w.steps()
 	w.requireGone(call, sandqv1.State_CANCELLED, "")
 	w.requireGone(next, sandqv1.State_REJECTED, "it was closed")

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,13 +103,21 @@ func (s *site) behindLongJobs(ctx context.Context, other *client.Client) error {
 }
 
 func timeCalls(ctx context.Context, c *client.Client, what string) error {
+	return timeEach(what, func(i int) error {
+		e, err := c.Run(ctx, numbered(i))
+		return cmp.Or(err, check(e, i))
+	}, nil)
+}
+
+// timeEach prints how long do takes. after, if set, follows it off the clock.
+func timeEach(what string, do, after func(i int) error) error {
 	times := make([]time.Duration, calls)
 	for i := range times {
 		time.Sleep(thinkTime)
 		began := time.Now()
-		e, err := c.Run(ctx, numbered(i))
-		if times[i] = time.Since(began); err == nil {
-			err = check(e, i)
+		err := do(i)
+		if times[i] = time.Since(began); err == nil && after != nil {
+			err = after(i)
 		}
 		if err != nil {
 			return err

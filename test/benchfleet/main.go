@@ -17,7 +17,7 @@ import (
 
 var (
 	binary  = flag.String("sandq", "bin/sandq", "the `binary` to measure")
-	only    = flag.String("only", "", "measure only this `part`: latency, throughput, backlog or long")
+	only    = flag.String("only", "", "measure only this `part`: latency, throughput, backlog, long or sessions")
 	jobs    = flag.Int("jobs", 100_000, "size of the batch, for latency and throughput")
 	backlog = flag.Int("backlog", 1_000_000, "size of the large backlog")
 	workers = flag.Int("workers", 200, "number of simulated workers")
@@ -38,7 +38,7 @@ func measure() error {
 	for _, part := range []struct {
 		name string
 		run  func(context.Context) error
-	}{{"latency", latency}, {"throughput", throughput}, {"backlog", backlogs}, {"long", longJobs}} {
+	}{{"latency", latency}, {"throughput", throughput}, {"backlog", backlogs}, {"long", longJobs}, {"sessions", sessions}} {
 		if *only != "" && *only != part.name {
 			names = append(names, part.name)
 		} else if err := part.run(ctx); err != nil || *only != "" {
