@@ -95,6 +95,11 @@ func examples() []audit.Event {
 		audit.Approved{By: by},
 		audit.Denied{By: by, Reason: commit("reason")},
 		audit.ApprovalExpired{ExpireTime: when},
+		audit.ConnectionAllowed{Attempt: 1, Number: 1, Destination: commit("destination"), Resolved: commit("resolved")},
+		audit.ConnectionRefused{Attempt: 1, Number: 2, Refusal: "PRIVATE_ADDRESS", Destination: commit("destination"), Resolved: commit("resolved")},
+		audit.ConnectionRefused{Attempt: 1, Number: 3, Refusal: "NOT_ALLOWED", Count: 900},
+		audit.SecretSet{By: by, Secret: "API_TOKEN"},
+		audit.SecretDeleted{By: by, Secret: "API_TOKEN"},
 	}
 }
 
@@ -105,7 +110,7 @@ func TestTheFormatHasNotChanged(t *testing.T) {
 	var types []string
 	for i, event := range examples() {
 		entry := audit.Entry{Log: "acme", Index: int64(i), Time: time.Date(2035, 3, 25, 14, 0, 0, 120000000, time.FixedZone("", 7200)), Event: event}
-		if strings.HasPrefix(event.Type(), "execution.") {
+		if strings.HasPrefix(event.Type(), "execution.") || strings.HasPrefix(event.Type(), "connection.") {
 			entry.Execution = uuid.MustParse("0199aaaa-0000-7000-8000-000000000003")
 		}
 		line, err := entry.Marshal()

@@ -3,6 +3,7 @@ package audit
 var events = []Event{
 	Accepted{}, Refused{}, Assigned{}, HandedBack{}, Lost{}, Stale{}, Cancelled{}, Finished{},
 	Saved{}, VolumeDeleted{},
+	ConnectionAllowed{}, ConnectionRefused{}, SecretSet{}, SecretDeleted{},
 	PolicySet{}, Held{}, Approved{}, Denied{}, ApprovalExpired{},
 	TenantCreated{}, PrincipalCreated{}, PrincipalUpdated{}, KeyCreated{}, KeyRevoked{},
 	TenantUpdated{}, WorkerDrained{},

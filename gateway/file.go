@@ -49,6 +49,8 @@ type fileFinder struct {
 	// A job often takes many of one execution's files, so the last one read is kept.
 	lastID      uuid.UUID
 	lastOutcome *fleetv1.Outcome
+	// secrets are the other things that the jobs of a call name.
+	secrets secretNames
 }
 
 func (s *service) ownFiles(ctx context.Context) *fileFinder {

@@ -120,9 +120,11 @@ var rules = map[string]rule{
 	healthv1.Health_Watch_FullMethodName: {keyless: true},
 
 	// These take an attempt's token instead of a key, and check it themselves.
-	fleetv1.BlobService_ReadBlob_FullMethodName:       {keyless: true},
-	fleetv1.BlobService_WriteBlob_FullMethodName:      {keyless: true},
-	fleetv1.BlobService_AppendOutput_FullMethodName:   {keyless: true},
-	fleetv1.BlobService_RestoreFolders_FullMethodName: {keyless: true},
-	fleetv1.BlobService_SaveFolders_FullMethodName:    {keyless: true},
+	fleetv1.BlobService_ReadBlob_FullMethodName:          {keyless: true},
+	fleetv1.BlobService_WriteBlob_FullMethodName:         {keyless: true},
+	fleetv1.BlobService_AppendOutput_FullMethodName:      {keyless: true},
+	fleetv1.BlobService_RestoreFolders_FullMethodName:    {keyless: true},
+	fleetv1.BlobService_ReadSecrets_FullMethodName:       {keyless: true},
+	fleetv1.BlobService_RecordConnections_FullMethodName: {keyless: true},
+	fleetv1.BlobService_SaveFolders_FullMethodName:       {keyless: true},
 }

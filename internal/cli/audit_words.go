@@ -82,6 +82,8 @@ var tellers = []func(*sandqv1.AuditEntry) (account, bool){
 	}),
 	teller(func(e audit.Cancelled) account { return said("%s asked for it to be stopped.", actorText(e.By)) }),
 	teller(tellHeld), teller(tellApproved), teller(tellDenied), teller(tellApprovalExpired),
+	teller(tellConnectionAllowed),
+	teller(tellConnectionRefused),
 	teller(tellFinished),
 	teller(func(e audit.ExecutionRead) account { return said("%s read it (%s).", actorText(e.By), e.Method) }),
 	teller(func(e audit.ContentErased) account { return said("%s had its content erased.", actorText(e.By)) }),

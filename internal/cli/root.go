@@ -39,7 +39,7 @@ func NewRoot() *cobra.Command {
 		runCommand(), logsCommand(), waitCommand(), checkpointCommand(), volumesCommand(), sessionsCommand(),
 		batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), runtimesCommand(), mcpCommand(), auditCommand(),
 		policyCommand(), approvalsCommand(),
-		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand(), workersCommand())
+		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand(), secretsCommand(), workersCommand())
 	clients := &cobra.Group{ID: "clients", Title: "Client Commands:"}
 	root.AddGroup(clients)
 	for _, cmd := range root.Commands() {

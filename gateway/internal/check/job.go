@@ -74,7 +74,7 @@ func Job(job *sandqv1.Job, ceiling *sandqv1.Limits, runtimes *Runtimes) (*Checke
 	if spec.WorkerLabels, err = fleetv1.JoinLabels(job.GetWorkerLabels()); err != nil {
 		return nil, Faultf("worker_labels", "%v", err)
 	}
-	if err := cmp.Or(cmp.Or(faults[:]...), testCode(job, runtime), Labels(job.GetLabels()), EndUser(job.GetEndUser())); err != nil {
+	if err := cmp.Or(cmp.Or(faults[:]...), checked.access(job), testCode(job, runtime), Labels(job.GetLabels()), EndUser(job.GetEndUser())); err != nil {
 		return nil, err
 	}
 	return checked, nil

@@ -32,7 +32,7 @@ var (
 	scriptActivity  = enum{1009, "Script Activity"}
 	processActivity = enum{1007, "Process Activity"}
 	apiActivity     = enum{6003, "API Activity"}
-	categories      = map[int]string{1: "System Activity", 6: "Application Activity"}
+	categories      = map[int]string{1: "System Activity", 4: "Network Activity", 6: "Application Activity"}
 
 	unknown, success, failure = enum{0, "Unknown"}, enum{1, "Success"}, enum{2, "Failure"}
 	informational, low        = enum{1, "Informational"}, enum{2, "Low"}
@@ -54,7 +54,8 @@ var (
 // Room leaves out a job's input, output and environment, which are large and may hold secrets.
 func (OCSF) Room(member string) int {
 	switch member {
-	case "code", "test_code", "checker_code", "address", "addresses", "end_user", "labels", "message", "request", "reason", "subject", "policy", "findings":
+	case "code", "test_code", "checker_code", "address", "addresses", "end_user", "labels", "message", "request", "reason", "subject", "policy", "findings",
+		"destination", "resolved":
 		return 32 << 10
 	}
 	return 0
@@ -105,6 +106,8 @@ func (OCSF) Append(out *bytes.Buffer, r *Record) error {
 		ev.process(r, e, other(e.Type), success)
 	case audit.HandedBack{}.Type(), audit.Stale{}.Type():
 		ev.process(r, e, other(e.Type), unknown)
+	case audit.ConnectionAllowed{}.Type(), audit.ConnectionRefused{}.Type():
+		ev.connection(r, e)
 	default:
 		ev.api(r, e)
 	}

@@ -74,10 +74,10 @@ type entry struct {
 	Time                 time.Time
 	By                   struct{ Tenant, Principal, Key string }
 
-	Worker, State, Cause, Method string
-	Attempt                      int32
-	ExitCode                     *int32 `json:"exit_code"`
-	WallMicros                   int64  `json:"wall_us"`
+	Worker, State, Cause, Method, Refusal string
+	Attempt                               int32
+	ExitCode                              *int32 `json:"exit_code"`
+	WallMicros                            int64  `json:"wall_us"`
 
 	// Reason is a word in a summary, and a commitment in some other entries.
 	Reason string
