@@ -48,11 +48,11 @@ func Session(job *sandqv1.Job, idleSeconds float64, ceiling *sandqv1.Limits, run
 		return nil, err
 	}
 	checked.Files, err = inputFiles(job.GetFiles(), "")
-	return checked, cmp.Or(err, Host(checked.Spec, idleSeconds))
+	return checked, cmp.Or(err, host(checked.Spec, idleSeconds))
 }
 
-// Host makes the spec of a SessionJob that of a session, which has no checkpoint however long it lives.
-func Host(spec *fleetv1.Spec, idleSeconds float64) error {
+// host makes the spec of a SessionJob that of a session, which has no checkpoint however long it lives.
+func host(spec *fleetv1.Spec, idleSeconds float64) error {
 	if spec.GetLanguage() != language.Python.Name {
 		return Faultf("runtime", "%s runs %s, but a session is Python's; give a Python runtime, or none", Quote(spec.RuntimeName()), spec.GetLanguage())
 	}
