@@ -77,6 +77,16 @@ func (g *guard) recordRead(ctx context.Context, method string, request, reply an
 		if !who.owns(reply) {
 			read.Execution, read.Owner = uuid.MustParse(reply.GetId()), reply.GetPrincipal()
 		}
+	case *sandqv1.Session:
+		if !who.owns(reply) {
+			read.Execution, read.Owner = uuid.MustParse(reply.GetId()), reply.GetPrincipal()
+		}
+	case *sandqv1.ListSessionsResponse:
+		for _, session := range reply.GetSessions() {
+			if !who.owns(session) {
+				read.Listed = append(read.Listed, uuid.MustParse(session.GetId()))
+			}
+		}
 	case interface{ GetExecutions() []*sandqv1.Execution }:
 		for _, execution := range reply.GetExecutions() {
 			if !who.owns(execution) {
@@ -88,7 +98,7 @@ func (g *guard) recordRead(ctx context.Context, method string, request, reply an
 	return err == nil, err
 }
 
-func (who *caller) owns(execution *sandqv1.Execution) bool {
+func (who *caller) owns(execution interface{ GetPrincipal() string }) bool {
 	return execution.GetPrincipal() == who.actor.Principal
 }
 

@@ -66,7 +66,8 @@ func newRefusals(db *store.Store, counts *rebuffs, log *slog.Logger) *refusals {
 // note records a call that ended with told, if that is a refusal that belongs in the trail.
 func (r *refusals) note(ctx context.Context, who *caller, method string, job func() *sandqv1.Job, told *status.Status) {
 	reason := refusalReason(told)
-	submits := takesJob(method) || method == sandqv1.SandqService_AddBatchJobs_FullMethodName
+	submits := takesJob(method) || method == sandqv1.SandqService_AddBatchJobs_FullMethodName ||
+		method == sandqv1.SandqService_CreateSession_FullMethodName
 	if reason == "" || reason != lacksRole && !submits {
 		return
 	}
