@@ -22,6 +22,7 @@ const executionsPerCheck = 256
 // One statement reads rows with their entries, so what is erased or expires meanwhile is no fault.
 const executionRowsSQL = `
 	SELECT e.id, e.create_time, e.batch_id, e.batch_index, e.language, e.runtime, e.end_user, e.labels, e.salt, e.limits, e.spec,
+	       e.session_id, e.policy, e.flagged,
 	       r.id IS NOT NULL, coalesce(r.attempt, 0), coalesce(r.worker, ''), r.summary || r.output,
 	       r.finish_time IS NOT DISTINCT FROM found.finish_time, r.batch_id IS NOT DISTINCT FROM e.batch_id, found.submission, found.assignment, found.result
 	FROM (
@@ -42,6 +43,9 @@ type executionRows struct {
 	ending                              Ending
 	created                             pgtype.Timestamptz
 	runtime                             string
+	session                             uuid.UUID
+	policy                              int32
+	flagged                             bool
 	labels, salt, limits, spec, outcome []byte
 	ended, sameTime, sameBatch          bool
 	submission, assignment, result      []byte
@@ -57,6 +61,7 @@ func (s *Store) CheckExecutions(ctx context.Context, tenant string, report func(
 			[]string{audit.Accepted{}.Type(), audit.Refused{}.Type()}, audit.Finished{}.Type(), audit.Assigned{}.Type())
 		read, err := pgx.ForEachRow(rows, []any{
 			&job.ID, &x.created, &job.Position.Batch, &job.Position.Index, &job.Language, &x.runtime, &job.EndUser, &x.labels, &x.salt, &x.limits, &x.spec,
+			&x.session, &x.policy, &x.flagged,
 			&x.ended, &end.Attempt, &end.Worker, &x.outcome, &x.sameTime, &x.sameBatch, &x.submission, &x.assignment, &x.result,
 		}, func() error {
 			if problem := x.problem(); problem != "" {
@@ -122,6 +127,12 @@ func (x *executionRows) submissionDiffers(limits *sandqv1.Limits) string {
 		return "limits"
 	case x.runtime != stated.RuntimeName:
 		return "runtime"
+	case x.policy != stated.PolicyVersion:
+		return "policy_version"
+	case x.flagged != (stated.Findings != audit.Commitment{}):
+		return "findings"
+	case stated.IdleSeconds == 0 && x.session != stated.Session, stated.IdleSeconds > 0 && x.session != x.job.ID:
+		return "session"
 	case x.erased():
 		x.job.Spec.Limits = limits
 	}
