@@ -79,8 +79,11 @@ func (in *inputs) close() {
 }
 
 func (in *inputs) files(name string, src source) []sandbox.File {
-	files := []sandbox.File{{Path: name, Content: in.content(src.code)}}
-	for _, file := range src.files {
+	return append([]sandbox.File{{Path: name, Content: in.content(src.code)}}, in.beside(src.files)...)
+}
+
+func (in *inputs) beside(given []*fleetv1.File) (files []sandbox.File) {
+	for _, file := range given {
 		files = append(files, sandbox.File{Path: file.GetPath(), Executable: file.GetExecutable(), Content: in.content(file.GetContent())})
 	}
 	return files
@@ -90,11 +93,18 @@ func (in *inputs) files(name string, src source) []sandbox.File {
 // which beside compiling so much costs it little.
 const maxScanned = 1 << 20
 
-func (in *inputs) traits(src source) (runtimes.Traits, error) {
+// traits gives those that take no reading.
+func (src source) traits() runtimes.Traits {
 	traits := runtimes.Traits{Env: src.env, CPUs: int(src.limits.GetCpus()), MemoryMB: int(src.limits.GetMemoryMb())}
-	sources := []*fleetv1.Content{src.code}
 	for _, file := range src.files {
 		traits.Paths = append(traits.Paths, file.GetPath())
+	}
+	return traits
+}
+
+func (in *inputs) traits(src source) (runtimes.Traits, error) {
+	traits, sources := src.traits(), []*fleetv1.Content{src.code}
+	for _, file := range src.files {
 		if strings.HasSuffix(file.GetPath(), ".py") {
 			sources = append(sources, file.GetContent())
 		}

@@ -108,10 +108,7 @@ func (a *attendant) admitUnsaved(outcome *fleetv1.Outcome) {
 	if why == nil {
 		return
 	}
-	if outcome.GetMessage() != "" {
-		outcome.Message += "; "
-	}
-	outcome.Message += "what the job left in its checkpoint and volumes was not saved: " + *why
+	addMessage(outcome, "what the job left in its checkpoint and volumes was not saved: "+*why)
 	writes := func(folder *fleetv1.Folder) bool { return folder.GetVolume() != "" && !folder.GetReadOnly() }
 	if outcome.GetState() == sandqv1.State_SUCCEEDED && slices.ContainsFunc(a.attempt.Spec.GetFolders(), writes) {
 		outcome.State = sandqv1.State_FAILED

@@ -40,6 +40,7 @@ type Runner struct {
 	logger   *slog.Logger
 	// attended has the attendant of each job that has run for a while, by its attempt's ID.
 	attended sync.Map
+	sessions sessions
 }
 
 // New sets up the sandbox, and tries each runtime in it. Where a limit cannot be enforced it fails,
@@ -95,9 +96,15 @@ var ErrSuspended = errors.New("the job was stopped, to go on from its checkpoint
 // Run runs an attempt. Cancelling ctx stops it, with a CANCELLED outcome. An error means that the
 // attempt is lost, and says nothing of the program. The outcome's queue time is this call's part of it.
 // A cancellation with a cause of its own also gives up saving the job's folders.
-func (r *Runner) Run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, error) {
+//
+// For a session it returns when that ends, and never before a call that is running there.
+func (r *Runner) Run(ctx context.Context, attempt *Attempt) (outcome *fleetv1.Outcome, err error) {
+	if attempt.Spec.GetHosting() != nil {
+		end := r.sessions.open(attempt)
+		defer func() { end(outcome) }()
+	}
 	attendant := r.newAttendant(ctx, attempt)
-	outcome, err := attendant.dismiss(r.run(attendant.ctx, attendant))
+	outcome, err = attendant.dismiss(r.run(attendant.ctx, attendant))
 	if errors.Is(err, errFetching) && ctx.Err() != nil {
 		return cancelledUnstarted(), nil //nolint:nilerr // A cancel is an outcome.
 	}
@@ -107,9 +114,13 @@ func (r *Runner) Run(ctx context.Context, attempt *Attempt) (*fleetv1.Outcome, e
 func (r *Runner) run(ctx context.Context, attendant *attendant) (*fleetv1.Outcome, error) {
 	attempt := attendant.attempt
 	called, spec := time.Now(), attempt.Spec
-	// What a cancelled job wrote is still wanted.
-	out := &outputs{ctx: context.WithoutCancel(ctx), blobs: attempt.Gateway, spec: spec, room: inlineRoom}
-	if spec.GetGrading() != nil {
+	out := newOutputs(ctx, attempt)
+	switch {
+	case spec.GetHosting() != nil:
+		return r.host(ctx, attendant)
+	case spec.IsCall():
+		return r.call(ctx, attendant)
+	case spec.GetGrading() != nil:
 		return r.grade(ctx, attempt, out)
 	}
 	src := sourceOf(spec)
@@ -132,6 +143,10 @@ func (r *Runner) run(ctx context.Context, attendant *attendant) (*fleetv1.Outcom
 		job.Collect = out.collect
 	}
 	tests.watch(job, p.runtime.Source)
+	var figures []byte
+	if p.runtime.warm != nil {
+		watchFigures(job, &figures)
+	}
 	result, err := r.sandbox.Run(ctx, job)
 	attendant.leave()
 	if err != nil {
@@ -145,7 +160,12 @@ func (r *Runner) run(ctx context.Context, attendant *attendant) (*fleetv1.Outcom
 	outcome.QueueTime = durationpb.New(result.Started.Sub(called) - p.compilation.GetWallTime().AsDuration())
 	tests.judge(outcome)
 	attendant.admitUnsaved(outcome)
-	return outcome, out.attach(outcome, result)
+	return outcome, errors.Join(out.attach(outcome, result), out.show(outcome, figures))
+}
+
+// newOutputs outlasts ctx, since what a cancelled job wrote is still wanted.
+func newOutputs(ctx context.Context, attempt *Attempt) *outputs {
+	return &outputs{ctx: context.WithoutCancel(ctx), blobs: attempt.Gateway, spec: attempt.Spec, room: inlineRoom}
 }
 
 // Close ends the sandbox. No Run is under way.

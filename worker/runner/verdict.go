@@ -55,6 +55,13 @@ func judge(result *sandbox.Result, limits *sandqv1.Limits, who, limitsName strin
 	return outcome
 }
 
+func addMessage(outcome *fleetv1.Outcome, clause string) {
+	if outcome.GetMessage() != "" {
+		outcome.Message += "; "
+	}
+	outcome.Message += clause
+}
+
 func cancelledUnstarted() *fleetv1.Outcome {
 	return &fleetv1.Outcome{State: sandqv1.State_CANCELLED, ExitCode: -1, Message: "the job was cancelled before it started"}
 }

@@ -18,6 +18,12 @@ func pythonFile(name string) string {
 	return string(text)
 }
 
+// ownPython are the files that every root has. The others are the fork server's.
+var ownPython = []string{"sitecustomize.py", "sandq_shown.py", "sandq_display.py", "sandq_calls.py", "sandq_session.py"}
+
+// ShownFile is where in its home a Python job leaves what it showed: see sandq_shown.py.
+const ShownFile = ".sandq-shown"
+
 // sitecustomize.py answers these signals.
 var pythonLastCalls = []unix.Signal{63, 64}
 

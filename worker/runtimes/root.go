@@ -13,7 +13,7 @@ import (
 const user = "sandbox"
 
 const (
-	// ownFolder has what sandq adds to every root: Python's sitecustomize.py, and a Shelf.
+	// ownFolder has what sandq adds to every root: ownPython, and a Shelf.
 	ownFolder      = "/opt/sandq"
 	preparedFolder = ownFolder + "/prepared"
 )
@@ -64,13 +64,15 @@ func (r *Runtime) newRoot(cpus int) *rootfs.Root {
 			"/sys/devices/system/cpu/online":   processors,
 			"/sys/devices/system/cpu/possible": processors,
 			"/sys/devices/system/cpu/present":  processors,
-			ownFolder + "/sitecustomize.py":    pythonFile("sitecustomize.py"),
 		},
 		Links: map[string]string{
 			"/etc/localtime": "/usr/share/zoneinfo/Etc/UTC",
 			"/etc/mtab":      "/proc/self/mounts",
 			"/var/tmp":       "/tmp",
 		},
+	}
+	for _, name := range ownPython {
+		root.Files[ownFolder+"/"+name] = pythonFile(name)
 	}
 	if r.base != "" {
 		return root

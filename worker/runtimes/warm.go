@@ -16,6 +16,8 @@ type Warm struct {
 	python   *Runtime
 	logger   *slog.Logger
 	profiles map[Profile]*profile
+	// sessions have servers of their own, which they would otherwise keep from being replaced.
+	sessions map[Profile]*profile
 }
 
 type profile struct {
@@ -25,57 +27,63 @@ type profile struct {
 
 // NewWarm describes the profiles to the sandbox. Each starts when a job first needs it.
 func NewWarm(box *sandbox.Sandbox, python *Runtime, logger *slog.Logger) *Warm {
-	w := &Warm{python: python, logger: logger, profiles: map[Profile]*profile{}}
-	add := func(name Profile, imports []string) {
-		files := map[string]string{python.Source: pythonFile("server.py"), "profile.txt": strings.Join(imports, "\n")}
-		modules, _ := fs.Glob(pythonFiles, "python/*.py") // It fails only for a bad pattern.
-		for _, module := range modules {
-			if module = path.Base(module); module != "server.py" && module != "sitecustomize.py" {
-				files[module] = pythonFile(module)
-			}
-		}
-		// Otherwise each child would look up every C function that the server has not yet called.
-		command := python.Command(python.Run, nil, []string{"LD_BIND_NOW=1"}, serverSize)
-		launch := sandbox.Launch{Root: *python.RootFor(serverSize.CPUs), Command: command, Files: files}
-		w.profiles[name] = &profile{forker: box.NewForker(launch)}
-	}
+	w := &Warm{python: python, logger: logger, profiles: map[Profile]*profile{}, sessions: map[Profile]*profile{}}
 	var imports []string
 	for _, name := range profiles {
 		imports = append(imports, name.source())
-		add(name, imports)
+		w.profiles[name] = &profile{forker: box.NewForker(w.launch(imports, ""))}
+		if name == Wide || name == Plot {
+			launch := w.launch(append([]string{sessionImport}, imports...), sessionProgram)
+			w.sessions[name] = &profile{forker: box.NewLastingForker(launch)}
+		}
 	}
 	for name, modules := range python.Profiles {
 		own := slices.Clone(imports[:slices.Index(profiles, Wide)+1])
 		for _, module := range modules {
 			own = append(own, "import "+module+"\n")
 		}
-		add(name, own)
+		w.profiles[name] = &profile{forker: box.NewForker(w.launch(own, ""))}
 	}
 	return w
+}
+
+// launch describes a server whose children run program, or else their job's source.
+func (w *Warm) launch(imports []string, program string) sandbox.Launch {
+	files := map[string]string{w.python.Source: pythonFile("server.py"), "profile.txt": strings.Join(imports, "\n"), "program.txt": program}
+	modules, _ := fs.Glob(pythonFiles, "python/*.py") // It fails only for a bad pattern.
+	for _, module := range modules {
+		if module = path.Base(module); module != "server.py" && !slices.Contains(ownPython, module) {
+			files[module] = pythonFile(module)
+		}
+	}
+	// Otherwise each child would look up every C function that the server has not yet called.
+	command := w.python.Command(w.python.Run, nil, []string{"LD_BIND_NOW=1"}, serverSize)
+	return sandbox.Launch{Root: *w.python.RootFor(serverSize.CPUs), Command: command, Files: files}
 }
 
 var serverSize = Size{CPUs: 1, MemoryMB: MinWarmMemoryMB}
 
 // Choose gives the lightest profile that serves a job, and its forker. With none, it starts cold.
-func (w *Warm) Choose(job Traits) (Profile, *sandbox.Forker) {
+func (w *Warm) Choose(job Traits) (Profile, *sandbox.Forker) { return w.choose(job, w.profiles) }
+
+func (w *Warm) choose(job Traits, among map[Profile]*profile) (Profile, *sandbox.Forker) {
 	name := job.wants(w.python.Profiles)
 	if name.numerical() {
-		if packages, up := w.start(name); up && !job.replacesAny(packages) {
-			return name, w.profiles[name].forker
+		if packages, up := w.start(name, among[name]); up && !job.replacesAny(packages) {
+			return name, among[name].forker
 		}
 		name = Wide
 	}
 	if name != "" {
-		if _, up := w.start(name); up {
-			return name, w.profiles[name].forker
+		if _, up := w.start(name, among[name]); up {
+			return name, among[name].forker
 		}
 	}
 	return "", nil
 }
 
 // start gives the packages that a profile has preloaded, once it is up.
-func (w *Warm) start(name Profile) (packages string, up bool) {
-	p := w.profiles[name]
+func (w *Warm) start(name Profile, p *profile) (packages string, up bool) {
 	packages, err := p.forker.Greeting()
 	if err != nil {
 		p.failed.Do(func() {

@@ -22,10 +22,13 @@ const (
 
 var errEvicted = errors.New("the host ran short of memory and killed the job")
 
-// An attempt follows one job from its start until all its processes are gone.
+// An attempt follows one job from its start until all its processes are gone, or else one call in
+// a resident job until that is answered.
 type attempt struct {
 	cell *cell
 	job  *Job
+	// listen tells how it ended, if it has.
+	listen func() (exit inside.Exit, ended bool, err error)
 
 	started time.Time
 	exit    inside.Exit
@@ -60,11 +63,11 @@ func (a *attempt) grace() (given, spent bool) {
 }
 
 func (a *attempt) run(ctx context.Context) (*Result, error) {
-	cpus := int64(a.job.Limits.CPUs)
-	a.cell.sandbox.busy.Add(cpus)
-	defer a.cell.sandbox.busy.Add(-cpus)
-	a.printout = printout{limit: a.job.Limits.OutputBytes, endless: a.job.Limits.EndlessOutput}
-	a.started = time.Now()
+	if a.job.Host != nil {
+		return reside(ctx, a.cell, a.job)
+	}
+	a.begin(a.cell.seat.exit)
+	defer a.finish()
 	if err := a.cell.start(a.job.Command); err != nil {
 		return nil, err
 	}
@@ -89,6 +92,14 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 	}
 	return a.conclude(ending, wall, usage)
 }
+
+func (a *attempt) begin(listen func() (inside.Exit, bool, error)) {
+	a.cell.sandbox.busy.Add(int64(a.job.Limits.CPUs))
+	a.printout = printout{limit: a.job.Limits.OutputBytes, endless: a.job.Limits.EndlessOutput}
+	a.listen, a.started = listen, time.Now()
+}
+
+func (a *attempt) finish() { a.cell.sandbox.busy.Add(-int64(a.job.Limits.CPUs)) }
 
 // follow returns when the job has exited, or with the reason to stop it.
 func (a *attempt) follow(ctx context.Context) (Ending, error) {
@@ -162,7 +173,7 @@ func (a *attempt) lost(span, cpu time.Duration) time.Duration {
 // poll takes in what the job has written, and tells whether its process has ended.
 func (a *attempt) poll() bool {
 	if !a.ended {
-		a.exit, a.ended, a.fault = a.cell.seat.exit()
+		a.exit, a.ended, a.fault = a.listen()
 	}
 	a.drain()
 	return a.ended

@@ -39,6 +39,8 @@ type Forker struct {
 	warden *warden
 	launch Launch
 	slots  []serverSlot
+	// lasting says that its children may live for days, and keep their server alive as long.
+	lasting bool
 
 	replacements sync.WaitGroup
 }
@@ -48,8 +50,10 @@ type serverSlot struct {
 	mu        sync.Mutex
 	server    *server
 	replacing bool
-	failure   error
-	failedAt  time.Time
+	// former is the server before this one, kept by a lasting Forker until it has ended.
+	former   *server
+	failure  error
+	failedAt time.Time
 }
 
 type server struct {
@@ -66,6 +70,14 @@ func (s *Sandbox) NewForker(launch Launch) *Forker {
 	s.adding.Lock()
 	defer s.adding.Unlock()
 	s.forkers = append(s.forkers, f)
+	return f
+}
+
+// NewLastingForker makes a Forker for resident jobs. It replaces a server only once the one before
+// has seen all its children out, so that however those are spread in time they hold on to two.
+func (s *Sandbox) NewLastingForker(launch Launch) *Forker {
+	f := s.NewForker(launch)
+	f.slots, f.lasting = f.slots[:1], true
 	return f
 }
 
@@ -99,7 +111,7 @@ func (f *Forker) fork(cell int, atLeisure bool, fds []int) (pidfd int, err error
 		return -1, fmt.Errorf("asking for a fork: %w", err)
 	}
 	s := slot.server
-	if s.forks++; !slot.replacing && (s.forks >= serverForks || time.Since(s.started) > serverLife) {
+	if s.forks++; !slot.replacing && (s.forks >= serverForks || time.Since(s.started) > serverLife) && slot.alone() {
 		slot.replacing = true
 		f.replacements.Go(func() { f.replace(slot) })
 	}
@@ -121,8 +133,21 @@ func (f *Forker) replace(slot *serverSlot) {
 	successor, _ := f.start()
 	slot.mu.Lock()
 	defer slot.mu.Unlock()
+	if f.lasting && slot.server != nil {
+		_ = slot.server.link.Close()
+		slot.former, slot.server = slot.server, nil
+	}
 	slot.install(successor)
 	slot.replacing, slot.failure, slot.failedAt = false, nil, time.Time{}
+}
+
+// alone tells that no former server is left.
+func (slot *serverSlot) alone() bool {
+	if slot.former != nil && hasEnded(slot.former.pidfd) {
+		link.CloseAll(slot.former.pidfd)
+		slot.former = nil
+	}
+	return slot.former == nil
 }
 
 func (slot *serverSlot) install(s *server) {
@@ -167,5 +192,6 @@ func (f *Forker) close() {
 	f.replacements.Wait()
 	for i := range f.slots {
 		f.slots[i].install(nil)
+		f.slots[i].alone()
 	}
 }

@@ -58,13 +58,15 @@ type printout struct {
 	limit          int64
 	// endless says that the job goes on past the limit.
 	endless bool
+	// spilling says that it is being stopped but not killed, and must not be held up by a full pipe.
+	spilling bool
 }
 
 func (p *printout) overflowed() bool { return p.stdout.written()+p.stderr.written() > p.limit }
 
 // read takes what the pipes hold, but not without end: a job can write as fast.
 func (p *printout) read(s streams) {
-	if !p.endless {
+	if !p.endless && !p.spilling {
 		limit := p.limit + keptBytes
 		p.stdout.readFrom(s.stdout.reader, limit-int64(len(p.stderr.Data)))
 		p.stderr.readFrom(s.stderr.reader, limit+keptBytes-int64(len(p.stdout.Data)))

@@ -46,6 +46,9 @@ type Job struct {
 	Collect func(*Folder) error
 	// Attend, if set, is given a job that has run for a while. It returns at once.
 	Attend func(*Running)
+	// Host, if set, makes the job a Resident, and is given it once it is ready. The job ends when
+	// Host returns. It has no Stdin, is not attended, and its limits of time are Host's to keep.
+	Host func(*Resident)
 }
 
 // Kept are folders that are filled before a job starts, and read when it has ended. The callbacks
@@ -126,7 +129,8 @@ type Sandbox struct {
 	// built counts the cells ever made.
 	built atomic.Int64
 	// busy adds up the CPUs of the jobs that are running.
-	busy atomic.Int64
+	busy      atomic.Int64
+	residents atomic.Int64
 }
 
 // New sets up a sandbox for about as many jobs at once as it is given CPUs. If the machine
@@ -156,6 +160,12 @@ var ErrNotStarted = errors.New("the job was not started")
 
 // Run runs a job to its end. Cancelling ctx stops the job, and is not an error.
 func (s *Sandbox) Run(ctx context.Context, job *Job) (*Result, error) {
+	if job.Host != nil {
+		defer s.residents.Add(-1)
+		if s.residents.Add(1) > maxResidents {
+			return nil, fmt.Errorf("%w: this worker holds its most of %d sessions", ErrNotStarted, maxResidents)
+		}
+	}
 	for quiet := s.cells.quiet(); ; {
 		c, reused, err := s.cells.take(job)
 		if err != nil {

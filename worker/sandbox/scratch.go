@@ -33,6 +33,8 @@ type scratch struct {
 	// pristine is what the folders were like when they were mounted.
 	pristine fingerprint
 	inputs   map[string]version
+	// surveyed, if set, is what the job's folder holds while it is frozen.
+	surveyed []finding
 }
 
 // A version tells an input file from what a job may have made of it.

@@ -21,6 +21,8 @@ type seat struct {
 	streams
 	// control is the worker's end of the control socket. farControl is the other until it is sent.
 	control, farControl int
+	// channel is the worker's end of a resident job's standard input, and otherwise -1.
+	channel int
 }
 
 // streams are a process's standard streams. Input is a file, so that a job can seek in it or leave
@@ -60,7 +62,7 @@ func (c *cell) prepare(forker *Forker, atLeisure bool) error {
 	if pairErr != nil {
 		ends = [2]int{-1, -1}
 	}
-	s := &seat{forker: forker, server: -1, streams: streams, control: ends[0], farControl: ends[1]}
+	s := &seat{forker: forker, server: -1, streams: streams, control: ends[0], farControl: ends[1], channel: -1}
 	c.seat = s
 	if err := errors.Join(err, pairErr, c.watcher.add(s.control, s.stdout.reader, s.stderr.reader)); err != nil {
 		return fmt.Errorf("making the job's streams: %w", err)
@@ -71,6 +73,16 @@ func (c *cell) prepare(forker *Forker, atLeisure bool) error {
 	defer s.handedOver()
 	s.server, err = forker.fork(c.number, atLeisure, append(append(s.jobEnds(), c.pidfd), c.group.Doors...))
 	return err
+}
+
+func (s *seat) openChannel(w *watcher) error {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	link.CloseAll(s.stdin)
+	s.channel, s.stdin = ends[0], ends[1]
+	return w.add(s.channel)
 }
 
 func (s *seat) jobEnds() []int {
@@ -84,15 +96,25 @@ func (s *seat) handedOver() {
 }
 
 func (s *seat) feed(stdin Content) error {
-	if stdin.Size > 0 {
-		if err := stdin.Write(descriptor(s.stdin)); err != nil {
-			return err
-		}
-		if _, err := unix.Seek(s.stdin, 0, io.SeekStart); err != nil {
-			return err
-		}
+	if s.channel >= 0 {
+		return nil
+	}
+	if err := stdin.fill(s.stdin); err != nil {
+		return err
 	}
 	return seal(s.stdin)
+}
+
+// fill writes an empty file, and leaves it ready to be read.
+func (c Content) fill(file int) error {
+	if c.Size == 0 {
+		return nil
+	}
+	if err := c.Write(descriptor(file)); err != nil {
+		return err
+	}
+	_, err := unix.Seek(file, 0, io.SeekStart)
+	return err
 }
 
 // start sets the job going.
@@ -162,7 +184,7 @@ func (s *seat) dismiss(w *watcher) (err error) {
 
 func (s *seat) close() {
 	s.streams.close()
-	link.CloseAll(s.control, s.farControl, s.server)
+	link.CloseAll(s.control, s.farControl, s.server, s.channel)
 }
 
 // A descriptor is an io.Writer that, unlike an os.File, costs nothing to make.

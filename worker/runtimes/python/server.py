@@ -43,6 +43,11 @@ def load_profile() -> None:
                 continue  # A job that needs it will say so.
 
 
+def own_program() -> bytes:
+    """A server may be given what its children run, in place of their main.py."""
+    return forking.read_all(os.open("program.txt", os.O_RDONLY))
+
+
 def forget_self() -> str:
     """Leave a job no sign of the server's own code, and give the names of the preloaded packages."""
     for file in os.listdir():
@@ -78,6 +83,7 @@ def script() -> "frameless.Script[None]":
         yield from frameless.keep_stop_iteration()
         yield from frameless.restore_headroom()
         load_profile()
+        source = own_program()
         gc.collect()
         memory.refuse_sharing()
         packages = forget_self()
@@ -94,7 +100,7 @@ def script() -> "frameless.Script[None]":
         program.show(error)
         os._exit(1)
     forking.await_job()
-    source = forking.read_all(os.open(program.PATH, os.O_RDONLY))
+    source = source or forking.read_all(os.open(program.PATH, os.O_RDONLY))
     status = yield from program.run(source, sys.modules["__main__"].__dict__)
     program.exit_if_done(status)
     yield from program.tear_down(status)

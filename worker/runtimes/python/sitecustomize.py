@@ -1,4 +1,4 @@
-"""Has a job hand over its buffered output when the worker asks, and then hides.
+"""Has a job hand over its buffered output when the worker asks, and the figures that it shows, and then hides.
 
 Every Python that the worker starts, warm or cold, finds this file through PYTHONPATH. The worker
 sends SIGURG while someone reads the output, and the two last calls, a moment apart, before it kills
@@ -39,6 +39,18 @@ def last_call(*_: object) -> None:
     os.kill(os.getpid(), _signal.SIGKILL)
 
 
+def after_import(message: str, *details: object, verbosity: int = 1) -> None:
+    """The import system logs each module that it has run. A hook here puts no frame under that module's."""
+    if details and details[0] == "matplotlib.backend_bases" and details[0] in sys.modules:
+        shown = vars(sys.modules["sandq_shown"]) if "sandq_shown" in sys.modules else {"__name__": "sandq_shown"}
+        if "adopt" not in shown:
+            with open(here + "/sandq_shown.py") as source:
+                exec(source.read(), shown)
+        shown["adopt"](sys.modules[details[0]].FigureManagerBase)
+    if sys.flags.verbose:
+        log_import(message, *details, verbosity=verbosity)
+
+
 class Function(_ctypes.CFuncPtr):
     _flags_ = _ctypes.FUNCFLAG_CDECL
     _argtypes_ = ()
@@ -60,6 +72,9 @@ _signal.signal(_signal.SIGRTMAX - 1, last_call)
 last_call_in_c = Function(last_call)
 _ctypes.Py_INCREF(last_call_in_c)  # It has to outlive this module, which a job can make unreachable.
 Function(("signal", Process))(_signal.SIGRTMAX, last_call_in_c)  # type: ignore[arg-type]
+
+importlib = vars(sys.modules["_frozen_importlib"])
+log_import, importlib["_verbose_message"] = importlib["_verbose_message"], after_import
 
 here, _, job_path = os.environ.pop("PYTHONPATH").partition(":")
 if job_path:

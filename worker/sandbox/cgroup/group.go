@@ -50,7 +50,9 @@ type Group struct {
 	place     place
 	limits    Limits
 	cpuBefore time.Duration
-	owned     []int
+	// These are the counts at the last Mark.
+	killsBefore, hitsBefore, refusalsBefore int64
+	owned                                   []int
 
 	cpu, memory, peak, kills, hits, processes, refusals gauge
 }
@@ -172,11 +174,11 @@ func (g *Group) Usage() (Usage, error) {
 		CPU:             g.totalCPU(&r) - g.cpuBefore,
 		PeakMemoryBytes: r.read(g.peak),
 		Processes:       int(r.read(g.processes)),
-		ForkRefused:     r.read(g.refusals) > 0,
+		ForkRefused:     r.read(g.refusals) > g.refusalsBefore,
 	}
-	if r.read(g.kills) > 0 {
+	if r.read(g.kills) > g.killsBefore {
 		if g.place.unified {
-			usage.OutOfMemory = r.read(g.hits) > 0
+			usage.OutOfMemory = r.read(g.hits) > g.hitsBefore
 		} else {
 			// v1 does not say whose limit a kill was for. No charge that kills is this large.
 			usage.OutOfMemory = usage.PeakMemoryBytes > g.limits.MemoryBytes-negligibleBytes
@@ -203,6 +205,17 @@ func (g *Group) totalCPU(r *reader) time.Duration {
 		return time.Duration(r.read(g.cpu)) * time.Microsecond
 	}
 	return time.Duration(r.read(g.cpu))
+}
+
+// Mark has Usage count from now on. On v2 before Linux 6.12 the peak stays.
+func (g *Group) Mark() error {
+	var r reader
+	g.cpuBefore, g.killsBefore, g.refusalsBefore = g.totalCPU(&r), r.read(g.kills), r.read(g.refusals)
+	if g.place.unified {
+		g.hitsBefore = r.read(g.hits)
+	}
+	_, _ = unix.Pwrite(g.peak.fd, []byte("0"), 0)
+	return r.err
 }
 
 // Reset makes the counters start over, and tells whether the group is then as good as new.
