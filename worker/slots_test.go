@@ -105,3 +105,20 @@ func TestInteractiveJobsOnEveryProcessorLeaveTheSpareSlotFree(t *testing.T) {
 	s.enqueue(needing(1, 1, true))
 	require.Nil(t, s.take())
 }
+
+func TestASessionStartsOnAFullWorkerAndTakesNeitherSlotNorItsCallsMemory(t *testing.T) {
+	t.Parallel()
+	s := slots{cpus: 1, memoryMB: 10}
+	long, spare, waiting, session, tooLarge := needing(1, 1, false), needing(1, 1, true), needing(1, 1, true), needing(1, 8, true), needing(1, 1, true)
+	session.spec.Hosting, tooLarge.spec.Hosting = &fleetv1.Hosting{}, &fleetv1.Hosting{}
+	for _, c := range []struct{ arrives, starts *attempt }{{long, long}, {spare, spare}, {waiting, nil}, {session, session}, {tooLarge, nil}} {
+		s.enqueue(c.arrives)
+		require.Same(t, c.starts, s.take())
+	}
+	s.withdraw(func(*attempt) bool { return true })
+	s.vacate(spare)
+	call := needing(1, 8, true)
+	call.spec.SessionId = []byte("id")
+	s.enqueue(call)
+	require.Same(t, call, s.take())
+}
