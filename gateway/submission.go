@@ -70,6 +70,9 @@ func (s *service) submission(ctx context.Context, files *fileFinder, received ti
 	if err != nil {
 		return nil, err
 	}
+	if err := files.secrets.require(ctx, s.store, job); err != nil {
+		return nil, err
+	}
 	var seed uuid.UUID
 	if from := job.GetCheckpoint().GetFrom(); from != "" {
 		if seed, err = readID("snapshot", from); err != nil {
