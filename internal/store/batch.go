@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	batchColumns = ` id, size, finished, states, closed, cancelled_by IS NOT NULL `
+	batchColumns = ` id, size, finished, states, closed, cancelled_by IS NOT NULL, principal `
 	batchInScope = ` id = $1 AND tenant || '' = $2 AND $3 IN ('', principal) `
 )
 
 func scanBatch(row pgx.CollectableRow) (*sandqv1.Batch, error) {
 	b := &sandqv1.Batch{}
 	var id uuid.UUID
-	err := row.Scan(&id, &b.Size, &b.Finished, &b.States, &b.Closed, &b.Cancelled)
+	err := row.Scan(&id, &b.Size, &b.Finished, &b.States, &b.Closed, &b.Cancelled, &b.Principal)
 	b.Id, b.CreateTime = id.String(), timestamppb.New(CreateTime(id))
 	return b, err
 }
@@ -59,6 +59,19 @@ func (s *Store) Batches(ctx context.Context, ids []uuid.UUID) ([]*sandqv1.Batch,
 	batches, err := pgx.CollectRows(rows, scanBatch)
 	if err != nil {
 		return nil, fmt.Errorf("reading batches: %w", err)
+	}
+	return batches, nil
+}
+
+// RecentBatches lists batches, newest first. before, unless zero, is the last id of the previous page.
+func (s *Store) RecentBatches(ctx context.Context, scope Scope, before uuid.UUID, limit int) ([]*sandqv1.Batch, error) {
+	q := &search{}
+	q.where(true, "tenant = ?", scope.Tenant)
+	q.where(scope.Principal != "", "principal = ?", scope.Principal)
+	q.where(before != uuid.Nil, "id < ?", before)
+	batches, err := find(ctx, s, q, `SELECT`+batchColumns+`FROM batches`, "id DESC", limit, scanBatch)
+	if err != nil {
+		return nil, fmt.Errorf("listing batches: %w", err)
 	}
 	return batches, nil
 }

@@ -9,6 +9,7 @@ package sandqv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -23,7 +24,9 @@ const (
 
 // Asks how a tenant's executions have gone.
 type GetActivityRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How far to look back. Default 3,600, at most 30 days.
+	PeriodSeconds int32 `protobuf:"varint,1,opt,name=period_seconds,json=periodSeconds,proto3" json:"period_seconds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,9 +61,22 @@ func (*GetActivityRequest) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_activity_proto_rawDescGZIP(), []int{0}
 }
 
-// How a tenant's executions have gone.
+func (x *GetActivityRequest) GetPeriodSeconds() int32 {
+	if x != nil {
+		return x.PeriodSeconds
+	}
+	return 0
+}
+
+// The executions that ended in a period. Erasure and expiry do not change it.
 type Activity struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The length of each step: a whole number of minutes, such that there are at most 100.
+	StepSeconds int32 `protobuf:"varint,1,opt,name=step_seconds,json=stepSeconds,proto3" json:"step_seconds,omitempty"`
+	// Oldest first and without gaps. The last is the one that is under way.
+	Steps []*ActivityStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
+	// All the steps together.
+	Total         *ActivityStep `protobuf:"bytes,3,opt,name=total,proto3" json:"total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -95,14 +111,200 @@ func (*Activity) Descriptor() ([]byte, []int) {
 	return file_sandq_v1_activity_proto_rawDescGZIP(), []int{1}
 }
 
+func (x *Activity) GetStepSeconds() int32 {
+	if x != nil {
+		return x.StepSeconds
+	}
+	return 0
+}
+
+func (x *Activity) GetSteps() []*ActivityStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *Activity) GetTotal() *ActivityStep {
+	if x != nil {
+		return x.Total
+	}
+	return nil
+}
+
+// The executions that ended in one stretch of time.
+type ActivityStep struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	StartTime  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	Executions int64                  `protobuf:"varint,2,opt,name=executions,proto3" json:"executions,omitempty"`
+	// How many ended in each state, by the state's name.
+	States map[string]int64 `protobuf:"bytes,3,rep,name=states,proto3" json:"states,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// From being accepted to having a result, any wait for approval included. Like run_time, it covers
+	// only those whose program ran, and is absent if none did.
+	Latency *Percentiles `protobuf:"bytes,4,opt,name=latency,proto3" json:"latency,omitempty"`
+	// From starting to exiting.
+	RunTime       *Percentiles `protobuf:"bytes,5,opt,name=run_time,json=runTime,proto3" json:"run_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ActivityStep) Reset() {
+	*x = ActivityStep{}
+	mi := &file_sandq_v1_activity_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ActivityStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ActivityStep) ProtoMessage() {}
+
+func (x *ActivityStep) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_activity_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ActivityStep.ProtoReflect.Descriptor instead.
+func (*ActivityStep) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_activity_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ActivityStep) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *ActivityStep) GetExecutions() int64 {
+	if x != nil {
+		return x.Executions
+	}
+	return 0
+}
+
+func (x *ActivityStep) GetStates() map[string]int64 {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *ActivityStep) GetLatency() *Percentiles {
+	if x != nil {
+		return x.Latency
+	}
+	return nil
+}
+
+func (x *ActivityStep) GetRunTime() *Percentiles {
+	if x != nil {
+		return x.RunTime
+	}
+	return nil
+}
+
+// Times within which a share of executions fell. Each is within 10% of the exact figure, from 0.1 ms
+// to a week.
+type Percentiles struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	P50Seconds    float64                `protobuf:"fixed64,1,opt,name=p50_seconds,json=p50Seconds,proto3" json:"p50_seconds,omitempty"`
+	P95Seconds    float64                `protobuf:"fixed64,2,opt,name=p95_seconds,json=p95Seconds,proto3" json:"p95_seconds,omitempty"`
+	P99Seconds    float64                `protobuf:"fixed64,3,opt,name=p99_seconds,json=p99Seconds,proto3" json:"p99_seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Percentiles) Reset() {
+	*x = Percentiles{}
+	mi := &file_sandq_v1_activity_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Percentiles) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Percentiles) ProtoMessage() {}
+
+func (x *Percentiles) ProtoReflect() protoreflect.Message {
+	mi := &file_sandq_v1_activity_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Percentiles.ProtoReflect.Descriptor instead.
+func (*Percentiles) Descriptor() ([]byte, []int) {
+	return file_sandq_v1_activity_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Percentiles) GetP50Seconds() float64 {
+	if x != nil {
+		return x.P50Seconds
+	}
+	return 0
+}
+
+func (x *Percentiles) GetP95Seconds() float64 {
+	if x != nil {
+		return x.P95Seconds
+	}
+	return 0
+}
+
+func (x *Percentiles) GetP99Seconds() float64 {
+	if x != nil {
+		return x.P99Seconds
+	}
+	return 0
+}
+
 var File_sandq_v1_activity_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_activity_proto_rawDesc = "" +
 	"\n" +
-	"\x17sandq/v1/activity.proto\x12\bsandq.v1\"\x14\n" +
-	"\x12GetActivityRequest\"\n" +
+	"\x17sandq/v1/activity.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\";\n" +
+	"\x12GetActivityRequest\x12%\n" +
+	"\x0eperiod_seconds\x18\x01 \x01(\x05R\rperiodSeconds\"\x89\x01\n" +
+	"\bActivity\x12!\n" +
+	"\fstep_seconds\x18\x01 \x01(\x05R\vstepSeconds\x12,\n" +
+	"\x05steps\x18\x02 \x03(\v2\x16.sandq.v1.ActivityStepR\x05steps\x12,\n" +
+	"\x05total\x18\x03 \x01(\v2\x16.sandq.v1.ActivityStepR\x05total\"\xc3\x02\n" +
+	"\fActivityStep\x129\n" +
 	"\n" +
-	"\bActivityB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
+	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12\x1e\n" +
+	"\n" +
+	"executions\x18\x02 \x01(\x03R\n" +
+	"executions\x12:\n" +
+	"\x06states\x18\x03 \x03(\v2\".sandq.v1.ActivityStep.StatesEntryR\x06states\x12/\n" +
+	"\alatency\x18\x04 \x01(\v2\x15.sandq.v1.PercentilesR\alatency\x120\n" +
+	"\brun_time\x18\x05 \x01(\v2\x15.sandq.v1.PercentilesR\arunTime\x1a9\n" +
+	"\vStatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"p\n" +
+	"\vPercentiles\x12\x1f\n" +
+	"\vp50_seconds\x18\x01 \x01(\x01R\n" +
+	"p50Seconds\x12\x1f\n" +
+	"\vp95_seconds\x18\x02 \x01(\x01R\n" +
+	"p95Seconds\x12\x1f\n" +
+	"\vp99_seconds\x18\x03 \x01(\x01R\n" +
+	"p99SecondsB3Z1github.com/sandq-dev/sandq/proto/sandq/v1;sandqv1b\x06proto3"
 
 var (
 	file_sandq_v1_activity_proto_rawDescOnce sync.Once
@@ -116,17 +318,27 @@ func file_sandq_v1_activity_proto_rawDescGZIP() []byte {
 	return file_sandq_v1_activity_proto_rawDescData
 }
 
-var file_sandq_v1_activity_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_sandq_v1_activity_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_sandq_v1_activity_proto_goTypes = []any{
-	(*GetActivityRequest)(nil), // 0: sandq.v1.GetActivityRequest
-	(*Activity)(nil),           // 1: sandq.v1.Activity
+	(*GetActivityRequest)(nil),    // 0: sandq.v1.GetActivityRequest
+	(*Activity)(nil),              // 1: sandq.v1.Activity
+	(*ActivityStep)(nil),          // 2: sandq.v1.ActivityStep
+	(*Percentiles)(nil),           // 3: sandq.v1.Percentiles
+	nil,                           // 4: sandq.v1.ActivityStep.StatesEntry
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
 }
 var file_sandq_v1_activity_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2, // 0: sandq.v1.Activity.steps:type_name -> sandq.v1.ActivityStep
+	2, // 1: sandq.v1.Activity.total:type_name -> sandq.v1.ActivityStep
+	5, // 2: sandq.v1.ActivityStep.start_time:type_name -> google.protobuf.Timestamp
+	4, // 3: sandq.v1.ActivityStep.states:type_name -> sandq.v1.ActivityStep.StatesEntry
+	3, // 4: sandq.v1.ActivityStep.latency:type_name -> sandq.v1.Percentiles
+	3, // 5: sandq.v1.ActivityStep.run_time:type_name -> sandq.v1.Percentiles
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_sandq_v1_activity_proto_init() }
@@ -140,7 +352,7 @@ func file_sandq_v1_activity_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandq_v1_activity_proto_rawDesc), len(file_sandq_v1_activity_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -88,8 +88,10 @@ type Batch struct {
 	// Whether its last job has been added. It is done when it is closed and all have ended.
 	Closed bool `protobuf:"varint,5,opt,name=closed,proto3" json:"closed,omitempty"`
 	// Whether it was cancelled, which also closes it.
-	Cancelled     bool                   `protobuf:"varint,6,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	Cancelled  bool                   `protobuf:"varint,6,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// Who opened it.
+	Principal     string `protobuf:"bytes,8,opt,name=principal,proto3" json:"principal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -171,6 +173,13 @@ func (x *Batch) GetCreateTime() *timestamppb.Timestamp {
 		return x.CreateTime
 	}
 	return nil
+}
+
+func (x *Batch) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
 }
 
 // Opens an empty batch.
@@ -622,7 +631,7 @@ var File_sandq_v1_batch_proto protoreflect.FileDescriptor
 
 const file_sandq_v1_batch_proto_rawDesc = "" +
 	"\n" +
-	"\x14sandq/v1/batch.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sandq/v1/execution.proto\x1a\x12sandq/v1/job.proto\"\xaa\x02\n" +
+	"\x14sandq/v1/batch.proto\x12\bsandq.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sandq/v1/execution.proto\x1a\x12sandq/v1/job.proto\"\xc8\x02\n" +
 	"\x05Batch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x1a\n" +
@@ -631,7 +640,8 @@ const file_sandq_v1_batch_proto_rawDesc = "" +
 	"\x06closed\x18\x05 \x01(\bR\x06closed\x12\x1c\n" +
 	"\tcancelled\x18\x06 \x01(\bR\tcancelled\x12;\n" +
 	"\vcreate_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x1a9\n" +
+	"createTime\x12\x1c\n" +
+	"\tprincipal\x18\b \x01(\tR\tprincipal\x1a9\n" +
 	"\vStatesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"3\n" +
