@@ -18,7 +18,7 @@ import (
 // gets SIGTERM, and the error says why.
 func (s *Stack) RunCommand(cmd *exec.Cmd, signals <-chan os.Signal) (int, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Env = append(os.Environ(), "SANDQ_ADDRESS="+s.Server.Address, "SANDQ_URL="+s.Server.URL, "SANDQ_API_KEY="+s.Server.APIKey)
+	cmd.Env = append(os.Environ(), "SANDQ_ADDRESS="+s.Server.Address, "SANDQ_URL="+s.Server.URL, "SANDQ_API_KEY="+s.Server.APIKey, "SANDQ_TLS_CA=")
 	// A signal must arrive once, since programs take a second Ctrl-C for "stop now". So the program
 	// gets a process group of its own, unless it needs ours to read the terminal.
 	_, err := foregroundGroup()
