@@ -11,6 +11,7 @@ import (
 	"time"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	"github.com/sandq-dev/sandq/worker/egress"
 	"github.com/sandq-dev/sandq/worker/runtimes"
 	"github.com/sandq-dev/sandq/worker/sandbox/disk"
 )
@@ -32,6 +33,8 @@ type Share struct {
 	ImageWait time.Duration
 	// Labels are what jobs may choose the worker by.
 	Labels map[string]string
+	// PrivateRanges are the addresses that jobs with hosts may reach although they are not public.
+	PrivateRanges egress.Ranges
 }
 
 func (s Share) resolve(log *slog.Logger) (Share, error) {

@@ -20,6 +20,7 @@ import (
 var valueNames = [][2]string{
 	{"address", "From address"}, {"end_user", "For end user"}, {"labels", "Labels"}, {"worker_labels", "Worker labels"},
 	{"args", "Arguments"}, {"env", "Environment"}, {"output_globs", "Files to return"}, {"folders", "Folders"}, {"trees", "Saved as"},
+	{"hosts", "Hosts"}, {"secrets", "Secrets"}, {"destination", "To"}, {"resolved", "At address"},
 	{"message", "Message"}, {"reason", "Reason"}, {"code", "Code"}, {"stdin", "Input"}, {"input_files", "Input file"},
 	{"compile_flags", "Compiler flags"}, {"test_code", "Test code"}, {"cases", "Test cases"}, {"checker_code", "Checker's code"},
 	{"compiler_output", "Compiler said"}, {"case_results", "Case results"},
