@@ -108,6 +108,8 @@ func (p *Plan) setBack(a *attempt, cause, detail string) {
 		detail = " (" + detail + ")"
 	}
 	switch {
+	case a.cancelled && a.job.Hosts && cause != handedBack && cause != causeDrain:
+		p.end(a, store.Unrun(sandqv1.State_CANCELLED, "it was closed, but any volumes may not have been saved, because "+cause+detail))
 	case a.cancelled:
 		p.end(a, store.Unrun(sandqv1.State_CANCELLED, "cancelled, and its worker gave no result"))
 	case spent && a.job.Session != uuid.Nil:

@@ -219,3 +219,10 @@ func TestCallsAreChargedAsSlotTimeAndTheirSessionsAreNot(t *testing.T) {
 	s.run(20 * time.Second)
 	require.InDelta(t, 0.5, s.share(calls), 0.05)
 }
+
+func TestClosingASessionWhoseWorkerDiesDoesNotPassForASave(t *testing.T) {
+	w, _, session := hosting(t)
+	w.plan.Cancel([]store.QueuedJob{*session})
+	w.elapse(patience.Silence)
+	require.Contains(t, w.results[session.ID].GetMessage(), "may not have been saved")
+}
