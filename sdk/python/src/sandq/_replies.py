@@ -140,7 +140,11 @@ class SessionStatus(Record):
     runtime: str
     limits: dict[str, float]
     labels: dict[str, str]
+    principal: str
+    end_user: str
+    worker: str
     create_time: datetime | None
+    finish_time: datetime | None
 
 
 class Package(Record):
