@@ -28,10 +28,11 @@ loop: "AbstractEventLoop | None" = None
 
 
 def run(source: str, name: str, namespace: "dict[str, Any]") -> None:
-    linecache.cache[name] = len(source), None, io.StringIO(source, None).readlines(), name
+    lines = io.StringIO(source, None).readlines()
+    linecache.cache[name] = len(source), None, lines, name
+    namespace.pop("__warningregistry__", None)  # It knows a line by its number, whichever call that is in.
     tree = compile(source, name, "exec", flags | ast.PyCF_ONLY_AST, dont_inherit=True)
-    has_value = tree.body and isinstance(tree.body[-1], ast.Expr) and not source.rstrip().endswith(";")
-    last = ast.Expression(tree.body.pop().value) if has_value else ast.parse("None", mode="eval")
+    last = take_value(tree, lines)
     statements, expression = build(tree, name, "exec"), build(last, name, "eval")
     interrupted = False
     try:
@@ -49,6 +50,15 @@ def run(source: str, name: str, namespace: "dict[str, Any]") -> None:
         raise
     finally:
         sandq_display.close_figures(showing=not interrupted)
+
+
+def take_value(tree: "Any", lines: "list[str]") -> ast.Expression:
+    """Take the last statement off if it is an expression, and no semicolon after it asks for silence."""
+    last: Any = tree.body and tree.body[-1]
+    rest = last and lines[last.end_lineno - 1].encode()[last.end_col_offset :]
+    if isinstance(last, ast.Expr) and not rest.lstrip().startswith(b";"):
+        return ast.Expression(tree.body.pop().value)
+    return ast.parse("None", mode="eval")
 
 
 def build(tree: "Any", name: str, mode: str) -> "CodeType":

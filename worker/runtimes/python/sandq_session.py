@@ -41,8 +41,7 @@ def serve() -> None:
         flush()
         if os.getpid() != pid:  # A call forked, and its child came to the end of it.
             os._exit(status >> 8)
-        channel.send(b"%d %d" % (number, status))
-        wait(channel)
+        answer_and_wait(channel, b"%d %d" % (number, status))
         request, descriptors, _, _ = socket.recv_fds(channel, 64, 3)
         if not request:
             return
@@ -52,23 +51,24 @@ def serve() -> None:
             source = file.read().removeprefix(b"\xef\xbb\xbf")
         move(stdin, 0)
         move(answer, records)
-        sys.stdin = open(0, closefd=False)  # noqa: SIM115
+        sys.stdin = open(0, errors="surrogateescape", closefd=False)  # noqa: SIM115
         sandq_shown.displays = sandq_shown.recorded = 0
         status = run(language, source, f"<call {number}>", vars(main))
 
 
 def move(descriptor: int, to: int) -> None:
-    if descriptor != to:
-        os.dup2(descriptor, to, inheritable=to == 0)
-        os.close(descriptor)
+    os.dup2(descriptor, to, inheritable=to == 0)
+    os.close(descriptor)
 
 
-def wait(channel: socket.socket) -> None:
-    """Handlers of signals that came between calls run here, and what they raise belongs to no call."""
-    events = select.poll()
+def answer_and_wait(channel: socket.socket, message: bytes) -> None:
+    """Handlers of signals that come between calls run here, and what they raise belongs to no call."""
+    unsent, events = [message], select.poll()
     events.register(channel, select.POLLIN)
     while True:
         with suppress(BaseException):
+            if unsent:
+                channel.send(unsent.pop())
             events.poll()
             return
 

@@ -41,12 +41,13 @@ def last_call(*_: object) -> None:
 
 def after_import(message: str, *details: object, verbosity: int = 1) -> None:
     """The import system logs each module that it has run. A hook here puts no frame under that module's."""
-    if details and details[0] == "matplotlib.backend_bases" and details[0] in sys.modules:
+    name = "matplotlib.backend_bases"
+    if name in details and (managers := getattr(sys.modules.get(name), "FigureManagerBase", None)):
         shown = vars(sys.modules["sandq_shown"]) if "sandq_shown" in sys.modules else {"__name__": "sandq_shown"}
         if "adopt" not in shown:
             with open(here + "/sandq_shown.py") as source:
                 exec(source.read(), shown)
-        shown["adopt"](sys.modules[details[0]].FigureManagerBase)
+        shown["adopt"](managers)
     if sys.flags.verbose:
         log_import(message, *details, verbosity=verbosity)
 

@@ -56,6 +56,15 @@ func (g *Group) Thaw() error {
 	return write(dir, f.control, f.off)
 }
 
+// OpenFreezer opens the file by which another process can thaw the group. It gives -1 on v2, where
+// a frozen process can be killed.
+func (g *Group) OpenFreezer() (int, error) {
+	if g.place.unified {
+		return -1, nil
+	}
+	return open(g.place.freezer, freezerV1.control, unix.O_RDWR)
+}
+
 // Frozen calls still between Freeze and Thaw.
 func (g *Group) Frozen(ctx context.Context, still func() error) (err error) {
 	if err = g.Freeze(ctx); err == nil {
