@@ -20,6 +20,8 @@ type cell struct {
 	tenant  string
 	root    *rootfs.Root
 	kept    rootfs.Scratch
+	// resident says that its jobs are.
+	resident bool
 	// number is the cell's own. id is its uid in the outer namespace, which cells may share.
 	number, id int
 
@@ -36,7 +38,7 @@ type cell struct {
 }
 
 func newCell(s *Sandbox, job *Job) (_ *cell, err error) {
-	c := &cell{sandbox: s, tenant: job.Tenant, root: job.Root, kept: job.Kept.Folders, number: int(s.built.Add(1) - 1)}
+	c := &cell{sandbox: s, tenant: job.Tenant, root: job.Root, kept: job.Kept.Folders, resident: job.Host != nil, number: int(s.built.Add(1) - 1)}
 	c.scratch.cell = c
 	if c.id, err = s.warden.ids.take(); err != nil {
 		return nil, err
@@ -58,7 +60,7 @@ func (c *cell) build() (err error) {
 	if c.init, c.pidfd, err = s.warden.spawn(inside.Spawn{Role: inside.Cell, ID: c.id}, null, null, unix.Stderr); err != nil {
 		return err
 	}
-	root, freezable := *c.root, len(c.kept) > 0
+	root, freezable := *c.root, len(c.kept) > 0 || c.resident
 	root.Scratch = c.kept
 	doors, err := s.cgroups.HelperDoors(freezable)
 	if err != nil {

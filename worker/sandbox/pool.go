@@ -43,7 +43,7 @@ func (p *pool) takeIdle(job *Job) *cell {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	usable := func(c *cell) bool {
-		return c.tenant == job.Tenant && c.root == job.Root && slices.Equal(c.kept, job.Kept.Folders)
+		return c.tenant == job.Tenant && c.root == job.Root && slices.Equal(c.kept, job.Kept.Folders) && c.resident == (job.Host != nil)
 	}
 	i := slices.IndexFunc(p.idle, func(c *cell) bool { return usable(c) && c.seat.forker == job.Forker })
 	if i < 0 && len(p.idle) >= p.maxIdle {

@@ -63,7 +63,9 @@ func (c *cell) prepare(forker *Forker, atLeisure bool) error {
 		ends = [2]int{-1, -1}
 	}
 	s := &seat{forker: forker, server: -1, streams: streams, control: ends[0], farControl: ends[1], channel: -1}
-	c.seat = s
+	if c.seat = s; c.resident {
+		err = errors.Join(err, s.openChannel(c.watcher))
+	}
 	if err := errors.Join(err, pairErr, c.watcher.add(s.control, s.stdout.reader, s.stderr.reader)); err != nil {
 		return fmt.Errorf("making the job's streams: %w", err)
 	}
