@@ -83,7 +83,7 @@ func (s *Sandboxes) Offer(name string) *fleetv1.Offer {
 func (s *Sandboxes) Config(b *bus.Bus, name string) Config {
 	return Config{
 		Bus: b, Offer: s.Offer(name), Runtimes: s.Runtimes(), Late: s.runner.Late(),
-		Execute: s.execute, Probe: s.runner.Probe, Inquire: s.runner.Inquire, Suspend: s.drain, Logger: s.log,
+		Execute: s.execute, Probe: s.runner.Probe, Inquire: s.runner.Inquire, Suspend: s.drain, Touch: s.runner.Touch, Logger: s.log,
 	}
 }
 
