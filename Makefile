@@ -3,10 +3,11 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: build run test guest-test soak chaos chaos-short chaos-outage bench bench-fleet bench-audit lint generate cross-build tools
+.PHONY: build run test test-python guest-test soak chaos chaos-short chaos-outage bench bench-fleet bench-audit bench-python lint generate cross-build tools
 
 WITH_CGROUPS := $(CURDIR)/scripts/with-cgroups
 TOOLS := $(CURDIR)/.tools
+PYTHON := $(TOOLS)/python/bin/python
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1) ':!:*/testdata/*'))
 
 build:
@@ -17,12 +18,16 @@ run: build
 	scripts/with-cgroups scripts/scratch-dev bin/sandq run --no-stdin examples/easter.py 2035
 
 # Tests are compiled as you. Only the test binaries run as root.
-test: .tools/mcp/.installed
+test: .tools/mcp/.installed test-python
 	@scripts/install postgresql python3 numpy pandas scipy matplotlib pytest nodejs gcc g++ go java rustc esbuild e2fsprogs curl pip requests
 	CGO_ENABLED=1 go build -race -o bin/sandq-race ./cmd/sandq
 	@scripts/with-cgroups true # Any password is asked for once, here.
 	CGO_ENABLED=1 go test -race -count=1 -exec "'$(WITH_CGROUPS)'" ./...
 	CGO_ENABLED=1 go test -C test -race -count=1 -exec "'$(WITH_CGROUPS)' env 'TEST_SANDQ=$(CURDIR)/bin/sandq-race'" ./...
+
+test-python: build .tools/python/.installed
+	@scripts/install postgresql python3 numpy pandas matplotlib
+	scripts/with-cgroups '$(PYTHON)' -B -m pytest sdk/python
 
 guest-test:
 	@scripts/install python3 numpy pandas scipy matplotlib pytest nodejs postgresql qemu busybox kmod
@@ -55,18 +60,23 @@ bench-audit: build
 	go build -C test -o ../bin/benchaudit ./benchaudit
 	bin/benchaudit $(BENCH_FLAGS)
 
+bench-python: build .tools/python/.installed
+	@scripts/install postgresql python3
+	scripts/with-cgroups scripts/scratch-dev env PYTHONPATH=sdk/python/src '$(PYTHON)' -B sdk/python/bench.py $(BENCH_FLAGS)
+
 lint generate: export PATH := $(TOOLS)/bin:$(TOOLS)/conda/bin:$(PATH)
 
 # A cache shared between checkouts reports one's findings in another.
 lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/cache
-lint: tools
+lint: tools .tools/python/.installed
 	golangci-lint run --build-tags guest,soak,chaos ./... ./test/...
 	for module in . test tools; do GOWORK=off go mod tidy -C $$module -diff; done
 	cd proto && buf lint && buf format --diff --exit-code
 	scripts/check-generated
 	ruff check $(call sources,'*.py')
 	ruff format --check $(call sources,'*.py')
-	mypy --strict $(call sources,'*.py')
+	mypy --strict $(call sources,'*.py' ':!:sdk' ':!:examples')
+	mypy --strict --python-version 3.10 --python-executable '$(PYTHON)' $(call sources,'sdk/*.py' 'examples/*.py')
 	biome ci --error-on-warnings $(call sources,'*.cjs' '*.js')
 	'$(TOOLS)/conda/node_modules/.bin/tsc' --noEmit --strict --checkJs --target es2022 --module node16 --typeRoots '$(TOOLS)/conda/node_modules/@types' $(call sources,'*.cjs' '*.js' ':!:*_test.cjs')
 	shellcheck $(call sources,scripts .ci/run test/guest/boot test/guest/init '*.sh')
@@ -92,6 +102,11 @@ tools: .tools/conda/.installed .tools/bin/.installed
 
 .tools/mcp/.installed: .tools/conda/.installed
 	PATH='$(TOOLS)/conda/bin':$$PATH npm install --silent --prefix '$(TOOLS)/mcp' --no-save @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/client@2.6.0
+	touch $@
+
+.tools/python/.installed: tools/python.yml | .tools/conda/.installed
+	rm -rf .tools/python
+	micromamba create --yes --quiet --prefix '$(TOOLS)/python' --file $<
 	touch $@
 
 .tools/bin/.installed: tools/go.mod tools/go.sum
