@@ -60,8 +60,8 @@ func TestEachRoleReachesOnlyItsMethods(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	const reads = "GetCaller GetAuditKeys ListRuntimes GetExecution WaitExecution ListExecutions StreamOutput GetBatch StreamBatchResults " +
-		"DownloadFile DownloadSnapshot GetVolume ListVolumes GetAuditReceipt "
-	const ends, oversees = "CancelExecution CancelBatch DeleteFile DeleteVolume ", "GetRetention ListHolds "
+		"DownloadFile DownloadSnapshot GetVolume ListVolumes GetAuditReceipt GetSession ListSessions "
+	const ends, oversees = "CancelExecution CancelBatch DeleteFile DeleteVolume CloseSession ", "GetRetention ListHolds "
 	const manages = reads + ends + oversees + "UpdateRetention CreateHold ReleaseHold EraseContent " +
 		"CreatePrincipal UpdatePrincipal ListPrincipals CreateKey ListKeys RevokeKey "
 	allowed := func(ctx context.Context) (names []string) {
@@ -73,7 +73,7 @@ func TestEachRoleReachesOnlyItsMethods(t *testing.T) {
 		return names
 	}
 	for role, want := range map[sandqv1.Role]string{
-		sandqv1.Role_SUBMITTER: reads + ends + "RunExecution SubmitExecution CreateBatch AddBatchJobs UploadFile",
+		sandqv1.Role_SUBMITTER: reads + ends + "RunExecution SubmitExecution CreateBatch AddBatchJobs UploadFile CreateSession",
 		sandqv1.Role_APPROVER:  reads,
 		sandqv1.Role_AUDITOR:   reads + oversees + "ListAuditEntries GetAuditStory GetAuditReport ExportAuditEntries GetAuditSeal ExportAuditBundle CheckAuditLog",
 		sandqv1.Role_ADMIN:     manages + "CreateTenant UpdateTenant ListTenants ListWorkers DrainWorker",

@@ -65,6 +65,9 @@ func TestEveryMethodThatDisclosesIsOnRecord(t *testing.T) {
 	volume, err := owner.API().GetVolume(t.Context(), &sandqv1.GetVolumeRequest{Name: "v"})
 	require.NoError(t, err)
 
+	session, closed := owner.open(&sandqv1.CreateSessionRequest{}), owner.open(&sandqv1.CreateSessionRequest{})
+	owner.sandq("sessions", "close", closed)
+
 	const trail, one = "audit.read", "execution.read"
 	tried := map[string]struct {
 		request proto.Message
@@ -85,11 +88,14 @@ func TestEveryMethodThatDisclosesIsOnRecord(t *testing.T) {
 		"ExportAuditEntries": {&sandqv1.ExportAuditEntriesRequest{}, trail},
 		"ExportAuditBundle":  {&sandqv1.ExportAuditBundleRequest{}, trail},
 		"CheckAuditLog":      {&sandqv1.CheckAuditLogRequest{}, trail},
+		"GetSession":         {&sandqv1.GetSessionRequest{Id: session}, one},
+		"CloseSession":       {&sandqv1.CloseSessionRequest{Id: closed}, one},
+		"ListSessions":       {&sandqv1.ListSessionsRequest{}, "list.read"},
 		"GetAuditSeal":       {&sandqv1.GetAuditSealRequest{}, ""},
 		"GetAuditKeys":       {&sandqv1.GetAuditKeysRequest{}, ""},
 	}
 	const (
-		ownThingsOnly = "RunExecution SubmitExecution CreateBatch AddBatchJobs UploadFile DeleteFile "
+		ownThingsOnly = "RunExecution SubmitExecution CreateBatch AddBatchJobs UploadFile DeleteFile CreateSession "
 		noJobsContent = "GetBatch CancelBatch GetVolume ListVolumes DeleteVolume GetRetention UpdateRetention CreateHold ListHolds ReleaseHold " +
 			"EraseContent GetCaller CreateTenant UpdateTenant ListTenants CreatePrincipal UpdatePrincipal ListPrincipals CreateKey ListKeys " +
 			"RevokeKey ListWorkers DrainWorker ListRuntimes"
@@ -108,5 +114,5 @@ func TestEveryMethodThatDisclosesIsOnRecord(t *testing.T) {
 	}
 	bySnapshot := &sandqv1.DownloadSnapshotRequest{Id: volume.Content.Id}
 	require.Equal(t, []string{one}, admin.colleague("peer", sandqv1.Role_SUBMITTER).readEntries(admin, "DownloadSnapshot", bySnapshot))
-	require.Equal(t, []string{id}, slices.Compact(admin.audited(one)))
+	require.Equal(t, []string{id, session, closed}, slices.Compact(slices.Sorted(slices.Values(admin.audited(one)))))
 }
