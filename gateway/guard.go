@@ -50,6 +50,8 @@ func callerOf(ctx context.Context) *caller {
 // run makes a call, if it is admitted. For a method that takes a job, job gives that, reading it if
 // the call did not.
 func (g *guard) run(ctx context.Context, method string, call func(context.Context) error, job func() *sandqv1.Job) (told error) {
+	ctx, ended := observe(ctx, method)
+	defer func() { ended(told) }()
 	defer func() {
 		if cause := recover(); cause != nil {
 			told = toStatus(ctx, g.log, method, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))

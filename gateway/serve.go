@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/sandq-dev/sandq/gateway/internal/inprocess"
+	"github.com/sandq-dev/sandq/internal/monitor"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -71,6 +72,7 @@ func (g *Gateway) Serve(ctx context.Context, grpcListener, httpListener net.List
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return served("gRPC", grpcServer.Serve(grpcListener)) })
 	group.Go(func() error { return served("HTTP", httpServer.Serve(httpListener)) })
+	defer monitor.Require(s.ready)()
 	<-ctx.Done()
 
 	status.Shutdown()

@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -29,6 +31,10 @@ const (
 	retryPause     = 250 * time.Millisecond
 	cancelTimeout  = 30 * time.Second
 )
+
+var shed = promauto.NewCounter(prometheus.CounterOpts{
+	Name: "sandq_run_code_shed_total", Help: "Requests to /run_code that got 504, or whose client gave up first.",
+})
 
 type handler struct {
 	api sandqv1.SandqServiceClient
@@ -56,6 +62,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case codes.InvalidArgument, codes.FailedPrecondition, codes.ResourceExhausted:
 		httpStatus = http.StatusUnprocessableEntity
 	default:
+		shed.Inc()
 	}
 	answer(w, httpStatus, map[string]string{"detail": refusal.Message()})
 }

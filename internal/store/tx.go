@@ -85,7 +85,11 @@ func (t *tx) commit(ctx context.Context) error {
 		call()
 	}
 	t.queue("COMMIT")
-	return t.flush(ctx)
+	if err := t.flush(ctx); err != nil {
+		return err
+	}
+	t.count()
+	return nil
 }
 
 // appendThen appends an entry that concerns no one execution, and lets then queue statements that

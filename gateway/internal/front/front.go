@@ -17,9 +17,11 @@ import (
 const MaxBodyBytes = 4 * sandqv1.MaxJobBytes
 
 // Context has calls over an in-process connection made with an Authorization header's value, and
-// from the request's address.
+// from the request's address and within its trace.
 func Context(r *http.Request, authorization string) context.Context {
-	ctx := metadata.NewOutgoingContext(r.Context(), metadata.Pairs("authorization", authorization))
+	ctx := metadata.NewOutgoingContext(r.Context(), metadata.MD{
+		"authorization": {authorization}, "traceparent": r.Header.Values("Traceparent"), "tracestate": r.Header.Values("Tracestate"),
+	})
 	if from, err := netip.ParseAddrPort(r.RemoteAddr); err == nil {
 		ctx = peer.NewContext(ctx, &peer.Peer{Addr: net.TCPAddrFromAddrPort(from)})
 	}
