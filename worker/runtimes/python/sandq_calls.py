@@ -7,7 +7,6 @@ import builtins
 import io
 import linecache
 import os
-import sys
 import traceback
 
 import sandq_display

@@ -27,7 +27,8 @@ interruptible = False
 
 def serve() -> None:
     channel = socket.socket(fileno=fcntl.fcntl(0, fcntl.F_DUPFD_CLOEXEC, FIRST_OWN))
-    sandq_shown.session = records = fcntl.fcntl(1, fcntl.F_DUPFD_CLOEXEC, FIRST_OWN)
+    code, records = (fcntl.fcntl(1, fcntl.F_DUPFD_CLOEXEC, FIRST_OWN) for _ in range(2))
+    sandq_shown.session = records
     main = sys.modules["__main__"] = type(sys)("__main__")
     vars(main)["__builtins__"] = builtins
     vars(builtins)["display"] = sandq_display.display
@@ -46,19 +47,12 @@ def serve() -> None:
         if not request:
             return
         number, language = int(request.split()[0]), request.split()[1]
-        code, stdin, answer = descriptors
-        with open(code, "rb") as file:
-            source = file.read().removeprefix(b"\xef\xbb\xbf")
-        move(stdin, 0)
-        move(answer, records)
+        for received, place in zip(descriptors, (code, 0, records), strict=True):
+            os.dup2(received, place, inheritable=place == 0)
+            os.close(received)
         sys.stdin = open(0, errors="surrogateescape", closefd=False)  # noqa: SIM115
         sandq_shown.displays = sandq_shown.recorded = 0
-        status = run(language, source, f"<call {number}>", vars(main))
-
-
-def move(descriptor: int, to: int) -> None:
-    os.dup2(descriptor, to, inheritable=to == 0)
-    os.close(descriptor)
+        status = run(language, code, f"<call {number}>", vars(main))
 
 
 def answer_and_wait(channel: socket.socket, message: bytes) -> None:
@@ -85,12 +79,13 @@ def flush() -> None:
     flush_c_streams(None)
 
 
-def run(language: bytes, source: bytes, name: str, namespace: "dict[str, object]") -> int:
+def run(language: bytes, code: int, name: str, namespace: "dict[str, object]") -> int:
     """Give a wait status."""
     global interruptible
     try:
+        source = os.pread(code, os.fstat(code).st_size, 0).removeprefix(b"\xef\xbb\xbf")
         if language == b"bash":
-            return run_bash(source)
+            return run_bash(source, code)
         forget_listings()
         try:
             interruptible = True
@@ -113,12 +108,9 @@ def forget_listings() -> None:
             finder.invalidate_caches()
 
 
-def run_bash(source: bytes) -> int:
+def run_bash(source: bytes, code: int) -> int:
     """Its own process group keeps a `kill 0` from the interpreter. The worker interrupts it directly."""
-    with open(os.memfd_create("script"), "wb", buffering=0) as script:
-        arguments: list[str | bytes] = ["bash", "-c", source]
-        if len(source) > LONGEST_ARGUMENT or b"\0" in source:
-            script.write(source)
-            arguments = ["bash", f"/proc/{os.getpid()}/fd/{script.fileno()}"]
-        ignored_by_python = _signal.SIGPIPE, _signal.SIGXFSZ
-        return os.waitpid(os.posix_spawnp("bash", arguments, os.environ, setpgroup=0, setsigdef=ignored_by_python), 0)[1]
+    fits = len(source) <= LONGEST_ARGUMENT and b"\0" not in source
+    arguments = [b"bash", b"-c", source] if fits else [b"bash", b"/proc/%d/fd/%d" % (os.getpid(), code)]
+    ignored_by_python = _signal.SIGPIPE, _signal.SIGXFSZ
+    return os.waitpid(os.posix_spawnp("bash", arguments, os.environ, setpgroup=0, setsigdef=ignored_by_python), 0)[1]

@@ -43,11 +43,11 @@ def after_import(message: str, *details: object, verbosity: int = 1) -> None:
     """The import system logs each module that it has run. A hook here puts no frame under that module's."""
     name = "matplotlib.backend_bases"
     if name in details and (managers := getattr(sys.modules.get(name), "FigureManagerBase", None)):
-        shown = vars(sys.modules["sandq_shown"]) if "sandq_shown" in sys.modules else {"__name__": "sandq_shown"}
-        if "adopt" not in shown:
+        if not (shown := sys.modules.get("sandq_shown")):  # A session has it. A job must not find it there.
+            shown = type(sys)("sandq_shown")
             with open(here + "/sandq_shown.py") as source:
-                exec(source.read(), shown)
-        shown["adopt"](managers)
+                exec(source.read(), vars(shown))
+        shown.adopt(managers)
     if sys.flags.verbose:
         log_import(message, *details, verbosity=verbosity)
 
