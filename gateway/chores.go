@@ -41,6 +41,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup, stat
 		"expiring old records":             whileBusy(ctx, s.store.Expire),
 		"deleting unheld content":          whileBusy(ctx, s.store.Collect),
 		"indexing the audit trail":         func(context.Context) error { return index.catchUp(ctx) },
+		"summing up activity":              whileBusy(ctx, s.store.SumActivity),
 		"finishing cancels":                s.finishCancels,
 		"expiring approvals":               whileBusy(ctx, s.expireApprovals),
 		"forgetting sessions' aliases":     s.store.ForgetAliases,
