@@ -4,7 +4,10 @@
 // It guards against accidents. A job that wants to can always write a secret in some other form.
 package mask
 
-import "strings"
+import (
+	"slices"
+	"sync"
+)
 
 const cover = '*'
 
@@ -15,6 +18,8 @@ type Masker struct {
 	nodes []node
 	// first has the root's children, where most bytes of most output end their search.
 	first [256]int32
+	// backward finds the same texts from their ends. Few jobs need it.
+	backward func() *Masker
 }
 
 type node struct {
@@ -31,9 +36,17 @@ func New(values []string) *Masker {
 	if len(values) == 0 {
 		return nil
 	}
+	m := build(values, func([]byte) {})
+	m.backward = sync.OnceValue(func() *Masker { return build(values, slices.Reverse) })
+	return m
+}
+
+func build(values []string, turn func([]byte)) *Masker {
 	m := &Masker{nodes: []node{{}}}
 	for _, value := range values {
-		for _, text := range forms(value) {
+		for _, form := range forms(value) {
+			text := []byte(form)
+			turn(text)
 			m.insert(text)
 		}
 	}
@@ -41,9 +54,9 @@ func New(values []string) *Masker {
 	return m
 }
 
-func (m *Masker) insert(text string) {
+func (m *Masker) insert(text []byte) {
 	var at int32
-	for i := range len(text) {
+	for i := range text {
 		next := m.child(at, text[i])
 		if next == 0 {
 			next = int32(len(m.nodes))
@@ -93,10 +106,7 @@ func (m *Masker) step(at int32, label byte) int32 {
 
 // Text masks a whole text.
 func (m *Masker) Text(text string) string {
-	if m == nil {
-		return text
-	}
-	return string(m.Bytes([]byte(text), false))
+	return m.Part(text, false, false)
 }
 
 // Bytes gives data masked, and leaves data as it is. cut says that more was to follow, so that an
@@ -111,26 +121,17 @@ func (m *Masker) Bytes(data []byte, cut bool) []byte {
 	return masked
 }
 
-const (
-	// minLine keeps the braces of a JSON key file from being masked everywhere.
-	minLine = 8
-	// maxHost is the longest name that a client might put in lower case.
-	maxHost = 253
-)
-
-// forms has what a value becomes in a traceback or a repr, in JSON, in HTML and as a host's name.
-func forms(value string) []string {
-	texts := []string{value}
-	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); len(line) >= minLine {
-			texts = append(texts, line)
+// Part masks a text that may have been cut out of a longer one, with what it has of a secret at a cut.
+func (m *Masker) Part(text string, cutBefore, cutAfter bool) string {
+	masked := m.Bytes([]byte(text), cutAfter)
+	if m != nil && cutBefore {
+		reversed := []byte(text)
+		slices.Reverse(reversed)
+		for i, b := range m.backward().Bytes(reversed, true) {
+			if b == cover {
+				masked[len(masked)-1-i] = cover
+			}
 		}
 	}
-	escaped := strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t", `\t`).Replace(value)
-	texts = append(texts, escaped, strings.ReplaceAll(escaped, `'`, `\'`), strings.ReplaceAll(escaped, `"`, `\"`),
-		strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(value))
-	if len(value) <= maxHost {
-		texts = append(texts, strings.ToLower(value))
-	}
-	return texts
+	return string(masked)
 }

@@ -53,6 +53,16 @@ func TestHoweverOutputIsDividedExactlyItsSecretsAreMaskedBeforeTheyAreShown(t *t
 	})
 }
 
+func TestNeitherHalfOfASecretShowsAtACut(t *testing.T) {
+	t.Parallel()
+	const secret = "pässword-€-1234"
+	masker := mask.New([]string{secret})
+	for i := range secret {
+		halves := masker.Part("<"+secret[:i], false, true) + masker.Part(secret[i:]+">", true, false)
+		require.Equal(t, "<"+strings.Repeat("*", len(secret))+">", halves)
+	}
+}
+
 func TestAValueIsMaskedInTheFormsThatAccidentsGiveIt(t *testing.T) {
 	t.Parallel()
 	const key, password = "{\r\n  first-line-of-a-key\r\n  second-line-of-it\r\n}", `P\a'ss"w<ord`
