@@ -19,7 +19,7 @@ const JobID = 1000
 const Hostname = "sandbox"
 
 // A Spawn asks the warden for a helper. It comes with the helper's three standard streams and its
-// link, and is answered with a pidfd.
+// link, and is answered with a pidfd. One with no Role comes with a freezer instead: see freezers.
 type Spawn struct {
 	Role Role
 	// ID is the uid and gid, in the outer namespace, that a cell's JobID stands for.
@@ -35,7 +35,9 @@ func runWarden(worker *link.Link) error {
 			pid, _ = unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil)
 		}
 	})
-	return answer(worker, spawn)
+	held := freezers{}
+	defer held.thaw()
+	return answer(worker, held.obey)
 }
 
 // setUpWarden settles what every job inherits, so that none depends on how the worker was started.
