@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -200,4 +201,18 @@ Page()`))
 	require.True(t, disclosed())
 	require.Contains(t, u.sandq("audit", "erase", "--end-user", "ann-smith", "--yes"), "Executions erased: 3")
 	require.False(t, disclosed())
+}
+
+func TestADrainSavesAnIdleSessionsVolumeAndDoesNotWaitForIt(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	dev := s.startDev()
+	id := strings.TrimSpace(s.sandq("sessions", "open", "--volume", "notes", "--memory-mb", "256"))
+	s.sandq("run", "--session", id, "-l", "bash", "-c", "echo kept > /volumes/notes/a")
+	require.Zero(t, dev.signal(t, syscall.SIGINT).status)
+
+	s.startDev()
+	require.Equal(t, "kept\n", s.sandq("run", "--volume", "notes:ro", "-l", "bash", "-c", "cat /volumes/notes/a"))
+	require.Contains(t, s.try("", "run", "--session", id, "-c", "1").stderr, "its worker was shut down")
+	require.Contains(t, s.sandq("audit", "show", id), "It is a session, which has ended.")
 }

@@ -117,7 +117,10 @@ func (w *Worker) run(ctx context.Context, a *attempt) *fleetv1.Report {
 	// No caller asked for this stop, so it must not become the verdict.
 	if errors.Is(err, errStopping) || (err != nil || outcome.GetState() == sandqv1.State_CANCELLED) && errors.Is(context.Cause(ctx), errStopping) {
 		w.note(slog.LevelInfo, "stopped a job to shut down", a)
-		return &fleetv1.Report{Ending: &fleetv1.Report_Interrupted{Interrupted: whyInterrupted(a, outcome)}}
+		return &fleetv1.Report{Ending: &fleetv1.Report_Interrupted{Interrupted: errStopping.Error()}}
+	}
+	if outcome.GetState() == sandqv1.State_CANCELLED && errors.Is(context.Cause(ctx), errDrained) {
+		blameDrain(outcome)
 	}
 	if err == nil {
 		err = checkSendable(outcome)
@@ -164,11 +167,8 @@ func outcomeReport(outcome *fleetv1.Outcome) *fleetv1.Report {
 }
 
 func faultReport(err error) *fleetv1.Report {
-	return &fleetv1.Report{Ending: &fleetv1.Report_Fault{Fault: sendable(err.Error())}}
-}
-
-func sendable(text string) string {
-	return strings.ToValidUTF8(fmt.Sprintf("%.*s", maxFaultRunes, text), "\uFFFD")
+	text := strings.ToValidUTF8(fmt.Sprintf("%.*s", maxFaultRunes, err), "\uFFFD")
+	return &fleetv1.Report{Ending: &fleetv1.Report_Fault{Fault: text}}
 }
 
 func returnedReport(why string) *fleetv1.Report {

@@ -2,13 +2,18 @@ package worker
 
 import (
 	"bytes"
-	"cmp"
+	"context"
+	"fmt"
 	"strings"
 
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 )
 
 const whyNoSession = "its session is not running here"
+
+// errDrained ends a session as a caller's cancel would. Were it lost instead, so would be what it
+// wrote to its volumes.
+var errDrained = fmt.Errorf("the worker is draining: %w", context.Canceled)
 
 func (a *attempt) hosts() bool { return a.spec.GetHosting() != nil }
 
@@ -49,18 +54,16 @@ func (w *Worker) leave(a *attempt) {
 // endIfDrained keeps a drain from waiting for a session, but for the call that it is running.
 func (w *Worker) endIfDrained(session *attempt) {
 	if w.draining() && session.calls == 0 {
-		session.stop(errStopping)
+		session.stop(errDrained)
 	}
 }
 
-// whyInterrupted passes on what a session's outcome says after the stop itself, such as that its
-// volumes were not saved. Unlike a job it has no next attempt to make up for that.
-func whyInterrupted(a *attempt, outcome *fleetv1.Outcome) string {
-	if !a.hosts() {
-		return errStopping.Error()
-	}
-	_, more, _ := strings.Cut(outcome.GetMessage(), "; ")
-	return sendable(cmp.Or(more, "a session does not outlast a drain"))
+// blameDrain puts the true reason in place of the first that a session's outcome gives. What
+// follows may say that its volumes were not saved.
+func blameDrain(outcome *fleetv1.Outcome) {
+	clauses := strings.Split(outcome.GetMessage(), "; ")
+	clauses[0] = "its worker was shut down"
+	outcome.Message = strings.Join(clauses, "; ")
 }
 
 // keepAwake is for the sessions that have a call waiting.

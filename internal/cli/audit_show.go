@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandq-dev/sandq/audit"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -73,7 +75,7 @@ func (p *storyPrinter) fact(name, value string) {
 func (p *storyPrinter) story(id string, steps []*sandqv1.AuditStep) error {
 	p.line("Execution %s", id)
 	if len(steps) > 0 {
-		p.line("It %s.", cmp.Or(outcomeWords[steps[0].Entry.GetState()], "has ended"))
+		p.line("It %s.", standing(steps[0].Entry))
 	}
 	for _, step := range steps {
 		a := accountOf(step.Entry)
@@ -95,6 +97,18 @@ func (p *storyPrinter) story(id string, steps []*sandqv1.AuditStep) error {
 		}
 	}
 	return p.w.Flush()
+}
+
+// standing goes by an execution's first entry. The words for a program's end would mislead about a session's.
+func standing(first *sandqv1.AuditEntry) string {
+	var accepted audit.Accepted
+	switch {
+	case json.Unmarshal([]byte(first.GetBody()), &accepted) != nil || accepted.IdleSeconds == 0:
+		return cmp.Or(outcomeWords[first.GetState()], "has ended")
+	case first.GetState() == sandqv1.State_STATE_UNSPECIFIED:
+		return "is a session, which has not ended"
+	}
+	return "is a session, which has ended"
 }
 
 func (p *storyPrinter) value(name string, v *sandqv1.AuditValue) {

@@ -128,12 +128,12 @@ func TestADrainWaitsForARunningCallButForNoSession(t *testing.T) {
 	cancel()
 	var stopping sync.WaitGroup
 	stopping.Go(func() { stop(spent) })
-	f.requireStory(idle, "accepted, assigned 1 w, lost 1 w, finished 1 w LOST")
+	f.requireStory(idle, "accepted, assigned 1 w, finished 1 w CANCELLED")
 	require.Equal(t, "accepted, assigned 1 w", f.story(busy))
 	f.letGo()
 	stopping.Wait()
 	require.Equal(t, undisturbed, f.story(running))
-	f.requireGone(waiting, sandqv1.State_REJECTED, "the worker was shut down")
+	f.requireGone(waiting, sandqv1.State_REJECTED, "its worker was shut down")
 }
 
 func TestASessionWhoseCallWaitsForAProcessorIsNotIdle(t *testing.T) {

@@ -50,15 +50,14 @@ func (p *Plan) Report(workerID, id uuid.UUID, nth int32, report *fleetv1.Report,
 		}
 		p.close(a)
 		p.end(a, outcome)
-	// Only a caller can make CANCELLED the verdict: of a call, also by closing its session.
-	case outcome.GetState() == sandqv1.State_CANCELLED && (a.cancelled || a.job.IsCall() && outcome.GetSessionEnded()):
+	// Only a caller can make CANCELLED the verdict: of a call, also by closing its session. A drain
+	// closes sessions too.
+	case outcome.GetState() == sandqv1.State_CANCELLED && (a.cancelled || a.job.Hosts || a.job.IsCall() && outcome.GetSessionEnded()):
 		p.close(a)
 		p.end(a, outcome)
 	case report.GetReturned() != "":
 		a.worker.pace = 0 // It is stuck, however fast it was.
 		p.setBack(a, handedBack, "")
-	case report.GetInterrupted() != "" && a.job.Hosts:
-		p.setBack(a, causeDrain, report.GetInterrupted())
 	case report.GetInterrupted() != "":
 		p.setBack(a, causeDrain, "")
 	default:
@@ -108,7 +107,7 @@ func (p *Plan) setBack(a *attempt, cause, detail string) {
 		detail = " (" + detail + ")"
 	}
 	switch {
-	case a.cancelled && a.job.Hosts && cause != handedBack && cause != causeDrain:
+	case a.cancelled && a.job.Hosts && cause != handedBack:
 		p.end(a, store.Unrun(sandqv1.State_CANCELLED, "it was closed, but any volumes may not have been saved, because "+cause+detail))
 	case a.cancelled:
 		p.end(a, store.Unrun(sandqv1.State_CANCELLED, "cancelled, and its worker gave no result"))

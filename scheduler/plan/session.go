@@ -42,7 +42,7 @@ func (w *worker) countSession(job store.QueuedJob, sign int) {
 // tenants do.
 func (r *round) admits(w *worker, job *store.QueuedJob) bool {
 	if !job.Hosts {
-		return w.hoard.with(job.Need, 1).within(w.Offer, 4)
+		return len(w.sessions) == 0 || w.hoard.with(job.Need, 1).within(w.Offer, 4)
 	}
 	own, has := w.hoards[job.Tenant]
 	return !r.now.Before(w.shut) && w.hoard.with(job.Need, 1).within(w.Offer, 3) && (!has || own.with(job.Need, 1).within(w.Offer, 2))
