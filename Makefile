@@ -19,7 +19,7 @@ run: build
 
 # Tests are compiled as you. Only the test binaries run as root.
 test: .tools/mcp/.installed test-python
-	@scripts/install postgresql python3 numpy pandas scipy matplotlib pytest nodejs gcc g++ go java rustc esbuild e2fsprogs curl pip requests
+	@scripts/install postgresql python3 numpy pandas scipy matplotlib pytest nodejs gcc g++ go java rustc esbuild e2fsprogs curl chromium pip requests
 	CGO_ENABLED=1 go build -race -o bin/sandq-race ./cmd/sandq
 	@scripts/with-cgroups true # Any password is asked for once, here.
 	CGO_ENABLED=1 go test -race -count=1 -exec "'$(WITH_CGROUPS)'" ./...

@@ -37,7 +37,7 @@ func NewRoot() *cobra.Command {
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		runCommand(), logsCommand(), waitCommand(), checkpointCommand(), volumesCommand(), sessionsCommand(),
-		batchCommand(), getCommand(), listCommand(), cancelCommand(), filesCommand(), runtimesCommand(), mcpCommand(), auditCommand(),
+		batchCommand(), getCommand(), listCommand(), batchesCommand(), activityCommand(), cancelCommand(), filesCommand(), runtimesCommand(), mcpCommand(), auditCommand(),
 		policyCommand(), approvalsCommand(),
 		whoamiCommand(), tenantsCommand(), principalsCommand(), keysCommand(), secretsCommand(), workersCommand())
 	clients := &cobra.Group{ID: "clients", Title: "Client Commands:"}
