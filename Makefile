@@ -10,8 +10,14 @@ TOOLS := $(CURDIR)/.tools
 PYTHON := $(TOOLS)/python/bin/python
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1) ':!:*/testdata/*'))
 
+# The Python parser is C. With the tags nothing else uses libc, so one static file runs anywhere.
 build:
+ifeq ($(shell go env GOOS),linux)
+	@scripts/install gcc
+	CGO_ENABLED=1 go build -tags netgo,osusergo -ldflags '-linkmode external -extldflags -static' -o bin/sandq ./cmd/sandq
+else
 	CGO_ENABLED=0 go build -o bin/sandq ./cmd/sandq
+endif
 
 run: build
 	@scripts/install postgresql python3
