@@ -47,6 +47,7 @@ type Config struct {
 // Whatever goes wrong in a term has one remedy: forget everything, take a new epoch, and read the
 // state back from Postgres. The workers run on meanwhile, and repeat what was not recorded.
 func Run(ctx context.Context, config Config) {
+	defer watch(config)()
 	// The sealer needs neither the lease nor NATS, and what it remembers has to outlast a term.
 	var sealing sync.WaitGroup
 	defer sealing.Wait()

@@ -99,6 +99,7 @@ func (w *Worker) startWaiting() {
 			began := time.Now()
 			report := w.run(ctx, a)
 			report.Ran = durationpb.New(time.Since(began))
+			observe(a, began, report)
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.slots.vacate(a)

@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sandq-dev/sandq/internal/bus"
+	"github.com/sandq-dev/sandq/internal/monitor"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -108,6 +109,7 @@ func Start(config Config) (*Worker, error) {
 		disconnect()
 		return nil, err
 	}
+	context.AfterFunc(ctx, monitor.Require(w.ready))
 	w.beating.Go(func() { w.keepBeating(ctx) })
 	w.beating.Go(func() { w.probeWhileIdle(ctx) })
 	return w, nil

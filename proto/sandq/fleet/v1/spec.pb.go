@@ -126,6 +126,8 @@ type Spec struct {
 	// The version of the policy that let it in, and what that found.
 	PolicyVersion int32         `protobuf:"varint,22,opt,name=policy_version,json=policyVersion,proto3" json:"policy_version,omitempty"`
 	Findings      []*v1.Finding `protobuf:"bytes,23,rep,name=findings,proto3" json:"findings,omitempty"`
+	// The W3C traceparent of the call that submitted it, if that was traced.
+	TraceParent   string `protobuf:"bytes,24,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -319,6 +321,13 @@ func (x *Spec) GetFindings() []*v1.Finding {
 		return x.Findings
 	}
 	return nil
+}
+
+func (x *Spec) GetTraceParent() string {
+	if x != nil {
+		return x.TraceParent
+	}
+	return ""
 }
 
 // How a session is kept.
@@ -905,7 +914,7 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\acontent\x18\x02 \x01(\v2\x17.sandq.fleet.v1.ContentR\acontent\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x03 \x01(\bR\n" +
-	"executable\"\x86\a\n" +
+	"executable\"\xa9\a\n" +
 	"\x04Spec\x12\x1a\n" +
 	"\blanguage\x18\x01 \x01(\tR\blanguage\x12+\n" +
 	"\x04code\x18\x02 \x01(\v2\x17.sandq.fleet.v1.ContentR\x04code\x12-\n" +
@@ -932,7 +941,8 @@ const file_sandq_fleet_v1_spec_proto_rawDesc = "" +
 	"\n" +
 	"session_id\x18\x15 \x01(\fR\tsessionId\x12%\n" +
 	"\x0epolicy_version\x18\x16 \x01(\x05R\rpolicyVersion\x12-\n" +
-	"\bfindings\x18\x17 \x03(\v2\x11.sandq.v1.FindingR\bfindings\"8\n" +
+	"\bfindings\x18\x17 \x03(\v2\x11.sandq.v1.FindingR\bfindings\x12!\n" +
+	"\ftrace_parent\x18\x18 \x01(\tR\vtraceParent\"8\n" +
 	"\aHosting\x12-\n" +
 	"\x04idle\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04idle\"I\n" +
 	"\aCompile\x12\x14\n" +
