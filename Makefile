@@ -74,7 +74,7 @@ lint generate: export PATH := $(TOOLS)/bin:$(TOOLS)/conda/bin:$(PATH)
 
 # A cache shared between checkouts reports one's findings in another.
 lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/cache
-lint: tools .tools/python/.installed
+lint: tools .tools/bin/promtool .tools/python/.installed
 	golangci-lint run --build-tags guest,soak,chaos ./... ./test/...
 	for module in . test tools; do GOWORK=off go mod tidy -C $$module -diff; done
 	cd proto && buf lint && buf format --diff --exit-code
@@ -85,6 +85,7 @@ lint: tools .tools/python/.installed
 	mypy --strict --python-version 3.10 --python-executable '$(PYTHON)' $(call sources,'sdk/*.py' 'examples/*.py')
 	biome ci --error-on-warnings $(call sources,'*.cjs' '*.js')
 	'$(TOOLS)/conda/node_modules/.bin/tsc' --noEmit --strict --checkJs --target es2022 --module node16 --typeRoots '$(TOOLS)/conda/node_modules/@types' $(call sources,'*.cjs' '*.js' ':!:*_test.cjs')
+	promtool test rules deploy/alerts_test.yml
 	shellcheck $(call sources,scripts .ci/run test/guest/boot test/guest/init '*.sh')
 
 generate: tools
@@ -114,6 +115,11 @@ tools: .tools/conda/.installed .tools/bin/.installed
 	rm -rf .tools/python
 	micromamba create --yes --quiet --prefix '$(TOOLS)/python' --file $<
 	touch $@
+
+# Installing the package would also set up a server.
+.tools/bin/promtool: | .tools/bin/.installed
+	draft=$$(mktemp -d); trap 'rm -rf "$$draft"' EXIT; cd "$$draft"; \
+		'$(CURDIR)/scripts/apt-here' apt-get download prometheus; dpkg -x prometheus_*.deb tree; mv tree/usr/bin/promtool '$(CURDIR)/$@'
 
 .tools/bin/.installed: tools/go.mod tools/go.sum
 	GOWORK=off GOBIN='$(TOOLS)/bin' go install -C tools tool

@@ -2,6 +2,7 @@
 rule_files: [alerts.yml]
 tests:
   - name: each alert stays quiet for a healthy fleet, and fires for a sick one
+    interval: 1m
     input_series:
       - {series: sandq_leader_present, values: 1x20 _x30}
       - {series: 'sandq_workers{state="up"}', values: 2x20 0x30}
