@@ -24,3 +24,8 @@ CREATE TABLE activity (
     counts  integer[] NOT NULL, -- see store.census
     PRIMARY KEY (tenant, seconds, start)
 ) WITH (fillfactor = 70);
+
+-- Listing what is rare would otherwise read every execution. An ordinary job enters neither index:
+-- the first is for states after FAILED, and the second for languages whose jobs take far longer than it does.
+CREATE INDEX results_by_rare_state ON results (state, id) WHERE state > 5;
+CREATE INDEX executions_by_rare_language ON executions (tenant, language, id) WHERE language NOT IN ('python', 'javascript', 'bash');

@@ -30,6 +30,10 @@ Try one of these in another terminal, where sandq needs no set-up:
   sandq run -c 'print(6 * 7)'
   curl %[6]s/v1/executions:run -H 'Authorization: Bearer %[7]s' -d '{"language": "python", "code": "print(6 * 7)"}'
 
+Or open the console. This link signs in once:
+
+  %[8]s
+
 Ctrl-C stops it.
 `
 
@@ -67,13 +71,18 @@ func devUntilStopped(ctx context.Context, config devstack.Config, cmd *cobra.Com
 	}
 	defer onSecondSignal(ctx, stack.Abort)()
 	defer func() { err = errors.Join(err, stack.Stop()) }()
+	// A signal that comes now is a wish to stop, and no failure.
+	link, err := stack.ConsoleLink(context.WithoutCancel(ctx))
+	if err != nil {
+		return err
+	}
 	if withdraw, publishErr := devfile.Publish(stack.Server); publishErr != nil {
 		config.Logger.Warn("the CLI will not find this server by itself: set the variables below", "error", publishErr)
 	} else {
 		defer func() { err = errors.Join(err, withdraw()) }()
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), devBanner, languages(stack.Offer), stack.Offer.GetCpus(), stack.Offer.GetMemoryMb(),
-		config.DataDir, stack.Server.Address, stack.Server.URL, stack.Server.APIKey)
+		config.DataDir, stack.Server.Address, stack.Server.URL, stack.Server.APIKey, link)
 	select {
 	case <-ctx.Done():
 		return nil

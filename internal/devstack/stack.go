@@ -17,11 +17,13 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sandq-dev/sandq/gateway"
+	"github.com/sandq-dev/sandq/gateway/console"
 	"github.com/sandq-dev/sandq/internal/bus"
 	"github.com/sandq-dev/sandq/internal/bus/embedded"
 	"github.com/sandq-dev/sandq/internal/devfile"
 	"github.com/sandq-dev/sandq/internal/devstack/postgres"
 	"github.com/sandq-dev/sandq/internal/install"
+	"github.com/sandq-dev/sandq/internal/store"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	"github.com/sandq-dev/sandq/scheduler"
 	"github.com/sandq-dev/sandq/scheduler/plan"
@@ -56,6 +58,7 @@ type Stack struct {
 	Offer *fleetv1.Offer
 
 	config Config
+	store  *store.Store
 	worker *worker.Worker
 	failed chan error
 	// undo stops the parts, last started first.
@@ -76,6 +79,12 @@ func Start(ctx context.Context, config Config) (*Stack, error) {
 
 // Failed delivers the error if the gateway stops serving by itself, or the sandbox breaks.
 func (s *Stack) Failed() <-chan error { return s.failed }
+
+// ConsoleLink makes an address that signs one browser in to the console.
+func (s *Stack) ConsoleLink(ctx context.Context) (string, error) {
+	path, err := console.Link(ctx, s.store, s.Server.APIKey)
+	return s.Server.URL + path, err
+}
 
 // Abort makes Stop wait for no job.
 func (s *Stack) Abort() { s.worker.Abort() }
@@ -191,6 +200,7 @@ func (s *Stack) startDatabase(ctx context.Context) (install.Installation, error)
 	if err != nil {
 		return install.Installation{}, err
 	}
+	s.store = site.Store
 	s.onStop(site.Store.Close)
 	s.Server.APIKey, err = keepKey(ctx, filepath.Join(s.config.DataDir, "api-key"), site)
 	return site, err
