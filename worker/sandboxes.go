@@ -18,6 +18,7 @@ import (
 	"github.com/sandq-dev/sandq/internal/gateways"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/worker/egress"
 	"github.com/sandq-dev/sandq/worker/runner"
 	"github.com/sandq-dev/sandq/worker/runtimes"
 	"github.com/sandq-dev/sandq/worker/sandbox"
@@ -29,6 +30,7 @@ type Sandboxes struct {
 	runner  *runner.Runner
 	gateway *grpc.ClientConn
 	blobs   fleetv1.BlobServiceClient
+	network *egress.Network
 	log     *slog.Logger
 	// draining is closed by drain.
 	draining chan struct{}
@@ -63,6 +65,7 @@ func OpenSandboxes(share Share, addresses string, log *slog.Logger, transport ..
 		return nil, errors.Join(err, r.Close(), conn.Close())
 	}
 	s := &Sandboxes{share: share, runner: r, gateway: conn, blobs: fleetv1.NewBlobServiceClient(conn), log: log, draining: make(chan struct{})}
+	s.network = egress.Machine(share.PrivateRanges)
 	s.drain = sync.OnceFunc(func() { close(s.draining) })
 	return s, nil
 }
@@ -94,6 +97,7 @@ func (s *Sandboxes) execute(ctx context.Context, assignment *fleetv1.Assignment,
 		Spec:    spec,
 		Resumed: assignment.GetAttempt() > 1 && spec.GetSaving() != nil,
 		Gateway: blobs{client: s.blobs, token: assignment.GetToken(), log: s.log, stopped: ctx.Done()},
+		Network: s.network,
 	}
 	if !assignment.GetOnce() {
 		attempt.Suspend = s.draining

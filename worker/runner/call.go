@@ -48,6 +48,7 @@ func (s *session) take(ctx context.Context, t turn, attendant *attendant, called
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.life, cancel)()
+	attendant.attempt.access = s.attempt.access
 	spec, sessionLimits := attendant.attempt.Spec, s.attempt.Spec.GetLimits()
 	limits, in, out := spec.GetLimits(), &inputs{ctx: ctx, blobs: attendant.attempt.Gateway}, newOutputs(ctx, attendant.attempt)
 	if len(spec.GetOutputs()) == 0 {
@@ -81,6 +82,7 @@ func (s *session) take(ctx context.Context, t turn, attendant *attendant, called
 			return nil, err
 		}
 	}
+	s.attempt.access.explain(outcome)
 	if end := t.ending(sessionLimits); end != nil {
 		mourn(outcome, end)
 	} else if result != nil && result.Ending != sandbox.Exited {

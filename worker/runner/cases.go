@@ -32,6 +32,7 @@ var caseVerdicts = map[sandqv1.State]sandqv1.CaseResult_Verdict{
 // A grader runs a program's cases, each as a job of its own. What is expected of one never leaves
 // the worker, but for a checker's job.
 type grader struct {
+	*access
 	runner  *Runner
 	spec    *fleetv1.Spec
 	program *program
@@ -50,9 +51,9 @@ func (r *Runner) grade(ctx context.Context, attempt *Attempt, out *outputs) (*fl
 	if err != nil {
 		return nil, err
 	}
-	g := &grader{runner: r, spec: spec, shown: min(maxShown, int(mebibytes(spec.GetLimits().GetOutputMb()))/max(1, 2*len(cases.GetCases())))}
+	g := &grader{access: &attempt.access, runner: r, spec: spec, shown: min(maxShown, int(mebibytes(spec.GetLimits().GetOutputMb()))/max(1, 2*len(cases.GetCases())))}
 
-	src := sourceOf(spec)
+	src := attempt.source()
 	src.repeated, src.long = true, false
 	var failed *fleetv1.Outcome
 	if g.program, failed, err = r.prepare(ctx, attempt, src); g.program == nil {
@@ -109,6 +110,7 @@ func (g *grader) runOne(ctx context.Context, c *fleetv1.Case) (*sandqv1.CaseResu
 	limits := proto.CloneOf(g.spec.GetLimits())
 	proto.Merge(limits, c.GetLimits())
 	job := g.program.job(slices.Concat(g.spec.GetArgs(), c.GetArgs()), limits, sandbox.Bytes(c.GetStdin()))
+	job.Mask = nil // What was really printed is judged, and masked where it is shown.
 	if g.spec.OnDisk() {
 		job.Disk = g.runner.diskDir
 	}
@@ -119,7 +121,7 @@ func (g *grader) runOne(ctx context.Context, c *fleetv1.Case) (*sandqv1.CaseResu
 	outcome := g.program.outcome(ran, limits)
 	result := &sandqv1.CaseResult{
 		Verdict: caseVerdicts[outcome.GetState()], Message: outcome.GetMessage(), ExitCode: outcome.GetExitCode(), Signal: outcome.GetSignal(),
-		Stdout: excerpt(ran.Stdout.Data, g.shown), Stderr: excerpt(ran.Stderr.Data, g.shown),
+		Stdout: g.excerpt(ran.Stdout.Data, g.shown, ran), Stderr: g.excerpt(ran.Stderr.Data, g.shown, ran),
 		OutputTruncated: max(len(ran.Stdout.Data), len(ran.Stderr.Data)) > g.shown || ran.Ending == sandbox.OutputExceeded,
 		WallSeconds:     ran.Wall.Seconds(), CpuSeconds: ran.CPU.Seconds(), PeakMemoryBytes: ran.PeakMemoryBytes,
 	}

@@ -46,7 +46,7 @@ func (g *grader) check(ctx context.Context, c *fleetv1.Case, output []byte) (san
 		return 0, "", err
 	}
 	outcome := g.checker.outcome(ran, limits)
-	said := excerpt(bytes.TrimSpace(append(ran.Stdout.Data, ran.Stderr.Data...)), maxCheckerWords)
+	said := g.excerpt(bytes.TrimSpace(append(ran.Stdout.Data, ran.Stderr.Data...)), maxCheckerWords, ran)
 	switch state, status := outcome.GetState(), outcome.GetExitCode(); {
 	case state == sandqv1.State_SUCCEEDED:
 		return sandqv1.CaseResult_PASSED, said, nil

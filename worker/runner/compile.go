@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -19,6 +20,7 @@ import (
 
 const (
 	maxCompilerOutput = 128 << 10
+	restLeftOut       = "\n[the rest is left out]\n"
 	// maxBuild bounds what is taken into memory from a compiler's folder.
 	maxBuild = 256 << 20
 	// A compiler's folders are on disk if the job's are, and its input is larger than this.
@@ -61,9 +63,14 @@ func (r *Runner) compile(ctx context.Context, attempt *Attempt, p *program) (*fl
 	case err != nil:
 		return nil, err
 	}
-	p.compilation = built.compilation
-	if cached {
-		p.compilation = &fleetv1.Compilation{ExitCode: built.compilation.GetExitCode(), Output: built.compilation.GetOutput(), Cached: true}
+	// The compiler has no secret, but the code that it quotes may. A build is shared, so a copy is masked.
+	said, cut := bytes.CutSuffix(built.compilation.GetOutput(), []byte(restLeftOut))
+	if said = attempt.access.masker.Bytes(said, cut || built.stopped); cut {
+		said = slices.Concat(said, []byte(restLeftOut))
+	}
+	p.compilation = &fleetv1.Compilation{ExitCode: built.compilation.GetExitCode(), Output: said, Cached: cached}
+	if !cached {
+		p.compilation.WallTime, p.compilation.CpuTime = built.compilation.GetWallTime(), built.compilation.GetCpuTime()
 	}
 	if built.failure != nil {
 		failure := proto.CloneOf(built.failure)
@@ -135,8 +142,7 @@ func (r *Runner) build(ctx context.Context, attempt *Attempt, p *program, limits
 	ended := judge(result, limits, "the compiler", "compile.limits")
 	output := slices.Concat(result.Stdout.Data, result.Stderr.Data)
 	if len(output) > maxCompilerOutput {
-		const cut = "\n[the rest is left out]\n"
-		output = slices.Concat(output[:maxCompilerOutput-len(cut)], []byte(cut))
+		output = slices.Concat(output[:maxCompilerOutput-len(restLeftOut)], []byte(restLeftOut))
 	}
 	built.compilation = &fleetv1.Compilation{ExitCode: ended.GetExitCode(), Output: output, WallTime: ended.GetWallTime(), CpuTime: ended.GetCpuTime()}
 	message := ended.GetMessage()

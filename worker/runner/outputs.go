@@ -26,10 +26,11 @@ const (
 
 // outputs gathers what a job produced. Content rides in the Outcome while there is room.
 type outputs struct {
-	ctx   context.Context
-	blobs Gateway
-	spec  *fleetv1.Spec
-	room  int64
+	ctx    context.Context
+	blobs  Gateway
+	spec   *fleetv1.Spec
+	room   int64
+	access *access
 
 	files     []*fleetv1.File
 	truncated bool

@@ -32,6 +32,7 @@ type source struct {
 	cold, long bool
 	// repeated has stored input fetched only once, for a program that is run many times.
 	repeated bool
+	access   access
 }
 
 func sourceOf(spec *fleetv1.Spec) source {
@@ -108,6 +109,7 @@ func (p *program) job(args []string, limits *sandqv1.Limits, stdin sandbox.Conte
 		Limits: sandboxLimits(limits), LastCalls: p.runtime.LastCalls,
 	}
 	job.Limits.EndlessOutput = p.source.long
+	p.source.access.grant(job)
 	if p.forker != nil && size.MemoryMB >= runtimes.MinWarmMemoryMB {
 		job.Forker, job.Command = p.forker, p.runtime.warm.Command(args, p.source.env, size)
 	} else {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sandq-dev/sandq/internal/language"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
+	"github.com/sandq-dev/sandq/worker/egress"
 	"github.com/sandq-dev/sandq/worker/runtimes"
 	"github.com/sandq-dev/sandq/worker/sandbox"
 )
@@ -88,6 +89,10 @@ type Attempt struct {
 	Gateway Gateway
 	// Suspend is closed to have a job with a checkpoint terminated and saved.
 	Suspend <-chan struct{}
+	// Network is needed by a job with hosts.
+	Network *egress.Network
+
+	access access
 }
 
 // ErrSuspended tells that an attempt made way, and that its job can go on elsewhere.
@@ -104,7 +109,7 @@ func (r *Runner) Run(ctx context.Context, attempt *Attempt) (outcome *fleetv1.Ou
 		defer func() { end(outcome) }()
 	}
 	attendant := r.newAttendant(ctx, attempt)
-	outcome, err = attendant.dismiss(r.run(attendant.ctx, attendant))
+	outcome, err = attendant.dismiss(attempt.withAccess(attendant.ctx, func() (*fleetv1.Outcome, error) { return r.run(attendant.ctx, attendant) }))
 	if errors.Is(err, errFetching) && ctx.Err() != nil {
 		return cancelledUnstarted(), nil //nolint:nilerr // A cancel is an outcome.
 	}
@@ -123,7 +128,7 @@ func (r *Runner) run(ctx context.Context, attendant *attendant) (*fleetv1.Outcom
 	case spec.GetGrading() != nil:
 		return r.grade(ctx, attempt, out)
 	}
-	src := sourceOf(spec)
+	src := attempt.source()
 	tests, err := newTrial(&inputs{ctx: ctx, blobs: attempt.Gateway}, spec, &src)
 	if err != nil {
 		return nil, err
@@ -165,7 +170,7 @@ func (r *Runner) run(ctx context.Context, attendant *attendant) (*fleetv1.Outcom
 
 // newOutputs outlasts ctx, since what a cancelled job wrote is still wanted.
 func newOutputs(ctx context.Context, attempt *Attempt) *outputs {
-	return &outputs{ctx: context.WithoutCancel(ctx), blobs: attempt.Gateway, spec: attempt.Spec, room: inlineRoom}
+	return &outputs{ctx: context.WithoutCancel(ctx), blobs: attempt.Gateway, spec: attempt.Spec, access: &attempt.access, room: inlineRoom}
 }
 
 // Close ends the sandbox. No Run is under way.

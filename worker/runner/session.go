@@ -120,7 +120,7 @@ func (r *Runner) host(ctx context.Context, attendant *attendant) (*fleetv1.Outco
 }
 
 func (r *Runner) interpreter(ctx context.Context, attempt *Attempt) (*program, error) {
-	src := sourceOf(attempt.Spec)
+	src := attempt.source()
 	rt := r.runtime(src.runtime)
 	if rt == nil || rt.warm == nil {
 		return nil, fmt.Errorf("this worker has no Python called %s", src.runtime)

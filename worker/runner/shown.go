@@ -72,6 +72,7 @@ func (out *outputs) show(outcome *fleetv1.Outcome, records []byte) error {
 		return nil
 	}
 	shown, whole := readShown(records)
+	out.access.hideShown(shown)
 	if !whole {
 		addMessage(outcome, fmt.Sprintf("some displays were left out (a result holds %d, of %d MiB in all)", maxDisplays, maxDisplayBytes>>20))
 	}

@@ -110,7 +110,7 @@ var (
 	// file gets an error of its own.
 	forkTellers = strings.Fields("getppid /proc cmdline psutil settrace setprofile addaudithook sys.monitoring get_objects get_referrers \x00")
 	// With these it changes what an import would do, or hides objects from the check at its exit.
-	importChangers = []string{"meta_path", "path_hooks", "sys.path =", "sys.path=", "mock", "monkeypatch", "gc.freeze"}
+	importChangers = []string{"meta_path", "path_hooks", "sys.path =", "sys.path=", "mock", "monkeypatch", "gc.freeze", `"pip"`, "'pip'", "pip install", "pip3 install"}
 	// The numerical libraries read these as they are imported.
 	importSettings = strings.Fields("NUMPY_ NPY_ OPENBLAS OMP_ MKL_ NUMEXPR PANDAS_ ARROW_ MPLBACKEND MPLCONFIGDIR MATPLOTLIB matplotlibrc XDG_ DISPLAY")
 )

@@ -96,6 +96,7 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 func (a *attempt) begin(listen func() (inside.Exit, bool, error)) {
 	a.cell.sandbox.busy.Add(int64(a.job.Limits.CPUs))
 	a.printout = printout{limit: a.job.Limits.OutputBytes, endless: a.job.Limits.EndlessOutput}
+	a.printout.stdout.mask, a.printout.stderr.mask = a.job.Mask.Stream(), a.job.Mask.Stream()
 	a.listen, a.started = listen, time.Now()
 }
 
@@ -208,7 +209,7 @@ func (a *attempt) conclude(ending Ending, wall time.Duration, usage cgroup.Usage
 		r.Ending, r.Status = a.exceeded(usage), a.exit.Status
 	}
 	a.mu.Lock()
-	r.Stdout, r.Stderr = a.printout.final()
+	r.Stdout, r.Stderr = a.printout.final(r.CutShort())
 	a.mu.Unlock()
 	r.CPU, r.PeakMemoryBytes, r.ForkRefused = usage.CPU, a.peak(usage), usage.ForkRefused
 	if r.PeakMemoryBytes == 0 {

@@ -114,7 +114,12 @@ func (c *cell) run(ctx context.Context, job *Job) (*Result, error) {
 	if err := c.scratch.fillKept(job.Kept.Fill); err != nil {
 		return nil, fmt.Errorf("filling the job's folders: %w", err)
 	}
+	stopServing, err := c.serve(job.Serve)
+	if err != nil {
+		return nil, fmt.Errorf("%w: opening the way to its proxy: %w", ErrNotStarted, err)
+	}
 	result, err := (&attempt{cell: c, job: job}).run(ctx)
+	stopServing()
 	if err == nil {
 		err = c.scratch.withKept(job.Kept.Collect)
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandq-dev/sandq/worker/mask"
 )
 
 // keptBytes is how much of a stream's start, and of its end, is kept when a job is stopped at its
@@ -16,6 +18,7 @@ type Output struct {
 	// Dropped is how many bytes are missing from Data, after its first head.
 	Dropped int64
 	head    int64
+	mask    mask.Stream
 }
 
 func (o *Output) written() int64 { return int64(len(o.Data)) + o.Dropped }
@@ -31,6 +34,7 @@ func (o *Output) readFrom(pipe int, limit int64) {
 			return
 		}
 		o.Data = o.Data[:len(o.Data)+size]
+		o.mask.Advance(o.Data, size)
 	}
 }
 
@@ -48,6 +52,7 @@ func (o *Output) since(offset, limit int64) (int64, []byte) {
 	if len(kept) == 0 {
 		offset = max(offset, o.head+o.Dropped)
 		kept = o.Data[offset-o.Dropped:]
+		kept = kept[:max(0, len(kept)-o.mask.Held())]
 	}
 	return offset, slices.Clone(kept[:min(limit, int64(len(kept)))])
 }
@@ -90,7 +95,9 @@ func (p *printout) ends() int64 {
 }
 
 // final gives what is kept.
-func (p *printout) final() (stdout, stderr Output) {
+func (p *printout) final(cutShort bool) (stdout, stderr Output) {
+	p.stdout.mask.End(p.stdout.Data, cutShort)
+	p.stderr.mask.End(p.stderr.Data, cutShort)
 	if p.overflowed() {
 		p.stdout.keepEnds(p.ends())
 		p.stderr.keepEnds(p.ends())

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandq-dev/sandq/worker/mask"
 	"github.com/sandq-dev/sandq/worker/sandbox/cgroup"
 	"github.com/sandq-dev/sandq/worker/sandbox/inside"
 	"github.com/sandq-dev/sandq/worker/sandbox/rootfs"
@@ -42,6 +43,10 @@ type Job struct {
 	Kept Kept
 	// LastCalls are signals sent, a moment apart, before the job is killed for time or cancelled.
 	LastCalls []unix.Signal
+	// Serve, if set, answers the job at ProxyAddress.
+	Serve Server
+	// Mask, if set, is applied to its output as that is read, before any is dropped or given out.
+	Mask *mask.Masker
 	// Collect, if set, is given the job's folder once all its processes are gone.
 	Collect func(*Folder) error
 	// Attend, if set, is given a job that has run for a while. It returns at once.
@@ -116,6 +121,9 @@ type Result struct {
 	// ForkRefused and DiskFull tell of the limits that refuse a job without stopping it.
 	ForkRefused, DiskFull bool
 }
+
+// CutShort tells that the job's output may end in the middle of what it was writing.
+func (r *Result) CutShort() bool { return r.Ending != Exited || r.Status.Signaled() }
 
 // A Sandbox runs jobs, any number at once.
 type Sandbox struct {

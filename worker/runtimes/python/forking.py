@@ -97,12 +97,15 @@ def await_job() -> None:
         arguments = [os.fsdecode(word) for word in words[: int(count)]]
         sys.argv += arguments
         sys.orig_argv += arguments
+        hooks = _signal.getsignal(_signal.SIGURG)
         for word in words[int(count) :]:
             name, _, value = word.partition(b"=")
             if name == b"SANDQ_FLUSH":
-                _signal.getsignal(_signal.SIGURG).instead(value.decode())
+                hooks.instead(value.decode())
             else:
                 os.environb[name] = value
+            if name == b"PIP_BREAK_SYSTEM_PACKAGES":
+                hooks.expect_packages()
     else:
         os._exit(0)
 

@@ -30,6 +30,18 @@ def instead(way: str) -> None:
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
 
+def expect_packages() -> None:
+    """Put pip's folder in the home on the path, as site would have if it had been there at the start."""
+    site = sys.modules["site"]
+    if site.ENABLE_USER_SITE and (folder := site.getusersitepackages()) not in sys.path:
+        try:
+            os.makedirs(folder, exist_ok=True)
+        except OSError:
+            return  # The job has moved its home.
+        system = [place for place, entry in enumerate(sys.path) if entry in site.getsitepackages()]
+        sys.path.insert(min(system, default=len(sys.path)), folder)
+
+
 def last_call(*_: object) -> None:
     for stream in sys.stdout, sys.__stdout__, sys.stderr:
         try:
@@ -63,7 +75,9 @@ class Process:
 
 
 _signal.signal(_signal.SIGURG, flush)
-vars(flush)["instead"] = instead  # This is how a warm child finds it.
+vars(flush).update(instead=instead, expect_packages=expect_packages)  # This is how a warm child finds them.
+if "PIP_BREAK_SYSTEM_PACKAGES" in os.environ:  # A job with hosts has it.
+    expect_packages()
 if "SANDQ_FLUSH" in os.environ:
     instead(os.environ.pop("SANDQ_FLUSH"))
 
