@@ -22,6 +22,9 @@ func (g *Gateway) routes(ctx context.Context, conn grpc.ClientConnInterface) (ht
 	mux.Handle("/", api)
 	mux.Handle("/mcp", mcp.Handler(sandqv1.NewSandqServiceClient(conn)))
 	sandboxfusion.Mount(mux, conn)
+	if err := g.mountConsole(mux, conn); err != nil {
+		return nil, err
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
