@@ -16,6 +16,7 @@ import (
 	"github.com/sandq-dev/sandq/internal/language"
 	"github.com/sandq-dev/sandq/internal/policy"
 	"github.com/sandq-dev/sandq/internal/store"
+	"github.com/sandq-dev/sandq/internal/tracing"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -80,6 +81,7 @@ func (s *service) submission(ctx context.Context, files *fileFinder, received ti
 		}
 	}
 	spec := checked.Spec
+	spec.TraceParent = tracing.Parent(ctx)
 	p := packer{room: min(maxRidingBytes, maxSpecBytes-proto.Size(spec)-contentOverhead*(mostContents+len(spec.GetFiles())))}
 	spec.Code = p.pack([]byte(job.GetCode()))
 	spec.Stdin = p.pack(check.Either(job.GetStdin(), job.GetStdinBytes()))
