@@ -19,12 +19,9 @@ var everyFile = &fleetv1.Spec{Outputs: []string{"**"}}
 
 // call waits for its turn in a session, and takes it.
 func (r *Runner) call(ctx context.Context, attendant *attendant) (*fleetv1.Outcome, error) {
-	called, id := time.Now(), string(attendant.attempt.Spec.GetSessionId())
-	s := r.sessions.named(id)
-	select {
-	case <-s.arrived:
-	case <-time.After(arrivalPatience):
-		r.sessions.byID.CompareAndDelete(id, s)
+	called := time.Now()
+	s := r.sessions.find(string(attendant.attempt.Spec.GetSessionId()))
+	if s == nil {
 		return withoutSession("its worker no longer has it"), nil
 	}
 	if s.attempt.Tenant != attendant.attempt.Tenant {
@@ -94,7 +91,9 @@ func (s *session) take(ctx context.Context, t turn, attendant *attendant, called
 // mourn tells a call that its session ended under it.
 func mourn(outcome, end *fleetv1.Outcome) {
 	switch state := outcome.GetState(); {
-	case end.GetState() == sandqv1.State_TIMED_OUT && (state == sandqv1.State_CANCELLED || outcome.GetLimitHit() == end.GetLimitHit()):
+	// The limit that stopped it was the session's.
+	case state == sandqv1.State_CANCELLED && end.GetState() == sandqv1.State_TIMED_OUT,
+		end.GetLimitHit() != sandqv1.Limit_LIMIT_UNSPECIFIED && end.GetLimitHit() == outcome.GetLimitHit():
 		outcome.State, outcome.LimitHit, outcome.Message = end.GetState(), end.GetLimitHit(), ""
 	case end.GetState() == sandqv1.State_FAILED && state == sandqv1.State_SUCCEEDED: // It left by os._exit(0).
 		outcome.State = sandqv1.State_FAILED

@@ -2,7 +2,9 @@ package runner_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -38,10 +40,15 @@ func newRunner(t *testing.T) (*runner.Runner, int) {
 // killAll returns once the processes are gone.
 func killAll(t *testing.T, pids []int) {
 	t.Helper()
-	require.NotEmpty(t, pids)
 	for _, pid := range pids {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
+	awaitDeath(t, pids)
+}
+
+func awaitDeath(t *testing.T, pids []int) {
+	t.Helper()
+	require.NotEmpty(t, pids)
 	alive := func(pid int) bool { return syscall.Kill(pid, 0) == nil }
 	require.Eventually(t, func() bool { return !slices.ContainsFunc(pids, alive) }, 2*time.Minute, 10*time.Millisecond)
 }
@@ -143,4 +150,27 @@ func cgroupsNamed(name string) (paths []string) {
 		return nil
 	})
 	return paths
+}
+
+// The test's own binary is the worker that crashes.
+func TestAFrozenSessionDiesWithItsWorker(t *testing.T) {
+	const crashing = "TEST_CRASHING_WORKER"
+	if os.Getenv(crashing) != "" {
+		open(t, cold).ok(bash("sleep 1000.7 & until grep -q ^sleep /proc/$!/cmdline; do :; done"))
+		fmt.Println("frozen")
+		<-t.Context().Done()
+	}
+	worker := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run", "^"+t.Name()+"$")
+	worker.Env = append(os.Environ(), crashing+"=1")
+	said, err := worker.StdoutPipe()
+	require.NoError(t, errors.Join(err, worker.Start()))
+	_, err = fmt.Fscanf(said, "frozen\n")
+	require.NoError(t, err)
+	sleepers := findProcesses(worker.Process.Pid, "sleep\x001000.7")
+	require.NoError(t, worker.Process.Kill())
+	require.Error(t, worker.Wait())
+	awaitDeath(t, sleepers)
+
+	sweeper, _ := newRunner(t)
+	require.NoError(t, sweeper.Close())
 }

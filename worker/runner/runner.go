@@ -93,6 +93,8 @@ type Attempt struct {
 	Network *egress.Network
 
 	access access
+	// session is set if the attempt is one.
+	session *session
 }
 
 // ErrSuspended tells that an attempt made way, and that its job can go on elsewhere.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -15,13 +14,7 @@ import (
 	"github.com/sandq-dev/sandq/worker/sandbox"
 )
 
-const (
-	// arrivalPatience is how long a call waits for a session that the runner has not heard of: the
-	// two are set off in order, but on goroutines of their own.
-	arrivalPatience = 5 * time.Second
-	// An ended session is remembered for this long, to tell the calls that were on their way why.
-	remembrance = time.Minute
-)
+const workerFailed = "its worker failed"
 
 var errLifeSpent = errors.New("the session reached its wall_seconds")
 
@@ -45,53 +38,10 @@ type turn struct {
 	profile runtimes.Profile
 }
 
-// sessions has each *session by its attempt's ID.
-type sessions struct{ byID sync.Map }
-
-func (all *sessions) named(id string) *session {
-	found, ok := all.byID.Load(id)
-	if !ok {
-		found, _ = all.byID.LoadOrStore(id, &session{
-			arrived: make(chan struct{}), ended: make(chan struct{}),
-			turns: make(chan turn), returned: make(chan struct{}), touched: make(chan struct{}, 1),
-		})
-	}
-	return found.(*session)
-}
-
-// open makes a session known. end has to be given its outcome, which is nil if it was lost.
-func (all *sessions) open(attempt *Attempt) (end func(*fleetv1.Outcome)) {
-	s := all.named(attempt.ID)
-	if s.attempt != nil { // It was handed back unstarted, and has come again.
-		all.byID.Delete(attempt.ID)
-		s = all.named(attempt.ID)
-	}
-	s.attempt = attempt
-	close(s.arrived)
-	return func(outcome *fleetv1.Outcome) {
-		if s.why = outcome.GetMessage(); outcome == nil {
-			s.why = "its worker failed"
-		}
-		close(s.ended)
-		id := attempt.ID
-		time.AfterFunc(remembrance, func() { all.byID.CompareAndDelete(id, s) })
-	}
-}
-
-// Touch restarts a session's idle time, for a call that has to wait.
-func (r *Runner) Touch(id string) {
-	if found, ok := r.sessions.byID.Load(id); ok {
-		select {
-		case found.(*session).touched <- struct{}{}:
-		default:
-		}
-	}
-}
-
 // host runs a session's interpreter until the session ends.
 func (r *Runner) host(ctx context.Context, attendant *attendant) (*fleetv1.Outcome, error) {
 	attempt := attendant.attempt
-	called, spec, s := time.Now(), attempt.Spec, r.sessions.named(attempt.ID)
+	called, spec, s := time.Now(), attempt.Spec, attempt.session
 	p, err := r.interpreter(ctx, attempt)
 	if err != nil {
 		return nil, err
@@ -129,7 +79,7 @@ func (r *Runner) interpreter(ctx context.Context, attempt *Attempt) (*program, e
 	p.files, p.source.options = p.inputs.beside(src.files), runtimes.SessionOptions
 	traits := src.traits()
 	if !src.cold && len(rt.Compile) == 0 {
-		p.profile, p.forker = rt.warm.ChooseForSession(traits)
+		p.profile, p.forker = rt.warm.ChooseForSession(traits, len(attempt.Spec.GetHosts()) > 0)
 	}
 	// Line by line, what it prints keeps its place among what its children do, and outlasts a crash.
 	_, flushing := traits.Flushing(true)
@@ -193,7 +143,7 @@ func death(fate sandbox.Fate, last *sandbox.Result, limits *sandqv1.Limits) *fle
 	case fate == sandbox.Garbled:
 		outcome.Message = "its interpreter misused its channel to the worker, and was killed"
 	case fate == sandbox.Broken:
-		outcome.Message = "its worker failed"
+		outcome.Message = workerFailed
 	case outcome.GetSignal() != 0:
 		outcome.Message = fmt.Sprintf("its interpreter was killed by signal %d (%v)", outcome.GetSignal(), last.Status.Signal())
 	default:

@@ -22,7 +22,7 @@ sum(p.isdigit() and ') Z' not in open(f'/proc/{p}/stat').read() for p in os.list
 func TestACallPastALimitIsInterruptedAndTheStateSurvives(t *testing.T) {
 	t.Parallel()
 	s := open(t, limits(&sandqv1.Limits{MemoryMb: 128}))
-	s.value("import asyncio, os, subprocess, time\nkept, elder = 7, subprocess.Popen(['sleep', '999'])")
+	s.value("import asyncio, os, subprocess, time\nkept, woken, elder = 7, asyncio.Event(), subprocess.Popen(['sleep', '999'])")
 	little := limits(&sandqv1.Limits{OutputMb: 1})
 	for name, c := range map[string]struct {
 		call  *fleetv1.Spec
@@ -30,7 +30,7 @@ func TestACallPastALimitIsInterruptedAndTheStateSurvives(t *testing.T) {
 	}{
 		"a sleep":                 {python("time.sleep(999)", briefly), sandqv1.Limit_WALL_TIME},
 		"a loop":                  {python("while True: pass", limits(&sandqv1.Limits{CpuSeconds: 0.1})), sandqv1.Limit_CPU_TIME},
-		"an await":                {python("await asyncio.sleep(0.6)\nkept = 0", briefly), sandqv1.Limit_WALL_TIME},
+		"an await":                {python("await woken.wait()\nkept = 0", briefly), sandqv1.Limit_WALL_TIME},
 		"a repr":                  {python("type('T', (), {'__repr__': lambda _: time.sleep(999)})()", briefly), sandqv1.Limit_WALL_TIME},
 		"os.system":               {python("os.system('sleep 999')", briefly), sandqv1.Limit_WALL_TIME},
 		"one that catches it":     {python("try: time.sleep(999)\nexcept KeyboardInterrupt: time.sleep(999)", briefly), sandqv1.Limit_WALL_TIME},
@@ -48,7 +48,7 @@ func TestACallPastALimitIsInterruptedAndTheStateSurvives(t *testing.T) {
 		assert.Equal(t, "(7, None)", next.shown.GetValue(), name)
 		assert.Empty(t, next.stdout+next.stderr, name)
 	}
-	assert.Equal(t, "7", s.value("await asyncio.sleep(0.4)\nkept"))
+	assert.Equal(t, "7", s.value("woken.set(); await asyncio.sleep(0.01)\nkept"))
 	assert.Equal(t, "1", s.value(others))
 }
 
@@ -147,10 +147,19 @@ func TestAnAlarmThatOutlastsItsCallHarmsNoOther(t *testing.T) {
 	t.Parallel()
 	s := open(t)
 	for range 3 {
-		s.value("import signal; signal.signal(signal.SIGALRM, lambda *_: 1 / 0); signal.setitimer(0, 0.3)")
+		s.call(python("import signal; signal.signal(signal.SIGALRM, lambda *_: 1 / 0); signal.setitimer(0, 0.3)"))
 		time.Sleep(400 * time.Millisecond)
 	}
 	assert.Equal(t, "1", s.value("1"))
+}
+
+func TestACallThatOvertakesItsSessionWaitsAndOneWithoutIsTold(t *testing.T) {
+	t.Parallel()
+	early, never := &session{tb: t, hosting: hosting()}, &session{tb: t, hosting: hosting()}
+	call := attemptInBackground(t, t.Context(), shared, early.attempt(python("print(1)")))
+	host(t, early.hosting)
+	assert.Equal(t, ending{Stdout: "1\n"}, endingOf(call.outcome()))
+	assert.True(t, never.call(python("1")).GetSessionEnded())
 }
 
 func TestAnIdleSessionEndsUnlessItIsTouched(t *testing.T) {

@@ -18,7 +18,10 @@ var SessionOptions = []string{"-c", sessionImport + sessionProgram}
 
 // ChooseForSession is Choose for an interpreter whose code is yet to come. That gets all that a job
 // which plots would, since a few milliseconds to fork are nothing beside a first import of pandas.
-func (w *Warm) ChooseForSession(session Traits) (Profile, *sandbox.Forker) {
-	session.Source, session.Unread = "import matplotlib", false
+// But one that can install packages may get another numpy, which a preloaded pandas would not use.
+func (w *Warm) ChooseForSession(session Traits, installs bool) (Profile, *sandbox.Forker) {
+	if session.Source = Plot.source(); installs {
+		session.Source = Wide.source()
+	}
 	return w.choose(session, w.sessions)
 }

@@ -72,6 +72,9 @@ func (r *Resident) Used() time.Duration { return r.total.CPU }
 // reside runs a resident job. Unless it was Alive to the end, its Result is that of its last call,
 // with the figures of its whole life.
 func reside(ctx context.Context, c *cell, job *Job) (*Result, error) {
+	if err := c.sandbox.warden.insure(c.group); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
+	}
 	r, started := &Resident{cell: c, job: job}, time.Now()
 	opening := r.attempt(&Call{Wall: readyPatience, CPU: readyPatience, OutputBytes: job.Limits.OutputBytes})
 	opening.begin(r.listen)

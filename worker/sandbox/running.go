@@ -102,6 +102,9 @@ func (r *Running) Terminate(grace time.Duration) error {
 // not counted against the job. read has to return soon after Over ends. Calls do not overlap.
 func (r *Running) Frozen(read func([]*os.Root) error) error {
 	return r.use(func(c *cell) error {
+		if err := c.sandbox.warden.insure(c.group); err != nil {
+			return err
+		}
 		a := r.attempt
 		a.mu.Lock()
 		a.frozenAt = time.Now()

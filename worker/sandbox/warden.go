@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandq-dev/sandq/worker/sandbox/cgroup"
 	"github.com/sandq-dev/sandq/worker/sandbox/inside"
 	"github.com/sandq-dev/sandq/worker/sandbox/link"
 )
@@ -105,6 +106,19 @@ func (w *warden) spawn(request inside.Spawn, stdin, stdout, stderr int) (*link.L
 		return nil, -1, errors.Join(fmt.Errorf("asking the warden for %s: %w", request.Role, err), near.Close())
 	}
 	return near, fds[0], nil
+}
+
+// insure sees to it that a group which is frozen when the worker dies still dies with it.
+func (w *warden) insure(group *cgroup.Group) error {
+	freezer, err := group.OpenFreezer()
+	if freezer < 0 {
+		return err
+	}
+	defer link.CloseAll(freezer)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, err = w.link.Call(inside.Spawn{}, freezer)
+	return err
 }
 
 // close returns once every process in the outer namespace is gone.
