@@ -19,6 +19,9 @@ const (
 	maxMessage  = 300
 )
 
+// Findings have these names without a rule: the first from this package, the others from the gateway.
+var reservedNames = []string{unanalysableRule, "require_approval", "network.allow"}
+
 // The keys that list names. A rule has one of them, or a check.
 var listKeys = map[string]struct {
 	subject subject
@@ -75,7 +78,7 @@ func (r *reader) readRule(node *yaml.Node) error {
 
 func (r *reader) addRule(node *yaml.Node, added *rule, about string) error {
 	taken := func(name string) bool {
-		return name == unanalysableRule || slices.ContainsFunc(r.rules, func(other *rule) bool { return other.name == name })
+		return slices.Contains(reservedNames, name) || slices.ContainsFunc(r.rules, func(other *rule) bool { return other.name == name })
 	}
 	if taken(added.name) {
 		return faultf(node, "the name %s is taken; give this rule another", added.name)
@@ -142,6 +145,9 @@ func (s subject) readName(node *yaml.Node) (string, error) {
 	name = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSuffix(strings.TrimSuffix(name, "()"), ".*"), "node:"), "builtins.")
 	if !spelledWith(name, "._-/@$") || strings.Trim(name, "./") != name || name == "" {
 		return "", faultf(node, "%s is not a name; list names such as [socket, os.system], each of which covers all that is within it", quote(name))
+	}
+	if s == functions {
+		name = strings.ReplaceAll(name, "/", ".")
 	}
 	return name, nil
 }

@@ -54,6 +54,19 @@ func (f *findings) add(rule string, action sandqv1.Action, file string, line int
 	}
 }
 
+// gravestAt returns the gravest action found on a line.
+func (f *findings) gravestAt(file string, line int) (action sandqv1.Action) {
+	file = plain(file, maxPath)
+	for _, list := range f.byRule {
+		for _, finding := range list {
+			if int(finding.GetLine()) == line && finding.GetFile() == file {
+				action = max(action, finding.GetAction())
+			}
+		}
+	}
+	return action
+}
+
 // verdict gives each rule of an action a finding before any has a second, so that a job cannot
 // hide one rule from an approver behind many findings of another.
 func (f *findings) verdict() Verdict {
