@@ -128,6 +128,7 @@ class Batch(Record):
     states: dict[str, int]
     closed: bool
     cancelled: bool
+    principal: str
     create_time: datetime | None
 
 
