@@ -15,7 +15,7 @@ var refusalWords = map[string]string{
 }
 
 func tellConnectionAllowed(e audit.ConnectionAllowed) account {
-	return said("Attempt %d was let make a connection.", e.Attempt)
+	return said("Attempt %d was allowed a connection.", e.Attempt)
 }
 
 func tellConnectionRefused(e audit.ConnectionRefused) account {

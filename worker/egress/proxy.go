@@ -81,7 +81,7 @@ type run struct {
 	// over ends when it is stopped.
 	over      context.Context
 	forwarder *httputil.ReverseProxy
-	// handling is held to read by each request.
+	// handling is held to read by each request and each dial.
 	handling sync.RWMutex
 }
 
@@ -135,6 +135,9 @@ func (r *run) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 // dialForRequest ends with the request. A Transport would let it go on, and a job could pile those up.
 func (r *run) dialForRequest(ctx context.Context, _, address string) (net.Conn, error) {
+	// Its request may be answered first, and a name that was looked up must still be recorded.
+	r.handling.RLock()
+	defer r.handling.RUnlock()
 	conn, err := r.connect(ctx.Value(askerKey{}).(context.Context), address) //nolint:contextcheck // It is the parent of ctx.
 	if err != nil {
 		return nil, err

@@ -1,9 +1,11 @@
 package egress_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"testing"
 	"time"
 
@@ -70,6 +72,20 @@ func TestStoppingClosesEverything(t *testing.T) {
 		_, err := conn.Read(make([]byte, 1))
 		require.Error(t, err)
 	}
+}
+
+func TestANameThatWasLookedUpIsRecordedThoughTheJobEndsFirst(t *testing.T) {
+	t.Parallel()
+	network, asked := egresstest.New(nil, nil), make(chan struct{})
+	network.Lookup = func(ctx context.Context, _ string) ([]netip.Addr, error) {
+		close(asked)
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	r := newRig(t, network, "*.a.test")
+	r.send(get("http://data.a.test/"))
+	<-asked
+	require.Equal(t, []string{"UNRESOLVED data.a.test:80"}, r.end())
 }
 
 func TestConnectionsPastTheLimitWaitForAPlace(t *testing.T) {

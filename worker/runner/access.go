@@ -116,7 +116,9 @@ func (a *access) explain(outcome *fleetv1.Outcome) (doubtful bool) {
 	if refusal != "" && state != sandqv1.State_SUCCEEDED {
 		addMessage(outcome, refusal)
 	}
-	if delay == egress.GivenUp || delay == egress.Delayed && state == sandqv1.State_TIMED_OUT {
+	// A case that runs out of time makes its job FAILED.
+	maybeLate := state == sandqv1.State_TIMED_OUT || state == sandqv1.State_FAILED && outcome.GetCases() != nil
+	if delay == egress.GivenUp || delay == egress.Delayed && maybeLate {
 		addMessage(outcome, "a connection was kept waiting by a fault of sandq's, not of the program or the host")
 		return state == sandqv1.State_FAILED || state == sandqv1.State_TIMED_OUT
 	}

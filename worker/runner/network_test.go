@@ -145,16 +145,16 @@ func TestAFailedJobIsToldWhatItWasRefused(t *testing.T) {
 func TestAJobThatAnOutageOfTheAuditFailsIsLost(t *testing.T) {
 	t.Parallel()
 	n := newInternet(t)
-	a := n.connect(attempt("tenant", bash("curl -sf --max-time 0.5 http://example.com; status=$?; echo gave up; sleep 1.5; exit $status")))
-	gaveUp := make(chan struct{})
-	a.Gateway = auditor{watcher{a.Gateway, func(string) { close(gaveUp) }}, func() error {
-		<-gaveUp
+	const waiting = `exec 3<>/dev/tcp/127.0.0.1/3128; printf 'CONNECT example.com:443 HTTP/1.1\r\n\r\n' >&3; sleep 100`
+	a := n.connect(attempt("tenant", bash(waiting, limits(&sandqv1.Limits{WallSeconds: 3}))))
+	a.Gateway = auditor{a.Gateway, func() error {
 		<-time.After(time.Second) // An outage is a wait of that long.
 		return nil
 	}}
 	_, err := shared.Run(t.Context(), a)
 	require.ErrorContains(t, err, "kept waiting for a gateway")
 
+	n = newInternet(t)
 	a = n.connect(attempt("tenant", bash("curl -s http://example.com")))
 	a.Gateway = auditor{a.Gateway, func() error { return errors.New("the attempt is over") }}
 	_, err = shared.Run(t.Context(), a)
