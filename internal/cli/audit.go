@@ -31,14 +31,14 @@ var auditTable = table[*sandqv1.AuditEntry]{
 // about says whom or what an entry concerns, such as who was given a key, unless that is an execution.
 func about(e *sandqv1.AuditEntry) string {
 	var body struct {
-		Tenant, Principal, Owner, Worker, Method, Reason string
-		Roles                                            []string
-		Count                                            int64
+		Tenant, Principal, Owner, Worker, Method, Reason, Secret string
+		Roles                                                    []string
+		Count                                                    int64
 	}
 	if e.ExecutionId != "" || json.Unmarshal([]byte(e.Body), &body) != nil {
 		return "-"
 	}
-	words := []string{body.Tenant, body.Principal, strings.Join(body.Roles, ","), body.Worker, body.Method, body.Owner}
+	words := []string{body.Tenant, body.Principal, strings.Join(body.Roles, ","), body.Worker, body.Method, body.Owner, body.Secret}
 	if body.Count > 0 { // Only a summary's reason is a word.
 		words = append(words, fmt.Sprintf("%s (%s)", body.Reason, several(body.Count, "call", "calls")))
 	}
