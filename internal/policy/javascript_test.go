@@ -20,6 +20,8 @@ func TestJavaScriptCannotRenameWhatItCalls(t *testing.T) {
 				"const f = require('fs') /* f.rm */ // f.rm\nf.rm('a')",
 				"const f = require('fs') // \u2028f.rm('a')",
 				"const f = require('fs') <!-- `\nf.rm('a') // `",
+				"const {rm} = require('fs')\nrm('a')",
+				"import {rm} from 'fs'\nexport {rm as r}",
 				"const r = require\nr('fs').rm('a')",
 				"var require\nrequire('fs').rm('a')",
 				"const f = await import('fs')\nf.default.rm('a')",
@@ -49,7 +51,7 @@ func TestJavaScriptCannotRenameWhatItCalls(t *testing.T) {
 				"\nrequire('./written.js')",
 				"function f(require) {}\nglobal[name]()",
 			},
-			"unanalysable 2": {"let x\nlet = = 1", "const fs = require('fs')\nfs[name]('a')"},
+			"unanalysable 2": {"let x\nlet = = 1", "const fs = require('fs')\nfs[name]('a')", "import fs from 'fs'\nfs[name].call(fs)"},
 			"endless_loops 2": {
 				"let i = 0\nwhile (true) i++",
 				"let i\nfor (;;) { switch (i) { case 1: break } }",

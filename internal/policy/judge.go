@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandq-dev/sandq/internal/language"
+	"github.com/sandq-dev/sandq/internal/policy/analyst"
 	"github.com/sandq-dev/sandq/internal/policy/facts"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -46,9 +48,13 @@ func (in *inspection) unreadable(s *source, line int, reason string, blinded fun
 			action = max(action, r.action)
 		}
 	}
-	if action == sandqv1.Action_ACTION_UNSPECIFIED {
+	switch {
+	case action == sandqv1.Action_ACTION_UNSPECIFIED:
 		return
-	} else if in.unanalysable != sandqv1.Action_ACTION_UNSPECIFIED {
+	case s.language == language.Python.Name && analyst.Unsupported(s.language) != "":
+		// Whoever wrote the policy counted on a parser that this build lacks.
+		action = sandqv1.Action_DENY
+	case in.unanalysable != sandqv1.Action_ACTION_UNSPECIFIED:
 		action = in.unanalysable
 	}
 	file, line := s.place(line)

@@ -68,6 +68,8 @@ func TestPythonCannotRenameWhatItCalls(t *testing.T) {
 			"\n__builtins__.__dict__['eval']('1')",
 			"\nglobals()[input()]()",
 			"\n__import__(input())",
+			"import sys\nsys.modules[input()].remove('a')",
+			"\na: list(map(eval, b))",
 			"if 0: eval = 1\neval('1')",
 			"\neval('1')\ndef eval(x): pass",
 			"\ndef f(): eval('1')\nf()\ndef eval(x): pass",

@@ -11,7 +11,7 @@ import (
 
 func TestAListMatchesWholeNamesAndWhatIsWithinThem(t *testing.T) {
 	t.Parallel()
-	p := parse(t, `rules: [{imports: [socket, urllib.request, "node:net"]}, {functions: [open, os.getenv, pathlib.Path.write_text, fs/promises]}, {commands: [curl, kill]}]`)
+	p := parse(t, `rules: [{imports: [socket, urllib.request, "node:net"]}, {functions: [open, os.getenv, pathlib.Path.write_text, fs/promises, process.env]}, {commands: [curl, kill]}]`)
 	expect(t, p, "python", map[string][]string{
 		"imports 1": {
 			"import socket", "from socket import *", "from urllib import request", "import urllib.request.a as b", "__import__('socket')",
@@ -24,7 +24,7 @@ func TestAListMatchesWholeNamesAndWhatIsWithinThem(t *testing.T) {
 	})
 	expect(t, p, "javascript", map[string][]string{
 		"imports 1":   {"require('net')", "import 'node:net'", "export * from 'net'"},
-		"functions 1": {"require('fs').promises.open(a)", "import {open} from 'fs/promises'; open(a)"},
+		"functions 1": {"a = process.env.A + 1", "if (process.env[a].length) b()", "require('fs').promises.open(a)", "import {open} from 'fs/promises'; open(a)"},
 	})
 	expect(t, p, "bash", map[string][]string{
 		"commands 1": {"/usr/bin/curl a", "kill 1"},

@@ -23,11 +23,8 @@ func requireWorking(t *testing.T) {
 
 func TestNoSourceOutlastsItsBudgetOrTakesTheCallerDown(t *testing.T) {
 	t.Parallel()
-	nested := func(open, shut string) string {
-		return strings.Repeat(open, 300_000) + "1" + strings.Repeat(shut, 300_000)
-	}
 	for name, request := range map[string]*Request{
-		"a stack in Go":  {Language: "typescript", Source: nested("[", "]"), Budget: time.Minute},
+		"a stack in Go":  {Language: "typescript", Source: strings.Repeat("[", 1<<20), Budget: time.Minute},
 		"time in a walk": {Language: "bash", Source: strings.Repeat("xargs ", 170_000), Budget: 50 * time.Millisecond},
 		"time in Go":     {Language: "typescript", Source: endless, Budget: 50 * time.Millisecond},
 		"time in C":      {Language: "python", Source: strings.Repeat("(def [: f'{", 90_000), Budget: 50 * time.Millisecond},

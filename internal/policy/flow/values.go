@@ -88,8 +88,11 @@ func (g *Graph) items(of value) []value {
 }
 
 func (g *Graph) members(of value, key *Expr) []value {
-	if of.kind == unknown || of.kind == text || of.kind == method {
+	switch of.kind {
+	case unknown, text:
 		return nothingKnown
+	case method, within:
+		return []value{of} // To use a part of it is to use it.
 	}
 	var all []value
 	for _, k := range g.values(key) {
@@ -97,7 +100,7 @@ func (g *Graph) members(of value, key *Expr) []value {
 		switch {
 		case of.kind == list && !known:
 			all = append(all, g.items(of)...)
-		case of.kind == list, of.kind == within, of.kind == instance && !known:
+		case of.kind == list, of.kind == instance && !known:
 			all = append(all, value{})
 		case !known:
 			all = append(all, value{kind: within, text: of.text})

@@ -43,7 +43,7 @@ func (w *walker) bind(element js.BindingElement, value *flow.Expr) {
 		w.bind(js.BindingElement{Binding: target.Rest}, value)
 	case *js.BindingObject:
 		for _, item := range target.List {
-			w.bind(item.Value, w.Keep(flow.Member(value, w.patternKey(item.Key, item.Value.Binding)), w.here))
+			w.bind(item.Value, flow.Member(value, w.patternKey(item.Key, item.Value.Binding)))
 		}
 		if target.Rest != nil {
 			w.Assign(w.variable(target.Rest), value)
@@ -75,11 +75,11 @@ func (w *walker) assign(target js.IExpr, value *flow.Expr) {
 				w.assign(property.Value, value)
 				continue
 			}
-			w.assign(property.Value, w.Keep(flow.Member(value, w.patternKey(property.Name, property.Value)), w.here))
+			w.assign(property.Value, flow.Member(value, w.patternKey(property.Name, property.Value)))
 			w.use(property.Init)
 		}
 	default:
-		w.lower(target)
+		w.mention(target)
 		w.Use(value, w.here)
 	}
 }

@@ -13,6 +13,12 @@ func (w *walker) use(e js.IExpr) *flow.Expr {
 	return value
 }
 
+// mention lowers an expression that is only tested or computed with.
+func (w *walker) mention(e js.IExpr) *flow.Expr {
+	value := w.lower(e)
+	return w.Mention(value, w.here)
+}
+
 // lower returns an expression's value, and notes all that happens inside it.
 func (w *walker) lower(e js.IExpr) *flow.Expr {
 	switch e := e.(type) {
@@ -45,16 +51,16 @@ func (w *walker) lower(e js.IExpr) *flow.Expr {
 	case *js.BinaryExpr:
 		return w.binary(e)
 	case *js.UnaryExpr:
-		if value := w.lower(e.X); e.Op == js.AwaitToken {
+		if value := w.mention(e.X); e.Op == js.AwaitToken {
 			return value
 		}
 	case *js.CondExpr:
-		w.lower(e.Cond)
+		w.mention(e.Cond)
 		return flow.Either(w.lower(e.X), w.lower(e.Y))
 	case *js.CommaExpr:
 		var last *flow.Expr
 		for _, item := range e.List {
-			last = w.lower(item)
+			last = w.mention(item)
 		}
 		return last
 	case *js.ArrayExpr:
@@ -164,10 +170,10 @@ func (w *walker) binary(e *js.BinaryExpr) *flow.Expr {
 		return flow.Read(value)
 	case js.AddEqToken:
 		w.assign(e.X, nil)
-		w.lower(e.Y)
+		w.mention(e.Y)
 		return nil
 	}
-	left, right := w.lower(e.X), w.lower(e.Y)
+	left, right := w.mention(e.X), w.mention(e.Y)
 	switch e.Op {
 	case js.AddToken:
 		return flow.Join(left, right)

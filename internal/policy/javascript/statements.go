@@ -5,7 +5,6 @@ import (
 
 	"github.com/tdewolff/parse/v2/js"
 
-	"github.com/sandq-dev/sandq/internal/policy/facts"
 	"github.com/sandq-dev/sandq/internal/policy/flow"
 )
 
@@ -22,11 +21,11 @@ func (w *walker) statement(s js.IStmt) {
 			w.statements(s.List)
 		}
 	case *js.ExprStmt:
-		w.lower(s.Value)
+		w.mention(s.Value)
 	case js.IExpr: // A declaration.
 		w.lower(s)
 	case *js.IfStmt:
-		w.lower(s.Cond)
+		w.mention(s.Cond)
 		w.statement(s.Body)
 		w.statement(s.Else)
 	case *js.WhileStmt:
@@ -138,60 +137,4 @@ func (w *walker) try(s *js.TryStmt) {
 	w.bind(js.BindingElement{Binding: s.Binding}, nil)
 	w.statement(s.Catch)
 	w.statement(s.Finally)
-}
-
-// module notes an import of the module that a string literal names.
-func (w *walker) module(literal []byte) *flow.Expr {
-	w.pass(literal)
-	if bytes.ContainsRune(literal, '\\') {
-		w.Report.Add(facts.Use{Kind: facts.Evaluates, Name: "import", Line: w.here, Hidden: true})
-		return nil
-	}
-	return w.Import(string(literal[1:len(literal)-1]), w.here)
-}
-
-func (w *walker) passAliases(list []js.Alias) {
-	for _, alias := range list {
-		w.pass(alias.Name)
-		w.pass(alias.Binding)
-	}
-}
-
-func (w *walker) importStatement(s *js.ImportStmt) {
-	w.pass(s.Default)
-	w.passAliases(s.List)
-	module := w.module(s.Module)
-	bind := func(name []byte, value *flow.Expr) {
-		w.imported[string(name)] = true
-		w.Assign(w.byName(string(name)), value)
-	}
-	if s.Default != nil {
-		bind(s.Default, module)
-	}
-	for _, alias := range s.List {
-		bind(alias.Binding, exported(module, alias))
-	}
-}
-
-func (w *walker) exportStatement(s *js.ExportStmt) {
-	w.passAliases(s.List)
-	w.use(s.Decl)
-	if s.Module != nil {
-		module := w.module(s.Module)
-		for _, alias := range s.List {
-			w.Use(exported(module, alias), w.here)
-		}
-	}
-}
-
-// exported returns what one item of an import or an export takes from its module.
-func exported(module *flow.Expr, alias js.Alias) *flow.Expr {
-	name := alias.Name
-	if name == nil {
-		name = alias.Binding
-	}
-	if string(name) == "*" {
-		return module
-	}
-	return flow.Member(module, flow.Text(string(bytes.Trim(name, `"'`))))
 }

@@ -90,6 +90,9 @@ func (w *walker) call(n *node) *flow.Expr {
 	if !w.scope.deferred {
 		w.topCalls = append(w.topCalls, n.start)
 	}
+	// A call in an annotation is a call like any other.
+	defer func(quiet int) { w.quiet = quiet }(w.quiet)
+	w.quiet = 0
 	name, method, line := "", "", w.line(n)
 	var receiver, callee *flow.Expr
 	if n.first.is("attribute") && n.first.child(1) != nil {
@@ -108,7 +111,7 @@ func (w *walker) call(n *node) *flow.Expr {
 		for arg := range list.children() {
 			switch {
 			case name == "isinstance" && len(args) == 1:
-				w.lower(arg)
+				w.asType(arg)
 			case arg.kind == "list_splat":
 				w.use(arg)
 				args = append(args, nil)

@@ -30,7 +30,7 @@ var dialect = sync.OnceValue(func() *flow.Dialect {
 			flow.Evaluates:   {"eval exec compile", "cProfile: run runctx", "profile: run runctx", "pdb: run runeval"},
 			flow.LoadsScript: {"runpy.run_path"},
 			flow.LoadsHidden: {
-				"code: interact InteractiveInterpreter InteractiveConsole", "types: CodeType FunctionType",
+				"code: interact InteractiveInterpreter InteractiveConsole", "types.CodeType",
 				"importlib.util.spec_from_file_location", "importlib.machinery: SourceFileLoader SourcelessFileLoader",
 			},
 			flow.Imports:      {"__import__ runpy.run_module", "importlib: import_module __import__"},

@@ -1,11 +1,6 @@
 package python
 
-import (
-	"strings"
-
-	"github.com/sandq-dev/sandq/internal/policy/facts"
-	"github.com/sandq-dev/sandq/internal/policy/flow"
-)
+import "github.com/sandq-dev/sandq/internal/policy/flow"
 
 // statement lowers whatever has no value.
 func (w *walker) statement(n *node) {
@@ -42,66 +37,26 @@ func (w *walker) statement(n *node) {
 		w.useChildren(n)
 	case "case_pattern":
 		w.capture(n)
+	case "comparison_operator":
+		for side := range n.children() {
+			w.Mention(w.lower(side), w.line(side))
+		}
 	case "type":
-		w.quiet++
-		w.useChildren(n)
-		w.quiet--
+		w.asType(n.first)
 	default:
 		w.useChildren(n)
 	}
 }
 
+// asType lowers a type, to name which is not to use it.
+func (w *walker) asType(n *node) {
+	w.quiet++
+	w.use(n)
+	w.quiet--
+}
+
 // after is the rest of the block that n is in.
 func (w *walker) after(n *node) span { return span{n.end, w.blockEnd} }
-
-// imported returns the dotted name in one item of an import, and its alias if it has one.
-func (w *walker) imported(n *node) (name, alias string) {
-	if n.is("aliased_import") {
-		n, alias = n.first, w.name(n.last)
-	}
-	var parts []string
-	for part := range n.children() {
-		parts = append(parts, w.name(part))
-	}
-	return strings.Join(parts, "."), alias
-}
-
-func (w *walker) importModules(n *node) {
-	for item := range n.children() {
-		name, alias := w.imported(item)
-		module := w.Import(name, w.line(item))
-		if alias == "" {
-			alias, _, _ = strings.Cut(name, ".")
-			module = flow.Named(w.Dialect.Module(alias))
-		}
-		w.bind(w.scope, alias, module, w.after(n))
-	}
-}
-
-func (w *walker) importMembers(n *node) {
-	if n.first == nil {
-		return
-	}
-	from, _ := w.imported(n.first)
-	relative := n.first.is("relative_import")
-	for item := n.first.next; item != nil; item = item.next {
-		name, alias := w.imported(item)
-		if alias == "" {
-			alias = name
-		}
-		switch {
-		case relative:
-			// The file is analysed for itself, but it may pass on a module.
-			w.bind(w.scope, alias, flow.Member(flow.Guessed("."), flow.Text(name)), w.after(n))
-		case item.is("wildcard_import"):
-			w.Import(from, w.line(item))
-			w.Report.Add(facts.Use{Kind: facts.Function, Name: from + ".*", Line: w.line(item)})
-			w.stars, w.lastStar = append(w.stars, w.Dialect.Module(from)), n.start
-		default:
-			w.bind(w.scope, alias, w.Import(from+"."+name, w.line(item)), w.after(n))
-		}
-	}
-}
 
 // definition lowers a function, a lambda or a class.
 func (w *walker) definition(n *node) {
@@ -168,7 +123,7 @@ func (w *walker) assign(target *node, value *flow.Expr, sure span) {
 	case "identifier":
 		w.bind(w.scope, w.name(target), value, sure)
 	case "attribute", "subscript":
-		w.lower(target)
+		w.Mention(w.lower(target), w.line(target))
 		w.Use(value, w.line(target))
 	case "as_pattern_target", "parenthesized_expression":
 		w.assign(target.first, value, sure)
@@ -197,7 +152,7 @@ func (w *walker) forget(n *node) {
 			in.variable(w.name(target)).deleted = true
 			w.Assign(&in.variable(w.name(target)).Var, nil)
 		case "attribute", "subscript":
-			w.lower(target)
+			w.Mention(w.lower(target), w.line(target))
 		default:
 			w.forget(target)
 		}

@@ -80,11 +80,11 @@ func (Action) EnumDescriptor() ([]byte, []int) {
 // One place where a job met a rule of its tenant's policy.
 type Finding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The rule's name.
+	// The rule's name, or "unanalysable" for code that a rule could not be applied to.
 	Rule   string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
 	Action Action `protobuf:"varint,2,opt,name=action,proto3,enum=sandq.v1.Action" json:"action,omitempty"`
-	// The source that it is in, such as main.py or an input file's path. Empty if it concerns the
-	// whole job.
+	// The source that it is in, such as main.py, an input file's path, "test_code" or "checker". Empty
+	// if it concerns the whole job. Here and in the reason, what does not print is spelt out.
 	File string `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
 	// From 1, or 0 if it concerns no one line.
 	Line int32 `protobuf:"varint,4,opt,name=line,proto3" json:"line,omitempty"`
