@@ -103,22 +103,28 @@ func latencyChart(a *sandqv1.Activity) *chart {
 	for power := high; power >= low; power-- {
 		c.Levels = append(c.Levels, duration(math.Pow(10, power)))
 	}
+	steps := a.GetSteps()
+	ran := func(x int) bool { return x >= 0 && x < len(steps) && steps[x].GetLatency() != nil }
 	for _, series := range []struct {
 		class string
 		value func(*sandqv1.Percentiles) float64
 	}{{"p99", (*sandqv1.Percentiles).GetP99Seconds}, {"p95", (*sandqv1.Percentiles).GetP95Seconds}, {"p50", (*sandqv1.Percentiles).GetP50Seconds}} {
-		var line strings.Builder
-		command := "M"
-		for x, s := range a.GetSteps() {
-			if s.GetLatency() == nil {
-				command = "M"
+		var line, dots strings.Builder
+		for x, s := range steps {
+			if !ran(x) {
 				continue
 			}
-			// The short stroke makes a dot of a point that has no neighbour.
-			fmt.Fprintf(&line, "%s%d.45 %.2fh.1", command, x, 100*(high-math.Log10(series.value(s.GetLatency())))/(high-low))
-			command = "L"
+			point := fmt.Sprintf("%d.5 %.2f", x, 100*(high-math.Log10(series.value(s.GetLatency())))/(high-low))
+			switch {
+			case ran(x - 1):
+				line.WriteString("L" + point)
+			case ran(x + 1):
+				line.WriteString("M" + point)
+			default:
+				dots.WriteString("M" + point + "h.001")
+			}
 		}
-		c.Paths = append(c.Paths, stroke{"curve " + series.class, line.String()})
+		c.Paths = append(c.Paths, stroke{"curve " + series.class, line.String()}, stroke{"curve dots " + series.class, dots.String()})
 	}
 	return c
 }

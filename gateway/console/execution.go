@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc"
 
@@ -64,7 +65,9 @@ func (v *visit) execution() error {
 		return err
 	}
 	page := v.describe(e, job)
-	page.Timeline = timeline
+	if page.Timeline = timeline; page.MayDecide {
+		v.place = Root + "approvals"
+	}
 	return v.show("execution", page)
 }
 
@@ -85,6 +88,11 @@ func (v *visit) describe(e *sandqv1.Execution, job *sandqv1.Job) *executionPage 
 		if !shown.Whole() {
 			page.Unshown = append(page.Unshown, shown)
 		}
+	}
+	for _, s := range page.Settings {
+		m := &markup{}
+		m.text(strings.Join(s.Values, "\n"))
+		page.Hidden += m.hidden
 	}
 	space = newRoom()
 	for _, p := range madeParts(e) {

@@ -19,11 +19,11 @@ type setting struct {
 	Reaches bool
 }
 
-// shownElsewhere are the fields that are parts, or among the execution's details. Every other is a
-// setting, so a field that is added to Job cannot be kept from an approver by oversight.
+// shownElsewhere are the fields that are parts, findings or among the execution's details. Every other
+// is a setting, so a field that is added to Job cannot be kept from an approver by oversight.
 var shownElsewhere = []string{
 	"code", "test_code", "stdin", "stdin_bytes", "files", "grading.cases", "grading.checker.code",
-	"language", "runtime", "limits", "labels", "end_user", "session_id",
+	"language", "runtime", "limits", "labels", "end_user", "session_id", "require_approval",
 }
 
 var settingNames = map[string]string{"args": "Arguments", "env": "Environment", "hosts": "Network hosts", "outputs": "Files to return"}

@@ -19,6 +19,7 @@ import (
 type event struct {
 	Time                *timestamppb.Timestamp
 	Title, Detail, Tone string
+	Repeats             int
 }
 
 // timeline is from the trail for those who may read that, and otherwise what the execution itself tells.
@@ -38,13 +39,21 @@ func (v *visit) timeline(e *sandqv1.Execution) ([]event, error) {
 		entry := step.GetEntry()
 		for _, value := range step.GetValues() {
 			if value.GetAltered() {
-				events = append(events, event{entry.GetTime(), "Altered since", "what is stored as its " + value.GetName() + " is not what the trail committed to", "bad"})
+				events = append(events, event{Title: "Altered", Detail: "since: its stored " + value.GetName() + " is not what the trail committed to", Tone: "bad"})
 			}
 		}
-		if entry.GetType() == (audit.ExecutionRead{}).Type() {
+		switch next := eventOf(step); entry.GetType() {
+		case audit.ExecutionRead{}.Type():
 			readers = append(readers, entry.GetPrincipal())
-		} else {
-			events = append(events, eventOf(entry))
+		case audit.ConnectionAllowed{}.Type(), audit.ConnectionRefused{}.Type(), audit.Saved{}.Type():
+			// These come by the hundred, so each is told once.
+			if i := slices.IndexFunc(events, func(e event) bool { return e.Title == next.Title && e.Detail == next.Detail }); i >= 0 {
+				events[i].Repeats++
+				continue
+			}
+			fallthrough
+		default:
+			events = append(events, next)
 		}
 	}
 	if len(readers) > 0 {
@@ -56,7 +65,8 @@ func (v *visit) timeline(e *sandqv1.Execution) ([]event, error) {
 	return events, nil
 }
 
-func eventOf(entry *sandqv1.AuditEntry) event {
+func eventOf(step *sandqv1.AuditStep) event {
+	entry := step.GetEntry()
 	var body struct {
 		By                   audit.Actor
 		Attempt              int32
@@ -72,6 +82,11 @@ func eventOf(entry *sandqv1.AuditEntry) event {
 		e.Detail = "by " + body.By.Principal
 	case body.Attempt > 0:
 		e.Detail = strings.TrimSuffix(attemptText(body.Attempt, body.Worker)+": "+body.Cause, ": ")
+	}
+	for _, value := range step.GetValues() {
+		if value.GetName() == "destination" && !value.GetGone() {
+			e.Detail = "to " + value.GetContent().GetText()
+		}
 	}
 	return e
 }

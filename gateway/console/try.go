@@ -32,6 +32,10 @@ func (v *visit) try() error {
 	if err != nil {
 		return err
 	}
+	// The editor cannot mark hidden characters, so a link must not fill it with someone else's code.
+	if e.GetPrincipal() != v.Caller.GetPrincipal().GetName() {
+		return v.redirect(executionPath(e.GetId()))
+	}
 	return v.tryForm(nil, tryPage{Job: &sandqv1.Job{Runtime: e.GetRuntime(), Code: job.GetCode(), Stdin: job.GetStdin()}, Ran: v.describe(e, nil)})
 }
 

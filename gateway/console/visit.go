@@ -28,6 +28,8 @@ type visit struct {
 	r *http.Request
 	// token is from the cookie, and may be empty.
 	token token
+	// place is the path that the navigation goes by.
+	place string
 
 	// These are set once it is known who signed in. ctx makes calls as them.
 	ctx    context.Context
@@ -41,7 +43,7 @@ type visit struct {
 
 func (c *console) handler(serve func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{console: c, w: w, r: r}
+		v := &visit{console: c, w: w, r: r, place: r.URL.Path}
 		if cookie, err := r.Cookie(v.cookie().Name); err == nil {
 			v.token = token(cookie.Value)
 		}
@@ -100,7 +102,7 @@ func (v *visit) Offers(path string) bool {
 }
 
 // Within tells whether the page belongs to a section.
-func (v *visit) Within(s section) bool { return strings.HasPrefix(v.r.URL.Path, Root+s.Path) }
+func (v *visit) Within(s section) bool { return strings.HasPrefix(v.place, Root+s.Path) }
 
 func offered(s section) func(*visit) error {
 	return func(v *visit) error {

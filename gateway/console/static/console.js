@@ -37,7 +37,9 @@ function follow(url, output, status) {
 
   const draw = () => {
     const atEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 8;
-    const spans = pieces.map((piece) => Object.assign(document.createElement("span"), { className: piece.stream, textContent: piece.text }));
+    const spans = pieces.map((piece) =>
+      Object.assign(document.createElement("span"), { className: piece.stream, textContent: piece.text }),
+    );
     output.replaceChildren(...spans);
     if (atEnd) output.scrollTop = output.scrollHeight;
     status.textContent = cut ? "Only the end, until it has finished" : "Following";
