@@ -121,7 +121,7 @@ func (r *Resident) see(ctx context.Context, a *attempt) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.fate == Alive {
+	if r.fate == Alive || r.fate == Died {
 		result.Status = a.exit.Status
 	}
 	r.last = *result

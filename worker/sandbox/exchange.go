@@ -59,6 +59,9 @@ func (s *scratch) unlink(name string) {
 	}
 }
 
+// What a survey finds is held in the worker's own memory, for as long as the job is idle.
+const surveyRoom, findingBytes = 24 << 20, 128
+
 // A finding is one step of a walk.
 type finding struct {
 	Written
@@ -70,7 +73,12 @@ type finding struct {
 func (r *Resident) survey(look func(*Folder) error) error {
 	s := &r.cell.scratch
 	folder, inputs, found := &Folder{s}, map[string]version{}, []finding{}
+	room := surveyRoom
 	for file, err := range folder.all() {
+		if room -= findingBytes + len(file.Path); room < 0 {
+			found = append(found, finding{file, errors.New("the folder has too many files")})
+			break
+		}
 		found, inputs[file.Path], r.touched = append(found, finding{file, err}), file.version, max(r.touched, file.touched)
 	}
 	s.surveyed = found

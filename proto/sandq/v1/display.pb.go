@@ -24,9 +24,11 @@ const (
 // Something that a program showed, in each form that it has.
 type Display struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// What to say of it where neither of the others can be shown: its repr.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
 	// The job's own markup, which is not safe to put in a page.
-	Html          string `protobuf:"bytes,2,opt,name=html,proto3" json:"html,omitempty"`
+	Html string `protobuf:"bytes,2,opt,name=html,proto3" json:"html,omitempty"`
+	// It starts as a PNG does. The rest is the job's own, and may not be a picture.
 	Png           []byte `protobuf:"bytes,3,opt,name=png,proto3" json:"png,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -89,7 +91,7 @@ type Exception struct {
 	// Its class, such as "KeyError".
 	Name    string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
-	// As Python prints it.
+	// As Python prints it. The lines of a session's third call are those of "<call 3>".
 	Traceback string `protobuf:"bytes,3,opt,name=traceback,proto3" json:"traceback,omitempty"`
 	// The line of the call's code that it came through last, from 1, or 0.
 	Line          int32 `protobuf:"varint,4,opt,name=line,proto3" json:"line,omitempty"`
