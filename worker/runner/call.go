@@ -14,9 +14,6 @@ import (
 	"github.com/sandq-dev/sandq/worker/sandbox"
 )
 
-// everyFile chooses what a call changed, but for Python's caches.
-var everyFile = &fleetv1.Spec{Outputs: []string{"**"}}
-
 // call waits for its turn in a session, and takes it.
 func (r *Runner) call(ctx context.Context, attendant *attendant) (*fleetv1.Outcome, error) {
 	called := time.Now()
@@ -49,7 +46,8 @@ func (s *session) take(ctx context.Context, t turn, attendant *attendant, called
 	spec, sessionLimits := attendant.attempt.Spec, s.attempt.Spec.GetLimits()
 	limits, in, out := spec.GetLimits(), &inputs{ctx: ctx, blobs: attendant.attempt.Gateway}, newOutputs(ctx, attendant.attempt)
 	if len(spec.GetOutputs()) == 0 {
-		out.spec = everyFile
+		// This chooses what the call changed, but for Python's caches.
+		out.spec = &fleetv1.Spec{Outputs: []string{"**"}, OutputSchema: spec.GetOutputSchema()}
 	}
 	var answer []byte
 	result, err := t.Call(ctx, &sandbox.Call{
