@@ -14,8 +14,8 @@ async function connect(key) {
   const requestInit = { headers: { Authorization: `Bearer ${key}` } };
   await client.connect(
     transport === "http"
-      ? new StreamableHTTPClientTransport(new URL(`${process.env.SANDQ_URL}/mcp`), { requestInit })
-      : new StdioClientTransport({ command: sandq, args: ["mcp"], env }),
+      ? new StreamableHTTPClientTransport(new URL(`${process.env.SANDQ_URL}/mcp?secret=GIVEN`), { requestInit })
+      : new StdioClientTransport({ command: sandq, args: ["mcp", "--secret", "GIVEN"], env }),
   );
   return client;
 }
@@ -42,6 +42,8 @@ async function main() {
   await call("run_code", { language: "bash", code: "cat a b -", stdin: "\u001b", files }, /\nstdout:\n\| 6 7\\x1b\n$/);
   await call("run_code", { code: "1 / 0" }, /^FAILED, exit code 1\.\n.*\| ZeroDivisionError/s, true);
   await call("run_code", { code: "1", language: "cobol" }, /language: .*python/, true);
+  await call("run_code", { language: "bash", code: "echo $GIVEN-$KEPT" }, /\| \*{8}-\n/);
+  await call("run_code", { code: "1", secrets: ["KEPT"] }, /secrets/, true);
   await call("run_code", { source: "1" }, /source/, true);
 
   const [opened] = await call("open_session", {}, /^session_id: /);

@@ -28,11 +28,15 @@ func TestTheOfficialMCPClientsCanUseEveryTool(t *testing.T) {
 			u := newTenant(t)
 			_, err := u.API().SetPolicy(t.Context(), &sandqv1.SetPolicyRequest{Yaml: "rules: [{check: every_job, languages: [javascript], action: approve}]"})
 			require.NoError(t, err)
+			for _, name := range []string{"GIVEN", "KEPT"} {
+				_, err = u.API().SetSecret(t.Context(), &sandqv1.SetSecretRequest{Name: name, Value: "12345678"})
+				require.NoError(t, err)
+			}
 			node := exec.CommandContext(t.Context(), "node", append(strings.Fields("mcp_test.cjs "+way), binary)...)
 			node.Env = environment(u.home, append(u.env, "NODE_PATH="+modules, "SANDQ_URL="+u.url, "APPROVER_KEY="+u.colleague("ann", sandqv1.Role_APPROVER).key)...)
 			output, err := node.CombinedOutput()
 			require.NoError(t, err, "%s", output)
-			require.Len(t, u.audited("execution.finished"), 8)
+			require.Len(t, u.audited("execution.accepted"), 9, "eight runs and a session")
 		})
 	}
 }

@@ -43,7 +43,6 @@ type surroundings struct {
 	Runtime  string   `json:"runtime,omitempty" jsonschema:"An environment from list_packages, if not the language's usual one."`
 	MemoryMB int32    `json:"memory_mb,omitempty" jsonschema:"How much memory it may use. Default 1024."`
 	Hosts    []string `json:"hosts,omitempty" jsonschema:"Hosts that it may connect to, such as example.com. The operator's policy must allow them."`
-	Secrets  []string `json:"secrets,omitempty" jsonschema:"Names of stored secrets, to be set as environment variables."`
 }
 
 type inputFile struct {
@@ -54,11 +53,14 @@ type inputFile struct {
 
 func (t tools) runCode(ctx context.Context, in runCodeInput) (*mcp.CallToolResult, error) {
 	job := &sandqv1.Job{
-		Code: in.Code, Language: in.Language, SessionId: in.SessionID, Stdin: in.Stdin, Runtime: in.Runtime, Hosts: in.Hosts, Secrets: in.Secrets,
+		Code: in.Code, Language: in.Language, SessionId: in.SessionID, Stdin: in.Stdin, Runtime: in.Runtime, Hosts: in.Hosts,
 		Limits: &sandqv1.Limits{WallSeconds: in.TimeoutSeconds, MemoryMb: in.MemoryMB}, RequestId: rand.Text(),
 	}
 	if job.Runtime == "" {
 		job.Language = cmp.Or(job.Language, "python")
+	}
+	if job.SessionId == "" {
+		job.Secrets = t.secrets
 	}
 	for i, file := range in.Files {
 		data, err := base64.StdEncoding.DecodeString(file.Base64)

@@ -19,7 +19,7 @@ var openSessionTool = mcp.Tool{
 
 func (t tools) openSession(ctx context.Context, in surroundings) (*mcp.CallToolResult, error) {
 	session, err := t.api.CreateSession(ctx, &sandqv1.CreateSessionRequest{
-		Runtime: in.Runtime, Hosts: in.Hosts, Secrets: in.Secrets, Limits: &sandqv1.Limits{MemoryMb: in.MemoryMB}, RequestId: rand.Text(),
+		Runtime: in.Runtime, Hosts: in.Hosts, Secrets: t.secrets, Limits: &sandqv1.Limits{MemoryMb: in.MemoryMB}, RequestId: rand.Text(),
 	})
 	if err != nil {
 		return nil, err

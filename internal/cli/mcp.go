@@ -10,7 +10,8 @@ import (
 )
 
 func mcpCommand() *cobra.Command {
-	return connected(&cobra.Command{
+	var secrets []string
+	cmd := connected(&cobra.Command{
 		Use: "mcp", Short: "Serve the Model Context Protocol on standard input and output", Args: arguments(0),
 		Long: "Serves the Model Context Protocol on standard input and output, for a host that starts this command.\n" +
 			"A host that speaks HTTP can use a gateway's /mcp instead.",
@@ -19,6 +20,8 @@ func mcpCommand() *cobra.Command {
 		if _, err := s.API().GetCaller(ctx, &sandqv1.GetCallerRequest{KeyOnly: true}); err != nil {
 			return err
 		}
-		return mcp.ServeStdio(ctx, s.API())
+		return mcp.ServeStdio(ctx, s.API(), secrets)
 	})
+	cmd.Flags().StringArrayVar(&secrets, "secret", nil, "give every run the secret with this `NAME`")
+	return cmd
 }
