@@ -29,7 +29,7 @@ const patience = 5 * time.Minute
 type Site struct {
 	*client.Client
 	// Dir is for scratch files, and is removed with the site.
-	Dir, Address, DatabaseURL string
+	Dir, Address, URL, DatabaseURL string
 	// Gateway and Scheduler are process ids.
 	Gateway, Scheduler int
 
@@ -76,9 +76,11 @@ func (s *Site) open(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("sandq init: %w", err)
 	}
-	if s.Gateway, s.Address, err = s.Start(ctx, `grpc=(\S+) `, "gateway", "--grpc-listen=127.0.0.1:0", "--http-listen=127.0.0.1:0"); err != nil {
+	if s.Gateway, s.Address, err = s.Start(ctx, `grpc=(\S+ http=\S+)\s`, "gateway", "--grpc-listen=127.0.0.1:0", "--http-listen=127.0.0.1:0"); err != nil {
 		return err
 	}
+	s.Address, s.URL, _ = strings.Cut(s.Address, " http=")
+	s.URL = "http://" + s.URL
 	if s.Scheduler, _, err = s.Start(ctx, `msg=(leading)`, "scheduler"); err != nil {
 		return err
 	}
