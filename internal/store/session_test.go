@@ -15,7 +15,7 @@ func TestCommitsAreDurableWhateverTheServersDefault(t *testing.T) {
 	t.Parallel()
 	url, keys := postgrestest.Database(t), keyring.New()
 	require.NoError(t, Migrate(t.Context(), url))
-	for given, want := range map[string]string{"off": "on", "remote_apply": "remote_apply"} {
+	for given, want := range map[string]string{"off": "on", "local": "on", "remote_apply": "remote_apply"} {
 		db, err := Open(t.Context(), url+"&synchronous_commit="+given, keys)
 		require.NoError(t, err)
 		var got string

@@ -25,7 +25,8 @@ const (
 // Every statement here is written to walk an index. Planning it once saves more than running it
 // costs, but a plan made while a table was empty would scan that table once it is full, so the
 // planner is left no such choice. The timeouts free the hot rows of a process that has stalled or
-// been cut off, and EvictStalled goes by the name. A commit is durable whatever the server's default.
+// been cut off, and EvictStalled goes by the name. A commit is durable, and waits for a synchronous
+// standby, whatever the server's default.
 const sessionSQL = `
 	SELECT set_config('application_name', trim('sandq ' || current_setting('application_name')), false);
 	SET tcp_keepalives_idle = '5s';
@@ -39,7 +40,7 @@ const sessionSQL = `
 	SET jit = off;
 	SET default_transaction_isolation = 'read committed';
 	SET idle_in_transaction_session_timeout = '5s';
-	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
+	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local')`
 
 // A Store is a pool of connections to sandq's database. It is safe for concurrent use.
 type Store struct {
