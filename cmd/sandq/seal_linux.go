@@ -14,17 +14,14 @@ import (
 // withKeyring makes cmd one that needs the database and the keyring. What these commands do is
 // beyond any API key, since those are kept in the database.
 func withKeyring(cmd *cobra.Command, run func(db *store.Store, keys *keyring.Keyring, path string) error) *cobra.Command {
-	databaseURL, path := databaseFlag(cmd.Flags()), keyringFlag(cmd.Flags())
+	postgres, path := databaseFlags(cmd.Flags()), keyringFlag(cmd.Flags())
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *databaseURL == "" {
-			return errNoDatabase
-		}
 		keys, err := keyring.Load(*path)
 		if err != nil {
 			return err
 		}
-		db, err := store.Open(cmd.Context(), *databaseURL, keys)
+		db, err := postgres.open(cmd.Context(), keys)
 		if err != nil {
 			return err
 		}

@@ -20,21 +20,21 @@ func addServerCommands(root *cobra.Command) {
 	const group = "servers"
 	root.AddGroup(&cobra.Group{ID: group, Title: "Server Commands:"})
 	for _, cmd := range []*cobra.Command{
-		devCommand(), doctorCommand(), initCommand(), migrateCommand(), newEpochCommand(), rotateSigningKeyCommand(),
-		gatewayCommand(), schedulerCommand(), workerCommand(),
+		withoutTLS(devCommand()), doctorCommand(), credentialsCommand(), initCommand(), migrateCommand(), newEpochCommand(), rotateSigningKeyCommand(),
+		natsCommand(), gatewayCommand(), schedulerCommand(), workerCommand(),
 	} {
 		cmd.GroupID = group
 		root.AddCommand(cmd)
 	}
 }
 
-// server makes cmd a long-running one, with a log and an optional profiler. The context that run
+// server makes cmd a long-running one, with a log, metrics, traces and an optional profiler. The context that run
 // gets ends at the first SIGINT, SIGTERM or SIGHUP.
 func server(cmd *cobra.Command, level slog.Level, run func(context.Context, *slog.Logger) error) *cobra.Command {
-	cmd.Flags().TextVar(&level, "log-level", level, "least `level` to log: debug, info, warn or error")
+	newLog, watch := logFlags(cmd, level), monitorFlags(cmd)
 	debugListen := cmd.Flags().String("debug-listen", "", "loopback `address` at which to serve Go's profiler, under /debug/pprof/")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+		log := newLog(cmd.ErrOrStderr())
 		if *debugListen != "" {
 			profiler, err := serveProfiler(*debugListen)
 			if err != nil {
@@ -45,6 +45,11 @@ func server(cmd *cobra.Command, level slog.Level, run func(context.Context, *slo
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), stopSignals()...)
 		defer stop()
+		unwatch, err := watch(ctx, log)
+		if err != nil {
+			return err
+		}
+		defer unwatch()
 		return run(ctx, log)
 	}
 	return cmd

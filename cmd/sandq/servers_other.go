@@ -15,7 +15,7 @@ Run "sandq dev" there, and set here the SANDQ_ADDRESS and SANDQ_API_KEY that it 
 func addServerCommands(root *cobra.Command) {
 	root.AddCommand(&cobra.Command{
 		Use:                "dev",
-		Aliases:            []string{"doctor", "gateway", "scheduler", "worker", "migrate", "init"},
+		Aliases:            []string{"doctor", "credentials", "nats", "gateway", "scheduler", "worker", "migrate", "init"},
 		Short:              "Run all of sandq on this machine (Linux only)",
 		DisableFlagParsing: true,
 		RunE:               func(*cobra.Command, []string) error { return errNeedsLinux },

@@ -11,12 +11,9 @@ import (
 
 func migrateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "migrate", Short: "Bring the database's schema up to date", Args: cobra.NoArgs}
-	databaseURL := databaseFlag(cmd.Flags())
+	postgres := databaseFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *databaseURL == "" {
-			return errNoDatabase
-		}
-		if err := store.Migrate(cmd.Context(), *databaseURL); err != nil {
+		if err := postgres.use(func(url string) error { return store.Migrate(cmd.Context(), url) }); err != nil {
 			return err
 		}
 		cmd.PrintErrln("The schema is up to date.")
@@ -41,13 +38,14 @@ func initCommand() *cobra.Command {
 			"What is already there is left as it is, so it is safe to run again.",
 		Args: cobra.NoArgs,
 	}
-	databaseURL, keyringPath := databaseFlag(cmd.Flags()), keyringFlag(cmd.Flags())
+	postgres, keyringPath := databaseFlags(cmd.Flags()), keyringFlag(cmd.Flags())
 	tenant := cmd.Flags().String("first-tenant", "default", "`name` of the first tenant, whose admins create the others")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *databaseURL == "" {
-			return errNoDatabase
-		}
-		site, err := install.Ensure(cmd.Context(), *databaseURL, *keyringPath, *tenant)
+		var site install.Installation
+		err := postgres.use(func(url string) (err error) {
+			site, err = install.Ensure(cmd.Context(), url, *keyringPath, *tenant)
+			return err
+		})
 		if err != nil {
 			return err
 		}

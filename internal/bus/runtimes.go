@@ -41,8 +41,3 @@ func (b *Bus) OnDescribe(ctx context.Context, runtimes []*sandqv1.Runtime) error
 	}
 	return nil
 }
-
-// Describe asks whichever worker without credentials offers a version of a runtime.
-func (b *Bus) Describe(ctx context.Context, name, digest string) (*sandqv1.Runtime, error) {
-	return b.AskAbout(ctx, uuid.Nil, name, digest)
-}

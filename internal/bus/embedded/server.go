@@ -1,4 +1,4 @@
-// Package embedded owns the NATS server that runs inside the process, for `sandq dev` and tests.
+// Package embedded owns the NATS server that runs inside the process: for `sandq dev`, `sandq nats` and tests.
 package embedded
 
 import (
