@@ -1,4 +1,5 @@
--- Creates sandq's roles and database, and asks for the role's password. Run it once, as a superuser:
+-- Creates sandq's roles and database, and asks for the role's password unless psql's variable
+-- "password" holds it. Run it once, as a superuser:
 --
 --     sudo -u postgres psql --file - < deploy/postgres.sql
 --
@@ -15,8 +16,8 @@ REVOKE ALL ON DATABASE sandq FROM PUBLIC;
 CREATE ROLE sandq_reader NOLOGIN;
 GRANT CONNECT ON DATABASE sandq TO sandq_reader;
 
--- A job is acknowledged when its commit returns, so that has to mean "on disk" whatever the
--- server's own default is.
-ALTER DATABASE sandq SET synchronous_commit = on;
-
-\password sandq
+\if :{?password}
+  ALTER ROLE sandq PASSWORD :'password';
+\else
+  \password sandq
+\endif
