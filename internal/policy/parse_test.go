@@ -78,6 +78,8 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		"rules: []\n---\nrules: []":                                                 "line 2: a second document",
 		"rules:\n\t- imports: a":                                                    "line 2: YAML is indented with spaces",
 		"network:\n  allow: [https://example.com]":                                  "line 2: \"https://example.com\": give a host",
+		"```yaml\nrules: []\n```":                                                   "line 1: this is Markdown's fence",
+		"rules: []\nunanalysable:\u00a0deny":                                        "line 2: YAML does not take a no-break space",
 		"network:\n  allow: [*.example.com]":                                        "in quotes",
 		"approval:\n  wait: 60":                                                     `line 2: "60" is not a time`,
 		"approval:\n  wait: 65535d":                                                 `line 2: "65535d" is not a time`,
