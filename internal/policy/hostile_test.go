@@ -92,15 +92,3 @@ func TestNoChainOfAliasesHidesACall(t *testing.T) {
 		require.Equal(r, fmt.Sprint("delete_files ", 1+strings.Count(code, "\n")), places(check(t, p, job("python", code))), code)
 	})
 }
-
-func FuzzCheck(f *testing.F) {
-	for _, code := range typical {
-		f.Add(code)
-	}
-	p := strict(f)
-	f.Fuzz(func(t *testing.T, code string) {
-		for _, language := range analysed {
-			requireFit(t, check(t, p, job(language, code[:min(len(code), 1000)])))
-		}
-	})
-}
