@@ -40,7 +40,7 @@ type mark struct {
 
 type miss struct {
 	*sandqv1.CaseResult
-	Number int
+	Index int
 }
 
 func executionPath(id string) string { return Root + "executions/" + url.PathEscape(id) }
@@ -105,7 +105,7 @@ func (v *visit) describe(e *sandqv1.Execution, job *sandqv1.Job) *executionPage 
 		if c.GetVerdict() == sandqv1.CaseResult_PASSED {
 			page.Passed++
 		} else if len(page.Misses) < mostCasesShown {
-			page.Misses = append(page.Misses, miss{c, i + 1})
+			page.Misses = append(page.Misses, miss{c, i})
 		}
 	}
 	return page

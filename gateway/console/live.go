@@ -28,24 +28,21 @@ const (
 func (v *visit) live() error {
 	f := &follower{w: v.w, at: &sandqv1.OutputOffset{}, held: map[sandqv1.Stream]string{}}
 	_, _ = fmt.Sscanf(v.r.Header.Get("Last-Event-ID"), offsetFormat, &f.at.Attempt, &f.at.Stdout, &f.at.Stderr) // Without one, from the start.
-	stream, err := v.api.StreamOutput(v.ctx, &sandqv1.StreamOutputRequest{Id: v.r.PathValue("id"), Offset: f.at, Follow: true})
-	if err != nil {
-		return err
-	}
 	pieces, ended := make(chan *sandqv1.OutputPiece), make(chan error, 1)
-	go func() {
-		for {
-			piece, err := stream.Recv()
-			if err != nil {
-				ended <- err
-				return
-			}
-			select {
-			case pieces <- piece:
-			case <-v.ctx.Done():
+	go func(from *sandqv1.OutputOffset) {
+		// Within the process even this call waits for the first piece.
+		stream, err := v.api.StreamOutput(v.ctx, &sandqv1.StreamOutputRequest{Id: v.r.PathValue("id"), Offset: from, Follow: true})
+		for err == nil {
+			var piece *sandqv1.OutputPiece
+			if piece, err = stream.Recv(); err == nil {
+				select {
+				case pieces <- piece:
+				case <-v.ctx.Done():
+				}
 			}
 		}
-	}()
+		ended <- err
+	}(f.at)
 
 	v.w.Header().Set("Content-Type", "text/event-stream")
 	v.w.Header().Set("X-Accel-Buffering", "no")

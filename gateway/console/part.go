@@ -107,7 +107,7 @@ func madeParts(e *sandqv1.Execution) (ps parts) {
 		}
 		ps.add(p)
 	}
-	ps.add(part{Key: "results", Title: "Results of the test cases", Note: "one a line", data: jsonLines(r.GetCases())})
+	ps.add(part{Key: "results", Title: "Case results", Note: "one a line", data: jsonLines(r.GetCases())})
 	return ps.of(e, true)
 }
 

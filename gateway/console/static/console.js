@@ -74,6 +74,8 @@ function follow(url, output, status) {
     if ([...document.querySelectorAll("textarea")].every((field) => field.value === field.defaultValue)) location.reload();
     else status.textContent = "It has ended";
   });
+  // Or the reload could overtake a form that is on its way, such as the one that cancels.
+  addEventListener("submit", () => source.close());
   source.addEventListener("broken", giveUp);
   source.addEventListener("error", () => source.readyState === EventSource.CLOSED && giveUp());
 }
