@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -52,7 +51,7 @@ func Dial(access Access, log *slog.Logger) (*Bus, error) {
 	case errors.Is(err, nats.ErrSecureConnWanted):
 		return nil, fmt.Errorf("%w; give the server a certificate, or use a nats:// URL and --plaintext on a network that you trust", err)
 	case errors.Is(err, nats.ErrTLS):
-		return nil, fmt.Errorf("%w; --tls-ca must name the authority of its certificate, and --nats-url one of that certificate's hosts", err)
+		return nil, fmt.Errorf("%w; --tls-ca must name the authority of its certificate, and --nats-url be tls:// and one of that certificate's hosts", err)
 	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthRevoked):
 		return nil, fmt.Errorf("%w; --nats-credentials is missing, revoked, or another fleet's", err)
 	case err != nil:
@@ -66,11 +65,10 @@ func (a Access) transport() ([]nats.Option, error) {
 	if _, err := trust.Roots(a.CA); err != nil {
 		return nil, fmt.Errorf("--tls-ca: %w", err)
 	}
-	// The library's own option for roots would also demand TLS on loopback.
-	options := []nats.Option{func(o *nats.Options) error {
-		o.TLSConfig, o.RootCAsCB = &tls.Config{}, func() (*x509.CertPool, error) { return trust.Roots(a.CA) }
-		return nil
-	}}
+	secure := []nats.Option{nats.Secure()}
+	if a.CA != "" {
+		secure = append(secure, nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return trust.Roots(a.CA) }))
+	}
 	local := true
 	for text := range strings.SplitSeq(a.URL, ",") {
 		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
@@ -81,18 +79,18 @@ func (a Access) transport() ([]nats.Option, error) {
 			return nil, errors.New("--nats-url: give tls://HOST:PORT or nats://HOST:PORT, or several with commas between") // It may hold a password.
 		}
 		if server.Scheme == "tls" {
-			return append(options, nats.Secure()), nil
+			return secure, nil
 		}
 		local = local && trust.Loopback(server.Hostname())
 	}
 	switch {
 	case a.Plaintext:
-		return options, nil
+		return nil, nil
 	case local:
 		// A cluster would name its other machines.
-		return append(options, nats.IgnoreDiscoveredServers()), nil
+		return []nats.Option{nats.IgnoreDiscoveredServers()}, nil
 	}
-	return append(options, nats.Secure()), nil
+	return secure, nil
 }
 
 func (a Access) workerName() (string, error) {
