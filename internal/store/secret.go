@@ -19,7 +19,7 @@ const maxSecrets = 1000
 var ErrTooManySecrets = fmt.Errorf("the tenant has %d secrets, which is as many as it may; delete some", maxSecrets)
 
 // Calls at the same moment can each take the last place, which does no harm.
-const setSecretSQL = `
+const storeSealedSQL = `
 	INSERT INTO secrets (tenant, name, sealed, update_time)
 	SELECT $1::text, $2::text, $3::bytea, now() WHERE (SELECT count(*) FROM secrets WHERE tenant = $1 AND name <> $2) < $4
 		OR EXISTS (SELECT FROM secrets WHERE tenant = $1 AND name = $2)
@@ -32,7 +32,7 @@ func (s *Store) SetSecret(ctx context.Context, by Actor, name, value string) (*s
 	sealed, err := s.keys.SealSecret(by.Tenant, name, value)
 	if err == nil {
 		err = s.transact(ctx, func(t *tx) error {
-			t.queue(setSecretSQL, by.Tenant, name, sealed, maxSecrets).QueryRow(scanCreateTime(&secret.UpdateTime, ErrTooManySecrets))
+			t.queue(storeSealedSQL, by.Tenant, name, sealed, maxSecrets).QueryRow(scanCreateTime(&secret.UpdateTime, ErrTooManySecrets))
 			t.append(by.Tenant, uuid.Nil, audit.SecretSet{By: t.actor(by.Tenant, by), Secret: name})
 			return nil
 		})

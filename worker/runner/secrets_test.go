@@ -88,7 +88,7 @@ func TestGradingComparesWhatWasPrintedAndShowsItMasked(t *testing.T) {
 		{Args: []string{"1"}, ExpectedStdout: []byte(token)}, {Args: []string{"1"}, ExpectedStdout: []byte(stars)}, {Args: []string{"9000"}},
 	}})
 	require.NoError(t, err)
-	grade := func(checker *fleetv1.Checker) (*fleetv1.Outcome, []*sandqv1.CaseResult) {
+	grade := func(checker *fleetv1.Checker) []*sandqv1.CaseResult {
 		s := spec("c", `
 #include <stdio.h>
 #include <stdlib.h>
@@ -99,16 +99,16 @@ int main(int n, char **args) { for (n = atoi(args[1]); n; n--) fputs(getenv("TOK
 		require.NoError(t, proto.Unmarshal([]byte(text(outcome.GetCases())), results))
 		require.Contains(t, string(outcome.GetCompilation().GetOutput()), "#warning "+stars)
 		require.NotContains(t, outcome.String()+results.String(), token[:2])
-		return outcome, results.GetResults()
+		return results.GetResults()
 	}
-	_, results := grade(nil)
+	results := grade(nil)
 	require.Equal(t, sandqv1.CaseResult_PASSED, results[0].GetVerdict())
 	require.Equal(t, sandqv1.CaseResult_WRONG_ANSWER, results[1].GetVerdict())
 	require.Equal(t, stars, results[0].GetStdout())
 	require.Empty(t, strings.Trim(results[2].GetStdout(), "*"))
 
 	checker := &fleetv1.Checker{Runtime: "bash", Code: inline(`echo "[$TOKEN]"; cat output; cmp -s output expected`), Limits: bash("").GetLimits()}
-	_, results = grade(checker)
+	results = grade(checker)
 	require.Equal(t, sandqv1.CaseResult_PASSED, results[0].GetVerdict())
 	require.Equal(t, "[]\n"+stars, results[0].GetMessage())
 }
