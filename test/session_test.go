@@ -85,6 +85,10 @@ func TestCallsRunOnceEachAndInOrder(t *testing.T) {
 	}
 	require.Equal(t, "True", u.run(call(id, "seen == list(range(20))")).Result.Value)
 
+	u.write("schema.json", `{"type": "array"}`)
+	u.sandq("run", "--session", id, "--output-schema", "schema.json", "-c", "print(seen)")
+	require.Equal(t, 1, u.try("", "run", "--session", id, "--output-schema", "schema.json", "-c", "print(len(seen))").status)
+
 	failed := u.try("", "run", "--session", id, "-c", "seen[99]")
 	require.Equal(t, 1, failed.status)
 	require.Contains(t, failed.stderr, "IndexError")

@@ -65,7 +65,8 @@ func host(spec *fleetv1.Spec, idleSeconds float64) error {
 // A field that is added to Job is refused in a call until it is named here.
 var (
 	callFields = []protoreflect.Name{
-		"session_id", "language", "code", "stdin", "stdin_bytes", "files", "outputs", "limits", "labels", "end_user", "request_id", "require_approval",
+		"session_id", "language", "code", "stdin", "stdin_bytes", "files", "outputs", "output_schema", "limits",
+		"labels", "end_user", "request_id", "require_approval",
 	}
 	callLimits    = []protoreflect.Name{"wall_seconds", "cpu_seconds", "output_mb"}
 	sessionFields = []protoreflect.Name{"runtime", "env", "volumes", "hosts", "secrets", "worker_labels", "memory_mb", "cpus", "processes", "disk_mb"}
@@ -91,14 +92,16 @@ func Call(job *sandqv1.Job, session *sandqv1.Session, ceiling *sandqv1.Limits) (
 	}
 	usual := proto.CloneOf(session.GetLimits())
 	usual.WallSeconds = defaultLimits.GetWallSeconds()
-	var faults [3]error
+	checked := &Checked{Spec: spec, Attempts: 1}
+	var faults [4]error
 	spec.Limits, faults[0] = resolve("limits.", job.GetLimits(), usual, ceiling, true)
 	spec.Files, faults[1] = inputFiles(job.GetFiles(), "")
 	spec.Outputs, faults[2] = globs(job.GetOutputs())
+	checked.Schema, faults[3] = outputSchema(job)
 	if err := cmp.Or(cmp.Or(faults[:]...), Labels(job.GetLabels()), EndUser(job.GetEndUser())); err != nil {
 		return nil, err
 	}
-	return &Checked{Spec: spec, Attempts: 1}, nil
+	return checked, nil
 }
 
 func onlyFields(prefix string, message proto.Message, allowed []protoreflect.Name) error {
