@@ -1,7 +1,8 @@
 //go:build linux
 
 // Command benchaudit fills a new installation with executions, then measures its audit trail: each
-// kind of query, the report, export, verification, and the bytes stored. It checks what it counts.
+// kind of query, the report, the console's pages, export, verification, and the bytes stored. It
+// checks what it counts.
 package main
 
 import (
@@ -50,7 +51,7 @@ func measure() error {
 		}
 		defer conn.Close(ctx)
 		b := &bench{s, conn}
-		for _, part := range []func(context.Context) error{b.fill, b.awaitIndex, b.storage, b.queries, b.report, b.exports} {
+		for _, part := range []func(context.Context) error{b.fill, b.awaitIndex, b.storage, b.queries, b.report, b.console, b.exports} {
 			if err := part(ctx); err != nil {
 				return err
 			}

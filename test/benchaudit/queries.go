@@ -72,20 +72,28 @@ var queries = []struct {
 	{"text: the end of a long job", false, func(sample) *filter { return &filter{CodeContains: longEnding} }},
 }
 
-func (b *bench) queries(ctx context.Context) error {
+func (b *bench) pick(ctx context.Context) ([]sample, error) {
 	picked := make([]sample, *samples)
 	for i := range picked {
 		s := sample{number: rand.IntN(*jobs)} //nolint:gosec // A sample.
 		s.Job = numbered(s.number)
 		page, err := b.API().ListAuditEntries(ctx, &sandqv1.ListAuditEntriesRequest{Filter: &filter{CodeSha256: codeHash(s.Job)}})
 		if err != nil || len(page.GetEntries()) < 3 {
-			return fmt.Errorf("finding job %d gave %v: %w", s.number, page, err)
+			return nil, fmt.Errorf("finding job %d gave %v: %w", s.number, page, err)
 		}
 		first := page.GetEntries()[len(page.GetEntries())-1]
 		s.id, s.accepted = first.GetExecutionId(), first.GetTime()
 		picked[i] = s
 	}
-	fmt.Printf("\n%-30s %8s %8s  (targets: 100 ms, and 1,000 for text)\n", "A page of 50, in ms", "median", "p95")
+	return picked, nil
+}
+
+func (b *bench) queries(ctx context.Context) error {
+	picked, err := b.pick(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\n%-42s %8s %8s  (targets: 100 ms, and 1,000 for text)\n", "A page of 50, in ms", "median", "p95")
 	for _, q := range queries {
 		err := timeEach(q.name, picked, func(s sample) error {
 			page, err := b.API().ListAuditEntries(ctx, &sandqv1.ListAuditEntriesRequest{Filter: q.filter(s)})
@@ -123,7 +131,7 @@ func timeEach(name string, picked []sample, ask func(sample) error) error {
 		times[i] = 1000 * time.Since(began).Seconds()
 	}
 	slices.Sort(times)
-	fmt.Printf("  %-28s %8.1f %8.1f\n", name, times[len(times)/2], times[(95*len(times)+99)/100-1])
+	fmt.Printf("  %-40s %8.1f %8.1f\n", name, times[len(times)/2], times[(95*len(times)+99)/100-1])
 	return nil
 }
 
