@@ -153,7 +153,7 @@ func cgroupsNamed(name string) (paths []string) {
 }
 
 // The test's own binary is the worker that crashes.
-func TestAFrozenSessionDiesWithItsWorker(t *testing.T) {
+func TestAnIdleSessionDiesWithItsWorker(t *testing.T) {
 	const crashing = "TEST_CRASHING_WORKER"
 	if os.Getenv(crashing) != "" {
 		open(t, cold).ok(bash("sleep 1000.7 & until grep -q ^sleep /proc/$!/cmdline; do :; done"))
