@@ -21,7 +21,7 @@ sum(p.isdigit() and ') Z' not in open(f'/proc/{p}/stat').read() for p in os.list
 
 func TestACallPastALimitIsInterruptedAndTheStateSurvives(t *testing.T) {
 	t.Parallel()
-	s := open(t, limits(&sandqv1.Limits{MemoryMb: 128}))
+	s := open(t, cold, limits(&sandqv1.Limits{MemoryMb: 128}))
 	s.value("import asyncio, os, subprocess, time\nkept, woken, elder = 7, asyncio.Event(), subprocess.Popen(['sleep', '999'])")
 	little := limits(&sandqv1.Limits{OutputMb: 1})
 	for name, c := range map[string]struct {
@@ -125,7 +125,7 @@ func TestALostInterpreterIsNeverReplacedByAnEmptyOne(t *testing.T) {
 
 func TestAnIdleSessionCannotUseTheProcessor(t *testing.T) {
 	t.Parallel()
-	s := open(t)
+	s := open(t, cold)
 	// The thread notes the longest time for which it did not run.
 	s.value(`import threading, time
 gap, seen = 0, threading.Event()

@@ -125,7 +125,7 @@ func (r *Resident) kill(a *attempt, why Ending) (usage cgroup.Usage, err error) 
 	if err := r.cell.group.Thaw(); err != nil {
 		return usage, err
 	}
-	if r.fate != Died && !(r.fate == Alive && a.ended) {
+	if exited := r.fate == Died || r.fate == Alive && a.ended; !exited {
 		a.listen, a.ended = r.cell.seat.exit, false
 		err = a.stop(why)
 	}
