@@ -23,7 +23,7 @@ var valueNames = [][2]string{
 	{"address", "From address"}, {"end_user", "For end user"}, {"labels", "Labels"}, {"worker_labels", "Worker labels"},
 	{"args", "Arguments"}, {"env", "Environment"}, {"output_globs", "Files to return"}, {"folders", "Folders"}, {"trees", "Saved as"},
 	{"hosts", "Hosts"}, {"secrets", "Secrets"}, {"destination", "To"}, {"resolved", "At address"},
-	{"message", "Message"}, {"reason", "Reason"}, {"code", "Code"}, {"stdin", "Input"}, {"input_files", "Input file"},
+	{"findings", "Findings"}, {"message", "Message"}, {"reason", "Reason"}, {"code", "Code"}, {"stdin", "Input"}, {"input_files", "Input file"},
 	{"compile_flags", "Compiler flags"}, {"test_code", "Test code"}, {"cases", "Test cases"}, {"checker_code", "Checker's code"},
 	{"compiler_output", "Compiler said"}, {"case_results", "Case results"},
 	{"stdout", "Output"}, {"stderr", "Error output"}, {"shown", "Showed"}, {"output_files", "Output file"},
@@ -121,6 +121,11 @@ func (p *storyPrinter) value(name string, v *sandqv1.AuditValue) {
 	case len(v.Files) > 0:
 		for _, file := range v.Files {
 			p.content(name, strconv.Quote(file.Path)+", ", file.Content)
+		}
+	case v.Name == "findings":
+		for _, finding := range findingsOf(v.Items) {
+			p.fact(name, findingText(finding))
+			name = ""
 		}
 	case v.Name == "labels":
 		for pair := range slices.Chunk(v.Items, 2) {
