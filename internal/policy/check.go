@@ -84,8 +84,10 @@ func (in *inspection) inspectAll(ctx context.Context) error {
 	if err := in.addInputFiles(); err != nil {
 		return err
 	}
-	for i := 0; i < len(in.sources); i++ {
-		s := in.sources[i]
+	// A source adds to the list what it runs.
+	for next := 0; next < len(in.sources); {
+		s := in.sources[next]
+		next++
 		report, err := in.analyse(ctx, s)
 		if err != nil {
 			return err

@@ -14,12 +14,14 @@ import (
 )
 
 func parse(tb testing.TB, text string) *policy.Policy {
+	tb.Helper()
 	p, err := policy.Parse([]byte(text))
 	require.NoError(tb, err)
 	return p
 }
 
 func strict(tb testing.TB) *policy.Policy {
+	tb.Helper()
 	text, err := os.ReadFile("../../examples/policies/strict.yaml")
 	require.NoError(tb, err)
 	return parse(tb, string(text))
@@ -36,6 +38,7 @@ func job(language, code string, files ...string) *policy.Job {
 }
 
 func check(tb testing.TB, p *policy.Policy, j *policy.Job) policy.Verdict {
+	tb.Helper()
 	verdict, err := p.Check(tb.Context(), j)
 	require.NoError(tb, err)
 	return verdict

@@ -36,11 +36,12 @@ func syntaxFault(text []byte, err error) error {
 	message := plain(strings.TrimPrefix(err.Error(), "yaml: "), 200)
 	for i, line := range bytes.Split(text, []byte("\n")) {
 		rest := bytes.TrimLeft(line, " \t-")
-		if bytes.ContainsRune(line[:len(line)-len(rest)], '\t') && len(bytes.TrimSpace(rest)) > 0 {
+		switch {
+		case bytes.ContainsRune(line[:len(line)-len(rest)], '\t') && len(bytes.TrimSpace(rest)) > 0:
 			return fmt.Errorf("line %d: YAML is indented with spaces; replace the tab", i+1)
-		} else if bytes.HasPrefix(rest, []byte("```")) {
+		case bytes.HasPrefix(rest, []byte("```")):
 			return fmt.Errorf("line %d: this is Markdown's fence around the YAML; remove it", i+1)
-		} else if bytes.ContainsRune(line, '\u00a0') && !bytes.HasPrefix(rest, []byte("#")) {
+		case bytes.ContainsRune(line, '\u00a0') && !bytes.HasPrefix(rest, []byte("#")):
 			return fmt.Errorf("line %d: YAML does not take a no-break space for a space; type it again", i+1)
 		}
 	}

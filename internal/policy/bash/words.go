@@ -91,7 +91,7 @@ func unescape(text string, quoted bool) string {
 			return out.String() + text
 		}
 		out.WriteString(before)
-		if quoted && !strings.Contains("$`\"\\\n", rest[:1]) {
+		if quoted && !strings.ContainsAny(rest[:1], "$`\"\\\n") {
 			out.WriteByte('\\')
 		}
 		if rest[0] != '\n' {

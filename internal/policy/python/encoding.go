@@ -18,8 +18,8 @@ var declaration = sync.OnceValue(func() *regexp.Regexp {
 func decode(source string, report *facts.Report) string {
 	source = strings.TrimPrefix(source, "\uFEFF")
 	source = strings.ReplaceAll(strings.ReplaceAll(source, "\r\n", "\n"), "\r", "\n")
-	if at := strings.IndexByte(source, 0); at >= 0 {
-		report.Fail(1+strings.Count(source[:at], "\n"), "holds a NUL character")
+	if before, _, found := strings.Cut(source, "\x00"); found {
+		report.Fail(1+strings.Count(before, "\n"), "holds a NUL character")
 	}
 	if !strings.Contains(source, "coding") {
 		return source
