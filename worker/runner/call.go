@@ -32,7 +32,7 @@ func (r *Runner) call(ctx context.Context, attendant *attendant) (*fleetv1.Outco
 	case t := <-s.turns:
 		defer func() { s.returned <- struct{}{} }()
 		if ctx.Err() != nil {
-			return cancelledUnstarted(), nil //nolint:nilerr // A cancel is an outcome.
+			return cancelledUnstarted(), nil
 		}
 		return s.take(ctx, t, attendant, called)
 	}

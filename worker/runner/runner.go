@@ -113,7 +113,7 @@ func (r *Runner) Run(ctx context.Context, attempt *Attempt) (outcome *fleetv1.Ou
 	attendant := r.newAttendant(ctx, attempt)
 	outcome, err = attendant.dismiss(attempt.withAccess(attendant.ctx, func() (*fleetv1.Outcome, error) { return r.run(attendant.ctx, attendant) }))
 	if errors.Is(err, errFetching) && ctx.Err() != nil {
-		return cancelledUnstarted(), nil //nolint:nilerr // A cancel is an outcome.
+		return cancelledUnstarted(), nil
 	}
 	return outcome, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -83,7 +84,7 @@ func (r *Runner) interpreter(ctx context.Context, attempt *Attempt) (*program, e
 	}
 	// Line by line, what it prints keeps its place among what its children do, and outlasts a crash.
 	_, flushing := traits.Flushing(true)
-	p.source.env = append(flushing, src.env...)
+	p.source.env = slices.Concat(src.env, flushing)
 	return p, nil
 }
 

@@ -100,7 +100,7 @@ func TestACallReturnsTheFilesThatItChanged(t *testing.T) {
 	assert.Empty(t, filesOf(s.ok(bash("cat d/b", file("d/a", "again")))))
 	assert.Equal(t, files{"d/a": "again", "d/b": "minein"}, filesOf(s.ok(python("", outputs("d/*")))))
 	// Several of these fall within one tick of the clock for files.
-	for _, digit := range strings.Split("0123456789", "") {
+	for digit := range strings.SplitSeq("0123456789", "") {
 		assert.Equal(t, files{"n": digit}, filesOf(s.ok(python("open('n', 'w').write('"+digit+"')"))))
 	}
 }
