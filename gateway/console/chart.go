@@ -31,8 +31,8 @@ func newChart(a *sandqv1.Activity, tip func(*sandqv1.ActivityStep) string) *char
 		layout = "Jan 2"
 	}
 	const spans = 4
-	for i := range time.Duration(spans + 1) {
-		c.Times = append(c.Times, steps[0].GetStartTime().AsTime().Add(step*time.Duration(len(steps))*i/spans).Format(layout))
+	for i := range spans + 1 {
+		c.Times = append(c.Times, steps[0].GetStartTime().AsTime().Add(step*time.Duration(len(steps)*i)/spans).Format(layout))
 	}
 	for _, s := range steps {
 		c.Tips = append(c.Tips, s.GetStartTime().AsTime().Format("Jan 2 15:04")+" UTC\n"+tip(s))
@@ -42,11 +42,11 @@ func newChart(a *sandqv1.Activity, tip func(*sandqv1.ActivityStep) string) *char
 
 func throughputChart(a *sandqv1.Activity) *chart {
 	c := newChart(a, func(s *sandqv1.ActivityStep) string {
-		tip := count(s.GetExecutions()) + " ended"
+		tip := []string{count(s.GetExecutions()) + " ended"}
 		for _, o := range outcomes(s.GetStates(), s.GetExecutions()) {
-			tip += "\n" + label(o.State) + ": " + count(o.Count)
+			tip = append(tip, label(o.State)+": "+count(o.Count))
 		}
-		return tip
+		return strings.Join(tip, "\n")
 	})
 	var most int64
 	for _, s := range a.GetSteps() {

@@ -17,7 +17,7 @@ var errSignedOut = status.Error(codes.Unauthenticated, "nobody is signed in")
 
 // cookie has no value yet. It is Lax so that a link from a chat to a waiting job finds its approver signed in.
 func (v *visit) cookie() *http.Cookie {
-	cookie := &http.Cookie{Name: "sandq", Path: Root, HttpOnly: true, SameSite: http.SameSiteLaxMode} //nolint:gosec // Secure follows.
+	cookie := &http.Cookie{Name: "sandq", Path: Root, HttpOnly: true, SameSite: http.SameSiteLaxMode}
 	if v.r.TLS != nil {
 		// A browser lets no other host set a cookie of this name.
 		cookie.Name, cookie.Path, cookie.Secure = "__Host-sandq", "/", true

@@ -42,13 +42,13 @@ func TestCodeThatRunsIsNotColouredAsAComment(t *testing.T) {
 		{"javascript", "/* one */ run('//') // two\u2028run()", "/* one */// two"},
 		{"bash", `echo $# a#b \# '#' # one`, "# one"},
 	} {
-		var comments string
+		var comments strings.Builder
 		for class, piece := range highlight(c.language, c.code, time.Now().Add(time.Hour)) {
 			if class == "c" {
-				comments += piece
+				comments.WriteString(piece)
 			}
 		}
-		require.Equal(t, c.comments, comments, c.code)
+		require.Equal(t, c.comments, comments.String(), c.code)
 	}
 	require.Equal(t, map[string]string{"": "if x"}, maps.Collect(highlight("python", "if x", time.Now())), "past the deadline")
 }

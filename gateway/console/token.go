@@ -56,7 +56,7 @@ func issue(ctx context.Context, signIns SignIns, use, key string) (token, error)
 	if err != nil {
 		return "", err
 	}
-	return t, signIns.AddSignIn(ctx, t.derive(use), sealer.Seal(nil, nil, []byte(key), nil), signInLife) //nolint:gosec // It draws its own nonce.
+	return t, signIns.AddSignIn(ctx, t.derive(use), sealer.Seal(nil, nil, []byte(key), nil), signInLife)
 }
 
 // open gives the key that the token stands for, or "". find is a method of SignIns.

@@ -122,7 +122,7 @@ func (v *visit) home() error {
 }
 
 func (v *visit) redirect(to string) error {
-	http.Redirect(v.w, v.r, to, http.StatusSeeOther) //nolint:gosec // Every caller gives a path under Root.
+	http.Redirect(v.w, v.r, to, http.StatusSeeOther)
 	return nil
 }
 
