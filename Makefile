@@ -25,7 +25,7 @@ run: build
 
 # Tests are compiled as you. Only the test binaries run as root.
 test: .tools/mcp/.installed test-python
-	@scripts/install postgresql python3 numpy pandas scipy matplotlib pytest nodejs gcc g++ go java rustc esbuild e2fsprogs curl chromium pip requests
+	@scripts/install postgresql python3 numpy pandas scipy matplotlib pytest nodejs gcc g++ go java rustc esbuild e2fsprogs curl iproute2 openssl sudo systemd chromium pip requests
 	CGO_ENABLED=1 go build -race -o bin/sandq-race ./cmd/sandq
 	@scripts/with-cgroups true # Any password is asked for once, here.
 	CGO_ENABLED=1 go test -race -count=1 -exec "'$(WITH_CGROUPS)'" ./...
@@ -85,8 +85,9 @@ lint: tools .tools/bin/promtool .tools/python/.installed
 	mypy --strict --python-version 3.10 --python-executable '$(PYTHON)' $(call sources,'sdk/*.py' 'examples/*.py')
 	biome ci --error-on-warnings $(call sources,'*.cjs' '*.js')
 	'$(TOOLS)/conda/node_modules/.bin/tsc' --noEmit --strict --checkJs --target es2022 --module node16 --typeRoots '$(TOOLS)/conda/node_modules/@types' $(call sources,'*.cjs' '*.js' ':!:*_test.cjs')
+	SANDQ_USER=1 SANDQ_DATABASE_PASSWORD=unused POSTGRES_PASSWORD=unused docker-compose --file deploy/compose.yaml --profile init config --quiet
 	promtool test rules deploy/alerts_test.yml
-	shellcheck $(call sources,scripts .ci/run test/guest/boot test/guest/init '*.sh')
+	shellcheck $(call sources,scripts .ci/run test/guest/boot test/guest/init deploy/push deploy/receive '*.sh')
 
 generate: tools
 	cd proto && buf format --write && buf generate
