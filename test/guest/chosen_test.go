@@ -14,7 +14,7 @@ var chosen = []string{
 	`TestFloods\w*/memory_in_a_child/warm`, `TestFloods\w*/memory_in_a_memfd/warm`, `TestFloods\w*/threads/warm`,
 	`TestEndlessForkBomb\w*`, `TestOneCPUCannot\w*`, `TestSmallestLimits\w*`, `TestSocketBuffers\w*`,
 	`TestUsageIsTheJobsOwn/warm`, `TestKillByTheHost\w*`, `TestJobThatIgnoresEverySignal\w*`,
-	`Test\w*Frozen\w*`,
+	`Test\w*Frozen\w*`, `TestAnIdleSessionCannot\w*`, `TestACallPastALimit\w*`,
 
 	// Limits that the kernel keeps by mount or by user.
 	`TestFloods\w*/disk/warm`, `TestFloods\w*/inodes/warm`, `TestJobGetsOnlyItsShare\w*`,
