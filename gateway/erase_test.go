@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/sandq-dev/sandq/audit"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
@@ -32,6 +33,11 @@ func (r *rig) plantMarkers() (upload string) {
 		Outputs: []string{marker}, Labels: map[string]string{marker: marker + "<é"}, EndUser: marker, RequestId: marker,
 		WorkerLabels: map[string]string{marker: marker}, Checkpoint: &sandqv1.CheckpointOptions{IntervalSeconds: 60},
 	}
+	job.OutputSchema = must(structpb.NewStruct(map[string]any{"title": marker}))(t)
+	// A secret's name is its tenant's, as a volume's is, and so has no marker.
+	job.Hosts, job.Secrets = []string{marker + ".test"}, []string{"TOKEN"}
+	must(r.api.SetPolicy(r.admin, &sandqv1.SetPolicyRequest{Yaml: `network: {allow: ["*.test"]}`}))(t)
+	require.NoError(t, r.setSecret("TOKEN", marker))
 	tested := &sandqv1.Job{Language: "python", TestCode: marker, EndUser: marker}
 	graded := &sandqv1.Job{Runtime: "c", Compile: &sandqv1.CompileOptions{Flags: []string{marker}}, EndUser: marker, Grading: &sandqv1.Grading{
 		Cases: []*sandqv1.Case{{Stdin: large + "!", Args: []string{marker}, ExpectedStdout: marker}}, Checker: &sandqv1.Checker{Language: "bash", Code: marker},
@@ -42,7 +48,7 @@ func (r *rig) plantMarkers() (upload string) {
 	}
 	// A field that is added to Job has to be planted here, or be known to hold nothing to erase.
 	for i, fields := 0, job.ProtoReflect().Descriptor().Fields(); i < fields.Len(); i++ {
-		exempt := []protoreflect.Name{"stdin_bytes", "limits", "max_attempts", "cold_start", "volumes"}
+		exempt := []protoreflect.Name{"stdin_bytes", "limits", "max_attempts", "cold_start", "volumes", "require_approval", "session_id"}
 		require.True(t, planted.ProtoReflect().Has(fields.Get(i)) || slices.Contains(exempt, fields.Get(i).Name()), fields.Get(i).Name())
 	}
 	id := r.submit(job)
@@ -51,10 +57,13 @@ func (r *rig) plantMarkers() (upload string) {
 	must(send[fleetv1.Content]([]byte(marker + " that no result names"))(blobs.WriteBlob(worker)))(t)
 	written := must(send[fleetv1.Content]([]byte(marker + " written"))(blobs.WriteBlob(worker)))(t)
 	must(blobs.AppendOutput(worker, &fleetv1.AppendOutputRequest{Pieces: []*fleetv1.Printed{{Stream: sandqv1.Stream_STDOUT, Data: []byte(marker)}}}))(t)
+	must(blobs.RecordConnections(worker, &fleetv1.RecordConnectionsRequest{Connections: []*fleetv1.Connection{
+		{Number: 1, Destination: marker, Resolved: marker}, {Number: 2, Destination: marker, Refusal: fleetv1.Connection_NOT_ALLOWED},
+	}}))(t)
 	r.saveMarker(id)
 	r.record(id, &fleetv1.Outcome{
 		State: sandqv1.State_FAILED, Stdout: inline(marker), Stderr: written, Message: marker,
-		Files: []*fleetv1.File{{Path: marker, Content: inline(marker)}},
+		Files: []*fleetv1.File{{Path: marker, Content: inline(marker)}}, Shown: fleetv1.Inline(must(proto.Marshal(&fleetv1.Shown{Value: marker}))(t)),
 	})
 
 	r.finish(r.submit(tested), printed("1"))
@@ -67,7 +76,8 @@ func (r *rig) plantMarkers() (upload string) {
 	must(r.api.ListAuditEntries(r.admin, &sandqv1.ListAuditEntriesRequest{Filter: &sandqv1.AuditFilter{EndUser: marker}}))(t)
 	r.releaseHold(r.placeHold(&sandqv1.HoldScope{EndUser: marker}))
 	require.Subset(t, r.columnsWithMarker(), []string{
-		"audit_addresses.address", "chunks.data", "executions.labels", "executions.spec", "output_pieces.data", "results.summary",
+		"audit_addresses.address", "chunks.data", "connections.destination", "connections.resolved", "executions.labels", "executions.spec",
+		"output_pieces.data", "results.summary",
 	}, "the search finds what is there")
 	return upload
 }
