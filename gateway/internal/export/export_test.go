@@ -99,6 +99,7 @@ func TestEveryTypeIsAnEventWithWhatItsClassRequires(t *testing.T) {
 	required := map[float64]string{
 		1009: "device.type_id device.name script.type_id script.script_content.value",
 		1007: "device.type_id device.name process.uid",
+		4001: "metadata.profiles src_endpoint.uid dst_endpoint",
 		6003: "api.operation src_endpoint",
 	}
 	types := map[any]any{}
@@ -120,5 +121,15 @@ func TestEveryTypeIsAnEventWithWhatItsClassRequires(t *testing.T) {
 	require.Subset(t, types, map[any]any{
 		"execution.accepted": 100901, "execution.refused": 100901, "execution.assigned": 100701, "execution.finished": 100702, "execution.lost": 100702,
 		"key.created": 600301, "audit.read": 600302, "execution.cancelled": 600303, "content.erased": 600304, "auth.failed": 600399,
+		"connection.allowed": 400101, "connection.refused": 400105, "secret.set": 600303, "secret.deleted": 600304,
 	})
+}
+
+func TestADestinationIsAnEndpointOnlyIfItIsAHostAndAPort(t *testing.T) {
+	t.Parallel()
+	require.Equal(t, object{"hostname": "a.test", "port": uint64(443)}, destination("a.test:443"))
+	require.Equal(t, object{"ip": "2001:db8::1", "port": uint64(22)}, destination("[2001:db8::1]:22"))
+	for _, text := range []string{"", "********.test:443", `"2130706433:80"`, "a.test:70000"} {
+		require.Equal(t, object{"name": "(unknown)"}, destination(text), text)
+	}
 }
