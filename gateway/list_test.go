@@ -111,3 +111,20 @@ func TestABadFilterIsNamed(t *testing.T) {
 		requireStatus(t, errorOf(r.api.ListExecutions(r.admin, request)), codes.InvalidArgument, field)
 	}
 }
+
+func TestALabelIsFoundNearAndFar(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	jobs, marked := many(900), []int32{899, 898, 897, 500, 499, 498, 1, 0}
+	for _, i := range marked {
+		jobs[i] = &sandqv1.Job{Language: "python", Code: "1", Labels: map[string]string{"run": "7"}}
+	}
+	r.batch(true, jobs...)
+	request := &sandqv1.ListExecutionsRequest{Labels: jobs[0].Labels, PageSize: 1}
+	for _, want := range marked {
+		page := must(r.api.ListExecutions(r.admin, request))(t)
+		require.Equal(t, []int32{want}, positions(page.Executions))
+		request.PageToken = page.NextPageToken
+	}
+	require.Empty(t, request.PageToken)
+}

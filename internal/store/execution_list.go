@@ -34,7 +34,6 @@ func (s *Store) Executions(ctx context.Context, scope Scope, f ExecutionFilter, 
 	q.where(scope.Principal != "", "e.principal = ?", scope.Principal)
 	q.where(f.Principal != "", "e.principal = ?", f.Principal)
 	q.where(f.Language != "", "e.language = ?", f.Language)
-	q.where(len(f.Labels) > 0, "e.labels @> ?", f.Labels)
 	q.where(f.EndUser != "", "e.end_user = ?", f.EndUser)
 	order, before := "e.id DESC", "e.id < ?"
 	if f.Batch != uuid.Nil {
@@ -54,7 +53,22 @@ func (s *Store) Executions(ctx context.Context, scope Scope, f ExecutionFilter, 
 	if len(f.States) > 0 {
 		q.conditions = append(q.conditions, inStates(q, f.States))
 	}
-	found, err := find(ctx, s, q, `SELECT`+executionColumns+`, r.summary FROM`+executionTables, order, limit, scanExecution)
+	// A label often marks one run, which the planner takes to be spread over the table, so it would walk
+	// all that came later. A page that is not among the next few is sought in the labels' index instead.
+	window := strings.Join(q.conditions, " AND ")
+	q.where(len(f.Labels) > 0, "e.labels @> ?", f.Labels)
+	const selectFrom = `SELECT` + executionColumns + `, r.summary FROM` + executionTables
+	if len(f.Labels) > 0 && len(f.States) == 0 && f.Batch == uuid.Nil {
+		near := &search{slices.Clone(q.conditions), slices.Clone(q.args)}
+		near.where(true, "e.id > (SELECT e.id FROM executions e WHERE "+window+" ORDER BY e.id DESC OFFSET ? LIMIT 1)", 100*limit)
+		if found, err := find(ctx, s, near, selectFrom, order, limit, scanExecution); err != nil {
+			return nil, fmt.Errorf("listing executions: %w", err)
+		} else if len(found) == limit {
+			return found, nil
+		}
+		order = "uuid_send(e.id) DESC" // The same order, which no index offers.
+	}
+	found, err := find(ctx, s, q, selectFrom, order, limit, scanExecution)
 	if err != nil {
 		return nil, fmt.Errorf("listing executions: %w", err)
 	}
