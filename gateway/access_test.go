@@ -60,10 +60,11 @@ func TestEachRoleReachesOnlyItsMethods(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	const reads = "GetCaller GetAuditKeys ListRuntimes GetExecution WaitExecution ListExecutions StreamOutput GetBatch StreamBatchResults " +
-		"DownloadFile DownloadSnapshot GetVolume ListVolumes GetAuditReceipt GetSession ListSessions "
+		"DownloadFile DownloadSnapshot GetVolume ListVolumes GetAuditReceipt GetSession ListSessions " +
+		"ListBatches GetJob RenderExecution GetPolicy CheckJob ListSecrets "
 	const ends, oversees = "CancelExecution CancelBatch DeleteFile DeleteVolume CloseSession ", "GetRetention ListHolds "
 	const manages = reads + ends + oversees + "UpdateRetention CreateHold ReleaseHold EraseContent " +
-		"CreatePrincipal UpdatePrincipal ListPrincipals CreateKey ListKeys RevokeKey "
+		"CreatePrincipal UpdatePrincipal ListPrincipals CreateKey ListKeys RevokeKey SetPolicy SetSecret DeleteSecret GetActivity "
 	allowed := func(ctx context.Context) (names []string) {
 		for _, method := range r.methods() {
 			if name, ours := strings.CutPrefix(method, "/sandq.v1.SandqService/"); ours && r.knock(ctx, method) != codes.PermissionDenied {
@@ -74,8 +75,8 @@ func TestEachRoleReachesOnlyItsMethods(t *testing.T) {
 	}
 	for role, want := range map[sandqv1.Role]string{
 		sandqv1.Role_SUBMITTER: reads + ends + "RunExecution SubmitExecution CreateBatch AddBatchJobs UploadFile CreateSession",
-		sandqv1.Role_APPROVER:  reads,
-		sandqv1.Role_AUDITOR:   reads + oversees + "ListAuditEntries GetAuditStory GetAuditReport ExportAuditEntries GetAuditSeal ExportAuditBundle CheckAuditLog",
+		sandqv1.Role_APPROVER:  reads + "ApproveExecution DenyExecution GetActivity",
+		sandqv1.Role_AUDITOR:   reads + oversees + "GetActivity ListAuditEntries GetAuditStory GetAuditReport ExportAuditEntries GetAuditSeal ExportAuditBundle CheckAuditLog",
 		sandqv1.Role_ADMIN:     manages + "CreateTenant UpdateTenant ListTenants ListWorkers DrainWorker",
 	} {
 		require.ElementsMatch(t, strings.Fields(want), allowed(r.principal("a-"+strings.ToLower(role.String()), role)), role)

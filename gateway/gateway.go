@@ -38,7 +38,7 @@ type Gateway struct {
 
 // service implements SandqService. Its methods are reached only through the guard.
 type service struct {
-	sandqv1.UnimplementedSandqServiceServer
+	sandqv1.UnsafeSandqServiceServer
 
 	store      *store.Store
 	bus        *bus.Bus

@@ -91,20 +91,23 @@ func TestEveryMethodThatDisclosesIsOnRecord(t *testing.T) {
 		"GetSession":         {&sandqv1.GetSessionRequest{Id: session}, one},
 		"CloseSession":       {&sandqv1.CloseSessionRequest{Id: closed}, one},
 		"ListSessions":       {&sandqv1.ListSessionsRequest{}, "list.read"},
+		"GetJob":             {&sandqv1.GetJobRequest{Id: id}, one},
+		"RenderExecution":    {&sandqv1.RenderExecutionRequest{Id: id}, one},
 		"GetAuditSeal":       {&sandqv1.GetAuditSealRequest{}, ""},
 		"GetAuditKeys":       {&sandqv1.GetAuditKeysRequest{}, ""},
 	}
 	const (
-		ownThingsOnly = "RunExecution SubmitExecution CreateBatch AddBatchJobs UploadFile DeleteFile CreateSession "
+		ownThingsOnly = "RunExecution SubmitExecution CreateBatch AddBatchJobs UploadFile DeleteFile CreateSession CheckJob "
+		triedBelow    = "ApproveExecution DenyExecution "
 		noJobsContent = "GetBatch CancelBatch GetVolume ListVolumes DeleteVolume GetRetention UpdateRetention CreateHold ListHolds ReleaseHold " +
 			"EraseContent GetCaller CreateTenant UpdateTenant ListTenants CreatePrincipal UpdatePrincipal ListPrincipals CreateKey ListKeys " +
-			"RevokeKey ListWorkers DrainWorker ListRuntimes"
+			"RevokeKey ListWorkers DrainWorker ListRuntimes ListBatches GetActivity GetPolicy SetPolicy SetSecret ListSecrets DeleteSecret"
 	)
 	var methods []string
 	for all, i := sandqv1.File_sandq_v1_service_proto.Services().ByName("SandqService").Methods(), 0; i < all.Len(); i++ {
 		methods = append(methods, string(all.Get(i).Name()))
 	}
-	require.ElementsMatch(t, methods, slices.AppendSeq(strings.Fields(ownThingsOnly+noJobsContent), maps.Keys(tried)))
+	require.ElementsMatch(t, methods, slices.AppendSeq(strings.Fields(ownThingsOnly+triedBelow+noJobsContent), maps.Keys(tried)))
 
 	for method, c := range tried {
 		want := strings.Fields(c.leaves)
@@ -115,4 +118,9 @@ func TestEveryMethodThatDisclosesIsOnRecord(t *testing.T) {
 	bySnapshot := &sandqv1.DownloadSnapshotRequest{Id: volume.Content.Id}
 	require.Equal(t, []string{one}, admin.colleague("peer", sandqv1.Role_SUBMITTER).readEntries(admin, "DownloadSnapshot", bySnapshot))
 	require.Equal(t, []string{id, session, closed}, slices.Compact(slices.Sorted(slices.Values(admin.audited(one)))))
+	for method := range strings.FieldsSeq(triedBelow) {
+		held, err := owner.Submit(t.Context(), &sandqv1.Job{Language: "bash", RequireApproval: true})
+		require.NoError(t, err)
+		require.Contains(t, admin.readEntries(admin, method, &sandqv1.DecideExecutionRequest{Id: held.Id, Reason: "so"}), one, method)
+	}
 }
