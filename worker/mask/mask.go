@@ -31,7 +31,7 @@ type node struct {
 	label        byte
 }
 
-// New masks the values, each of their longer lines, and the forms that quoting gives them.
+// New masks the values, their longer parts, and the forms that quoting gives them.
 func New(values []string) *Masker {
 	if len(values) == 0 {
 		return nil

@@ -22,7 +22,7 @@ func slowly(secrets []string, text string, cut bool) string {
 	masked := []byte(text)
 	for i := range text {
 		for _, secret := range secrets {
-			if strings.HasPrefix(text[i:], secret) || cut && strings.HasPrefix(secret, text[i:]) {
+			if strings.HasPrefix(text[i:], secret) || (cut || len(text)-i >= 8) && strings.HasPrefix(secret, text[i:]) {
 				copy(masked[i:], strings.Repeat("*", len(secret)))
 			}
 		}
@@ -60,6 +60,28 @@ func TestNeitherHalfOfASecretShowsAtACut(t *testing.T) {
 	for i := range secret {
 		halves := masker.Part("<"+secret[:i], false, true) + masker.Part(secret[i:]+">", true, false)
 		require.Equal(t, "<"+strings.Repeat("*", len(secret))+">", halves)
+	}
+}
+
+func TestAStreamThatGoesOnAfterItsEndMasksTheRestOfASecret(t *testing.T) {
+	t.Parallel()
+	const secret = "0123456789abcdef"
+	for i := range secret {
+		stream, first, second := mask.New([]string{secret}).Stream(), []byte(secret[:i]), []byte(secret[i:]+">")
+		stream.Advance(first, len(first))
+		stream.End(first, false)
+		require.Zero(t, stream.Held())
+		stream.Advance(second, len(second))
+		require.Equal(t, strings.Repeat("*", len(secret)-i)+">", string(second))
+		require.Less(t, len(bytes.Trim(first, "*")), 8)
+	}
+}
+
+func TestASecretIsMaskedInAURLAndAsOne(t *testing.T) {
+	t.Parallel()
+	masker := mask.New([]string{"Ab+c d/Ef==", "https://hooks.test/services/T0/key?a=1", "postgres://ann:pass%40word@db/x"})
+	for _, text := range []string{"Ab%2Bc+d%2FEf%3D%3D", "Ab%2Bc%20d%2FEf%3D%3D", "Ab%2Bc%20d/Ef%3D%3D", "/services/T0/key?a=1", "pass@word"} {
+		require.Equal(t, "/x "+strings.Repeat("*", len(text))+" db", masker.Text("/x "+text+" db"))
 	}
 }
 

@@ -5,6 +5,8 @@ package mask
 type Stream struct {
 	masker *Masker
 	at     int32
+	// settled says that no byte has come since End.
+	settled bool
 	// length counts the bytes so far, and the last run of masked ones is from start to end.
 	length, start, end int64
 }
@@ -15,7 +17,7 @@ func (m *Masker) Stream() Stream { return Stream{masker: m} }
 // Advance is told that the last fresh bytes of buffer are new.
 func (s *Stream) Advance(buffer []byte, fresh int) {
 	m := s.masker
-	if m == nil {
+	if m == nil || fresh == 0 {
 		return
 	}
 	at, before := s.at, s.length
@@ -26,7 +28,7 @@ func (s *Stream) Advance(buffer []byte, fresh int) {
 			s.hide(buffer, end-int64(m.nodes[at].match), end)
 		}
 	}
-	s.at = at
+	s.at, s.settled = at, false
 }
 
 // hide passes over what the last run covers, so that a secret which overlaps itself costs no more.
@@ -45,17 +47,17 @@ func (s *Stream) hide(buffer []byte, start, end int64) {
 
 // Held is how many bytes at the end may yet prove to begin a secret, and so cannot be shown.
 func (s *Stream) Held() int {
-	if s.masker == nil {
+	if s.masker == nil || s.settled {
 		return 0
 	}
 	return int(s.masker.nodes[s.at].depth)
 }
 
-// End settles the bytes that are held: they are masked if the writer was cut short, and otherwise
-// were no secret. The stream may go on afterwards.
+// End settles the bytes that are held: they are masked if the writer was cut short, or if they are too
+// many for chance. The stream may go on in another buffer, where the rest of that secret is masked.
 func (s *Stream) End(buffer []byte, cut bool) {
-	if held := int64(s.Held()); cut && held > 0 {
+	if held := int64(s.Held()); cut && held > 0 || held >= minPart {
 		s.hide(buffer, s.length-held, s.length)
 	}
-	s.at = 0
+	s.settled = true
 }

@@ -91,6 +91,7 @@ func (r *Resident) ask(ctx context.Context, call *Call, files ...int) (_ *Result
 	r.calls++
 	a := r.attempt(call)
 	a.begin(r.listen)
+	a.printout.stdout.mask, a.printout.stderr.mask = r.stdoutMask, r.stderrMask
 	defer a.finish()
 	// If the job has shut its channel or let it fill, it will not answer, and that is dealt with.
 	_ = unix.Sendmsg(r.cell.seat.channel, fmt.Appendf(nil, "%d %s", r.calls, call.Kind), unix.UnixRights(files...), nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
@@ -124,7 +125,7 @@ func (r *Resident) see(ctx context.Context, a *attempt) (*Result, error) {
 	if r.fate == Alive || r.fate == Died {
 		result.Status = a.exit.Status
 	}
-	r.last = *result
+	r.last, r.stdoutMask, r.stderrMask = *result, result.Stdout.mask, result.Stderr.mask
 	if r.calls > 0 { // That output is the call's, and would be held for as long as the job is idle.
 		r.last.Stdout, r.last.Stderr = Output{}, Output{}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandq-dev/sandq/worker/mask"
 	"github.com/sandq-dev/sandq/worker/sandbox/cgroup"
 	"github.com/sandq-dev/sandq/worker/sandbox/inside"
 )
@@ -39,6 +40,8 @@ type Resident struct {
 	elders []int
 	// touched is the last time that any file in its folder is known to have changed.
 	touched int64
+	// These go on from call to call, since a process that buffers its output can divide a secret between two.
+	stdoutMask, stderrMask mask.Stream
 
 	fate Fate
 	// last is the result of its last call, and total adds up those of all.
