@@ -3,6 +3,8 @@
 package gateway
 
 import (
+	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -72,6 +74,12 @@ func TestARefusalOfASecretNeitherRepeatsNorKeepsIt(t *testing.T) {
 	refused(submit(withSecrets("TOKEN", marker)), codes.InvalidArgument, "secrets[1]: your tenant has no secret")
 	refused(errorOf(r.api.SubmitExecution(r.otherTenant(), withSecrets("TOKEN"))), codes.InvalidArgument, "no secret")
 	refused(submit(&sandqv1.Job{Language: "bash", Secrets: []string{"TOKEN"}, Env: map[string]string{"TOKEN": marker}}), codes.InvalidArgument, "in env too")
+	for _, body := range []string{`%s`, `"%s"`, `{"%s": ""}`, `{"value": ["%s"]}`, `{"value": 7777777%.0s}`} {
+		code, reply, _ := r.curl("PUT", "/v1/secrets/A", fmt.Sprintf(body, marker))
+		require.Equal(t, http.StatusBadRequest, code)
+		require.Contains(t, reply, "as one JSON string")
+		require.NotRegexp(t, marker+"|7777777", reply)
+	}
 	require.Empty(t, r.columnsWithMarker())
 
 	r.exec(`INSERT INTO secrets SELECT $1, 'S' || n, '', now() FROM generate_series(2, 1000) n`, tenant)

@@ -53,6 +53,15 @@ func (jsonCodec) NewDecoder(r io.Reader) runtime.Decoder {
 type decoder struct{ *json.Decoder }
 
 func (d decoder) Decode(v any) error {
+	err := d.decode(v.(proto.Message))
+	// The usual words quote what is wrong, which here may be the secret.
+	if _, secret := v.(*sandqv1.SetSecretRequest); secret && err != nil && !errors.Is(err, io.EOF) {
+		return errors.New(`the body is not a valid SetSecretRequest; send {"value": "..."}, with the secret as one JSON string`)
+	}
+	return err
+}
+
+func (d decoder) decode(message proto.Message) error {
 	var raw json.RawMessage
 	err := d.Decoder.Decode(&raw)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
@@ -70,7 +79,6 @@ func (d decoder) Decode(v any) error {
 	if commas(raw) >= sandqv1.MaxRequestValues {
 		return check.ErrTooManyValues
 	}
-	message := v.(proto.Message)
 	if err := strictjson.Unmarshal(raw, message); err != nil {
 		return explain(err, message.ProtoReflect().Descriptor())
 	}
