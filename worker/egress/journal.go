@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// A refusal costs a job nothing. So many get an entry each at once, and then one in each
+	// Most refusals cost a job nothing. So many get an entry each at once, and then one in each
 	// countInterval; the rest are counted.
 	refusalBurst  = 100
 	countInterval = time.Minute
@@ -115,14 +115,16 @@ func (j *journal) commit(ctx context.Context, record *fleetv1.Connection) error 
 	}
 }
 
-// note does not wait, since nothing follows from a refusal.
+// note does not wait, since nothing follows from a refusal. One that may have followed a lookup is never
+// just counted: its name has left the machine, and it came at the pace of connections.
 func (j *journal) note(refusal *fleetv1.Connection) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.refusals.Allow() {
+	reason := refusal.GetRefusal()
+	if reason == fleetv1.Connection_UNRESOLVED || reason == fleetv1.Connection_PRIVATE_ADDRESS || j.refusals.Allow() {
 		j.add(refusal)
 	} else {
-		j.counted[refusal.GetRefusal()]++
+		j.counted[reason]++
 	}
 }
 

@@ -91,15 +91,16 @@ func TestATunnelCannotAskForAnotherSiteByTLS(t *testing.T) {
 	require.Equal(t, []string{allowed, allowed, allowed, "TLS_NAME b.test:443"}, r.end())
 }
 
-func TestAFloodOfRefusalsIsCounted(t *testing.T) {
+func TestAFloodOfRefusalsIsCountedAndHidesNoLookup(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, egresstest.New(nil, nil), "a.test")
+	r := newRig(t, egresstest.New(map[string]string{"inner.a.test": "10.0.0.1"}, nil), "*.a.test")
 	for range 250 {
 		c := r.send(connect("b.test:443"))
 		require.Regexp(t, "^403", c.status())
 		require.NoError(t, c.Close())
 	}
-	records := r.end()
-	require.Len(t, records, 101)
-	require.Equal(t, "NOT_ALLOWED 150", records[100])
+	for _, to := range []string{"data.a.test:443", "inner.a.test:443"} {
+		require.Regexp(t, "^403", r.send(connect(to)).status())
+	}
+	require.Equal(t, []string{"UNRESOLVED data.a.test:443", "PRIVATE_ADDRESS inner.a.test:443 10.0.0.1", "NOT_ALLOWED 150"}, r.end()[100:])
 }
