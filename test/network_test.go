@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
 // Jobs ask for the test's server by number, so nothing is looked up.
@@ -72,4 +76,69 @@ func TestAJobSendsItsSecretToAListedAddressAndTheStoryShowsOnlyTheConnection(t *
 	require.Regexp(t, `(?s)allowed a connection.*To.*`+address+`.*At address.*127\.0\.0\.1`, story)
 	s.sandq("audit", "check")
 	require.NotContains(t, strings.ToLower(story+dev.stderr.String()), "hunter2")
+}
+
+// It has the test stop and start the gateway, over a connection that is open throughout.
+const outlastingAnOutage = `
+import http.client, sys
+def tunnel(timeout):
+    connection = http.client.HTTPConnection("127.0.0.1", 3128, timeout=timeout)
+    connection.set_tunnel(sys.argv[1])
+    return connection
+def get(connection):
+    connection.request("GET", "/")
+    connection.getresponse().read()
+early, hasty = tunnel(None), tunnel(2)
+get(early)
+try:
+    hasty.connect()
+    sys.exit("connected with no entry")
+except TimeoutError:
+    hasty.close()
+get(early)
+tunnel(None).connect()
+sys.exit(int(sys.argv[2]))
+`
+
+func TestWithoutAGatewayNewConnectionsWaitAndAJobThatThenFailsIsLost(t *testing.T) {
+	t.Parallel()
+	database, bus := outsideServices(t)
+	control := newShell(t, database, bus, "SANDQ_KEYRING="+filepath.Join(t.TempDir(), "keyring.json"))
+	key := strings.TrimSpace(control.sandq("init"))
+	gateway, way := control.startGateway("127.0.0.1:0")
+	way.key = key
+	control.start("", "scheduler")
+	worker := newShell(t, bus).start("", "worker", "--gateway", way.address, "--worker-private-ranges", "127.0.0.1")
+
+	asked, answer := make(chan struct{}, 1), make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		asked <- struct{}{}
+		<-answer
+	}))
+	defer server.Close()
+	defer close(answer)
+	whenAsked := func(do func()) {
+		worker.until(t, "its job made a request", func() bool { return len(asked) > 0 })
+		<-asked
+		do()
+		answer <- struct{}{}
+	}
+	u, address := newUser(t, way), server.Listener.Addr().String()
+	u.write("policy.yaml", fmt.Sprintf("network: {allow: [%q]}", address))
+	u.sandq("policy", "set", "policy.yaml")
+
+	for status, want := range []sandqv1.State{sandqv1.State_SUCCEEDED, sandqv1.State_LOST} {
+		id := u.submitted(&sandqv1.Job{
+			Language: "python", Code: outlastingAnOutage, Args: []string{address, fmt.Sprint(status)}, Hosts: []string{address},
+			Limits: &sandqv1.Limits{WallSeconds: patience.Seconds()},
+		})
+		whenAsked(func() { gateway.signal(t, syscall.SIGKILL) })
+		whenAsked(func() { gateway, _ = control.startGateway(way.address) })
+		ended := u.ended(id)
+		require.Equal(t, want, ended.State, ended.Result)
+		if want == sandqv1.State_SUCCEEDED {
+			require.Contains(t, ended.Result.Message, "kept waiting")
+		}
+		require.Len(t, u.audited("connection.allowed"), 3*(status+1))
+	}
 }

@@ -34,6 +34,9 @@ func Parse(text string) (Pattern, error) {
 	if strings.ContainsAny(text, "/@?#") {
 		return Pattern{}, errors.New("give a host such as example.com or *.example.com:8443, not a URL or a range")
 	}
+	if strings.Contains(text, ",") {
+		return Pattern{}, errors.New("give each host by itself, not a list with commas")
+	}
 	host, port, err := splitPort(text)
 	if err != nil {
 		return Pattern{}, err

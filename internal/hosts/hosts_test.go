@@ -27,7 +27,7 @@ func TestABadPatternIsRefusedWithItsCause(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
 		"": "1 to 63", "a..b": "1 to 63", ".a": "1 to 63", strings.Repeat("a.", 130) + "a": "253",
-		"https://example.com": "not a URL", "10.0.0.0/8": "range", "a@example.com": "not a URL",
+		"https://example.com": "not a URL", "10.0.0.0/8": "range", "a@example.com": "not a URL", "a:1,b:1": "by itself",
 		"*example.com": "first label", "a.*.com": "first label", "*.*.com": "first label", "*.192.0.2.1": "not an address",
 		"a:0": "port", "a:65536": "port", "a:": "port", "a:+1": "port", "2001:db8::1": "brackets", "[fe80::1%eth0]": "zone",
 		"2130706433": "four decimal", "0x7f.1": "four decimal", "0177.0.0.1": "four decimal", "127.1": "four decimal",
