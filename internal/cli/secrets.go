@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -16,8 +17,12 @@ import (
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
-// maxSecretInput is well past what the gateway takes, which words that limit.
-const maxSecretInput = 1 << 20
+const (
+	// maxSecretInput is well past what the gateway takes, which words that limit.
+	maxSecretInput = 1 << 20
+	// maxTyped is where package term stops adding to a line.
+	maxTyped = 4096
+)
 
 var secretTable = table[*sandqv1.Secret]{
 	header: []string{"NAME", "SET"},
@@ -89,14 +94,26 @@ func promptSecret(keyboard *os.File, screen io.Writer) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	value, err := readHiddenLine(keyboard, screen)
+	return value, errors.Join(err, term.Restore(int(keyboard.Fd()), before))
+}
+
+// readHiddenLine refuses what the line editor would cut short unseen.
+func readHiddenLine(keyboard io.Reader, screen io.Writer) (string, error) {
+	// The buffer takes in the rest of a paste, which would otherwise go to the shell.
+	keys, taken := bufio.NewReader(keyboard), new(bytes.Buffer)
 	value, err := term.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{keyboard, screen}, "").ReadPassword("Value (one line, not shown): ")
-	if errors.Is(err, io.EOF) {
-		err = errors.New("no value was given")
+	}{io.TeeReader(keys, taken), screen}, "").ReadPassword("Value (one line, not shown): ")
+	waiting, _ := keys.Peek(keys.Buffered())
+	switch typed := bytes.TrimSpace(append(taken.Bytes(), waiting...)); {
+	case errors.Is(err, io.EOF):
+		return "", errors.New("no value was given")
+	case len(typed) > maxTyped || bytes.ContainsAny(typed, "\r\n"):
+		return "", fmt.Errorf("the prompt takes one line of up to %d bytes; give this value with --from-file or on standard input", maxTyped)
 	}
-	return value, errors.Join(err, term.Restore(int(keyboard.Fd()), before))
+	return value, err
 }
 
 func listSecrets(ctx context.Context, s *session, _ []string) error {
