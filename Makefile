@@ -83,7 +83,7 @@ lint: tools .tools/bin/promtool .tools/python/.installed
 	ruff format --check $(call sources,'*.py')
 	mypy --strict $(call sources,'*.py' ':!:sdk' ':!:examples')
 	mypy --strict --python-version 3.10 --python-executable '$(PYTHON)' $(call sources,'sdk/*.py' 'examples/*.py')
-	biome ci --error-on-warnings $(call sources,'*.cjs' '*.js')
+	biome ci --error-on-warnings $(call sources,'*.cjs' '*.js' '*.css')
 	'$(TOOLS)/conda/node_modules/.bin/tsc' --noEmit --strict --checkJs --target es2022 --module node16 --typeRoots '$(TOOLS)/conda/node_modules/@types' $(call sources,'*.cjs' '*.js' ':!:*_test.cjs')
 	SANDQ_USER=1 SANDQ_DATABASE_PASSWORD=unused POSTGRES_PASSWORD=unused docker-compose --file deploy/compose.yaml --profile init config --quiet
 	promtool test rules deploy/alerts_test.yml
