@@ -166,6 +166,7 @@ func TestEveryJobGetsOneResultWhateverHappens(t *testing.T) {
 				}
 			},
 			"lose notices, or stop":   func(*rapid.T) { w.deaf = !w.deaf },
+			"hear late notices":       func(*rapid.T) { w.hearLate() },
 			"commit without a survey": func(*rapid.T) { w.steps() },
 			"join": func(t *rapid.T) {
 				alive = append(alive, w.join(rapid.Int32Range(1, 4).Draw(t, "cpus"), rapid.Int32Range(1, 8).Draw(t, "memory")))

@@ -115,6 +115,11 @@ func (p *Plan) Submitted(job store.QueuedJob) {
 		p.submittedCall(job)
 		return
 	}
+	// A read may have overtaken the notice. The store would refuse a second attempt at a session, but
+	// by then that would have taken the place of the first in the plan.
+	if s := p.sessions[job.ID]; s != nil && s.host != nil {
+		return
+	}
 	k := p.class(job.Front())
 	if k == nil {
 		return

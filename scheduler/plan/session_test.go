@@ -69,6 +69,19 @@ func TestACallWhoseNoticeIsLostIsNotOvertaken(t *testing.T) {
 	require.NotZero(t, second.Assignment)
 }
 
+func TestALateNoticeOfAnOpenSessionChangesNothing(t *testing.T) {
+	w, worker, _ := hosting(t)
+	w.deaf = true
+	session := w.open()
+	w.settle()
+	w.hearLate()
+	w.steps()
+	w.beat(worker, fleetv1.Phase_PHASE_UNSPECIFIED)
+	call := w.call(1, session)
+	w.settle()
+	require.Equal(t, worker, call.WorkerID)
+}
+
 func TestAHeldCallKeepsItsTurnAndItsSessionAwake(t *testing.T) {
 	w, worker, session := hosting(t)
 	require.Empty(t, w.plan.Directive(worker).GetCalled())

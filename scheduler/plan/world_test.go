@@ -36,8 +36,9 @@ type world struct {
 	late     []store.LateResult
 	// read counts the jobs that the plan has had read.
 	read int
-	// deaf says that notices are lost.
-	deaf bool
+	// deaf says that notices do not arrive, and unheard are those.
+	deaf    bool
+	unheard []store.QueuedJob
 }
 
 func newWorld(t require.TestingT) *world {
@@ -73,6 +74,7 @@ func (w *world) beat(worker uuid.UUID, phase fleetv1.Phase) {
 	missing, err := w.plan.Heartbeat(worker, beat, w.now)
 	require.NoError(w.t, err)
 	require.Empty(w.t, missing)
+	require.Subset(w.t, w.plan.Directive(worker).GetHold(), beat.GetHeld())
 }
 
 // elapse lets time pass, during which only the given workers are heard.
@@ -109,11 +111,23 @@ func (w *world) submit(n int, options ...option) (job *store.QueuedJob) {
 			apply(job)
 		}
 		w.queue = append(w.queue, job)
-		if job.Lane == store.InteractiveLane && !w.deaf {
+		switch {
+		case job.Lane != store.InteractiveLane:
+		case w.deaf:
+			w.unheard = append(w.unheard, *job)
+		default:
 			w.plan.Submitted(*job)
 		}
 	}
 	return job
+}
+
+// hearLate delivers the notices that were thought lost, whatever has since become of their jobs.
+func (w *world) hearLate() {
+	for _, job := range w.unheard {
+		w.plan.Submitted(job)
+	}
+	w.unheard = nil
 }
 
 // held lists the jobs of one worker, or with uuid.Nil of all.
@@ -216,6 +230,9 @@ func (w *world) commit(step *store.Step) {
 	}
 	for _, ending := range step.Endings {
 		i, found := w.find(ending.ID)
+		if ending.Worker == "" && (!found || w.queue[i].Attempt != ending.Attempt) {
+			continue // A late notice can have the plan reject a job that no longer waits.
+		}
 		require.True(w.t, found, "a second result")
 		require.Equal(w.t, w.queue[i].Attempt, ending.Attempt)
 		w.queue, w.results[ending.ID] = slices.Delete(w.queue, i, i+1), ending.Outcome
