@@ -51,6 +51,9 @@ func Run(ctx context.Context, config Config) {
 	// The sealer needs neither the lease nor NATS, and what it remembers has to outlast a term.
 	var sealing sync.WaitGroup
 	defer sealing.Wait()
+	// Or a panic would wait for the sealer for ever, and leave a process that looks well and does nothing.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	sealing.Go(func() {
 		seal.Run(ctx, seal.Config{Store: config.Store, Keys: config.Keys, Logger: config.Logger, MemoryFile: config.LastSeal})
 	})
