@@ -21,7 +21,7 @@ func (g *Gateway) routes(ctx context.Context, conn grpc.ClientConnInterface) (ht
 	mux := http.NewServeMux()
 	mux.Handle("/", api)
 	mux.Handle("/mcp", mcp.Handler(sandqv1.NewSandqServiceClient(conn)))
-	sandboxfusion.Mount(mux, conn)
+	sandboxfusion.Mount(mux, conn, g.service.waiters.dismissed)
 	if err := g.mountConsole(mux, conn); err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func TestRunCodeGivesSandboxFusionsVerdicts(t *testing.T) {
 			object{"language": "python", "code": "print(repr(open(0).read()))", "stdin": "1\n2", "memory_limit_MB": -1, "unknown": 1},
 			"Success", nil, object{"status": "Finished", "return_code": 0.0, "stdout": "'1\\n2'\n", "stderr": ""},
 		},
-		"nulls":  {object{"language": "nodejs", "code": "", "stdin": nil, "files": object{"a": nil}, "run_timeout": 60}, "Success", nil, finished(0)},
+		"nulls":  {object{"language": "nodejs", "code": "", "stdin": nil, "files": object{"a": nil}, "run_timeout": 60, "memory_limit_MB": 511.5}, "Success", nil, finished(0)},
 		"exit":   {object{"language": "bash", "code": "exit 3"}, "Failed", nil, finished(3)},
 		"memory": {object{"language": "python", "code": "b'x' * 2**28", "memory_limit_MB": 64}, "Failed", nil, finished(137)},
 		"timeout": {
@@ -53,7 +53,7 @@ func TestRunCodeGivesSandboxFusionsVerdicts(t *testing.T) {
 		},
 		"compiled":        {object{"language": "cpp", "code": "int main() {}", "compile_timeout": 100}, "Success", finished(0), finished(0)},
 		"compile error":   {object{"language": "cpp", "code": "int main( {", "compile_timeout": 100}, "Failed", finished(1), nil},
-		"compile timeout": {object{"language": "cpp", "code": "int main() {;}", "compile_timeout": 0.001}, "Failed", object{"status": "TimeLimitExceeded", "return_code": nil}, nil},
+		"compile timeout": {object{"language": "C++", "code": "int main() {;}", "compile_timeout": 0.001}, "Failed", object{"status": "TimeLimitExceeded", "return_code": nil}, nil},
 		"typescript":      {object{"language": "typescript", "code": "let x: = 1"}, "Failed", nil, finished(1)},
 		"pytest":          {object{"language": "pytest", "code": "def test_it(): assert 1 == 2", "run_timeout": 60}, "Failed", nil, finished(1)},
 		"pytest passes":   {object{"language": "pytest", "code": "def test_it(): pass", "run_timeout": 60}, "Success", nil, finished(0)},
@@ -78,12 +78,22 @@ func TestRunCodeFetchesTheFilesNamedAndNoOthers(t *testing.T) {
 	t.Parallel()
 	_, reply := newTenant(t).runCode("", object{
 		"language": "bash", "code": "cat in/a > 'b[1]'; touch empty b1; head -c 17000000 /dev/zero > large", "run_timeout": 60,
-		"files": object{"in/a": encoded("\xff")}, "fetch_files": []string{"in/a", "./b[1]", "empty", "large", "absent", "/etc/passwd", "../x"},
+		"files": object{"./in/a": encoded("\xff")}, "fetch_files": []string{"in/a", "./b[1]", "empty", "large", "absent", "/etc/passwd", "../x"},
 	})
 	files := reply["files"].(object)
 	require.True(t, files["large"] == encoded(strings.Repeat("\x00", 17_000_000)), "the large file is not whole")
 	delete(files, "large")
 	require.Equal(t, object{"in/a": "/w==", "./b[1]": "/w==", "empty": ""}, files)
+}
+
+func TestRunCodeSaysWhenItLeavesOutAFileAndNeverGivesAnOldOne(t *testing.T) {
+	t.Parallel()
+	u := newTenant(t)
+	for _, size := range []string{"65M", "1G"} { // More than a reply holds, and more than is kept.
+		_, reply := u.runCode("", object{"language": "bash", "code": "truncate -s " + size + " a", "files": object{"a": encoded("old")}, "fetch_files": []string{"a"}})
+		require.Subset(t, reply, object{"status": "Success", "files": object{}})
+		require.Contains(t, reply["message"], "left out")
+	}
 }
 
 func TestRunCodeRefusesWhatNoRetryWouldMend(t *testing.T) {

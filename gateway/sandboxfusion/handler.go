@@ -1,7 +1,8 @@
 // Package sandboxfusion owns the front end that speaks SandboxFusion's protocol, for RL trainers.
 //
 // Those clients score any failure but a 504 as a wrong answer. So whatever waiting can mend is
-// waited out, and what is left at the client's deadline is cancelled and answered with 504.
+// waited out, and what is left at the client's deadline, or when the gateway stops, is cancelled
+// and answered with 504.
 package sandboxfusion
 
 import (
@@ -11,13 +12,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -28,8 +29,8 @@ import (
 
 const (
 	maxWaitSeconds = 1e6
-	retryPause     = 250 * time.Millisecond
-	cancelTimeout  = 30 * time.Second
+	// In an outage a key cannot be checked, and a stranger may be made to wait with this much of a body.
+	maxUncheckedBytes = 4 << 20
 )
 
 var shed = promauto.NewCounter(prometheus.CounterOpts{
@@ -37,12 +38,14 @@ var shed = promauto.NewCounter(prometheus.CounterOpts{
 })
 
 type handler struct {
-	api sandqv1.SandqServiceClient
+	api      sandqv1.SandqServiceClient
+	stopping <-chan struct{}
 }
 
-// Mount adds the protocol's routes, which call the service behind conn.
-func Mount(mux *http.ServeMux, conn grpc.ClientConnInterface) {
-	mux.Handle("POST /run_code", &handler{api: sandqv1.NewSandqServiceClient(conn)})
+// Mount adds the protocol's routes, which call the service behind conn. Once stopping is closed,
+// no request waits any longer.
+func Mount(mux *http.ServeMux, conn grpc.ClientConnInterface, stopping <-chan struct{}) {
+	mux.Handle("POST /run_code", &handler{sandqv1.NewSandqServiceClient(conn), stopping})
 	mux.HandleFunc("GET /v1/ping", func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, "pong") })
 }
 
@@ -70,15 +73,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *handler) serve(w http.ResponseWriter, r *http.Request) (*reply, error) {
 	arrived := time.Now()
 	caller := front.Context(r, authorization(r))
-	// No body is read without a key. Until it is, only the least deadline is known.
-	admitting, stop := context.WithTimeout(caller, slackSeconds*time.Second)
-	defer stop()
-	if _, err := persist(admitting, h.api.GetCaller, &sandqv1.GetCallerRequest{KeyOnly: true}); err != nil {
-		return nil, err
-	}
-	asked, err := readRequest(http.MaxBytesReader(w, r.Body, front.MaxBodyBytes))
+	asked, err := h.admit(caller, http.MaxBytesReader(w, r.Body, front.MaxBodyBytes))
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, err
 	}
 	wait := asked.waitSeconds()
 	if given := r.URL.Query().Get("wait_seconds"); given != "" {
@@ -92,8 +89,35 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) (*reply, error) 
 	if err != nil {
 		return nil, err
 	}
-	reply := replyTo(asked.Language, execution)
-	return reply, h.fetch(ctx, asked, execution.GetResult(), reply.Files)
+	reply := replyTo(execution)
+	return reply, h.fetch(ctx, asked, execution.GetResult(), reply)
+}
+
+// admit reads no body without a key. In an outage it reads a small one, which tells how long its client waits.
+func (h *handler) admit(ctx context.Context, body io.Reader) (*request, error) {
+	// Until the body is read, only the least deadline is known.
+	ctx, stop := context.WithTimeout(ctx, slackSeconds*time.Second)
+	defer stop()
+	room := int64(front.MaxBodyBytes)
+	_, unchecked := persist(ctx, h, h.api.GetCaller, &sandqv1.GetCallerRequest{KeyOnly: true})
+	if errors.Is(unchecked, errUnanswered) {
+		room = maxUncheckedBytes
+	} else if unchecked != nil {
+		return nil, unchecked
+	}
+	data, err := io.ReadAll(io.LimitReader(body, room+1))
+	switch {
+	case err != nil:
+		return nil, status.Errorf(codes.InvalidArgument, "reading the body, which may have up to %d MiB: %v", front.MaxBodyBytes>>20, err)
+	case int64(len(data)) > room:
+		_, _ = io.Copy(io.Discard, body) // A client that is still sending would see a broken connection, and no 504.
+		return nil, unchecked
+	}
+	asked, err := parseRequest(data)
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return asked, nil
 }
 
 // authorization takes the key from a URL's user-info too, for a client that can set no header.
@@ -107,60 +131,15 @@ func authorization(r *http.Request) string {
 // run gives an execution that says something of the program, or else an error.
 func (h *handler) run(ctx context.Context, job *sandqv1.Job) (*sandqv1.Execution, error) {
 	job.RequestId = rand.Text()
-	execution, err := persist(ctx, h.api.RunExecution, job)
+	execution, err := persist(ctx, h, h.api.RunExecution, job)
 	if errors.Is(err, errUnanswered) {
-		go h.abandon(context.WithoutCancel(ctx), job)
+		h.abandon(ctx, job)
+		return nil, fmt.Errorf("%w, so the job is cancelled; send it again. It may have waited for a worker, or for an approver", err)
 	}
 	if state := execution.GetState(); state == sandqv1.State_LOST || state == sandqv1.State_CANCELLED {
 		return nil, fmt.Errorf("execution %s is %s, which is no fault of the program's; send it again", execution.GetId(), state)
 	}
 	return execution, err
-}
-
-// abandon cancels a job that nobody waits for. Its request id leads to it.
-func (h *handler) abandon(ctx context.Context, job *sandqv1.Job) {
-	ctx, stop := context.WithTimeout(ctx, cancelTimeout)
-	defer stop()
-	if execution, err := h.api.SubmitExecution(ctx, job); err == nil {
-		_, _ = persist(ctx, h.api.CancelExecution, &sandqv1.CancelExecutionRequest{Id: execution.GetId()}) // Else it ends by its own limits.
-	}
-}
-
-var errUnanswered = errors.New("sandq had no answer in time, so the job is cancelled; send it again, or add workers")
-
-// persist repeats a call while waiting may help. When ctx ends, the error is errUnanswered if the
-// call may have had its effect.
-func persist[Request, Reply any](ctx context.Context, call func(context.Context, Request, ...grpc.CallOption) (*Reply, error), request Request) (*Reply, error) {
-	for unanswered := false; ; {
-		reply, err := call(ctx, request)
-		pause := retryDelay(err)
-		switch {
-		case err == nil:
-			return reply, nil
-		case pause > 0:
-		case ctx.Err() != nil || status.Code(err) == codes.Unavailable:
-			unanswered, pause = true, retryPause
-		default:
-			return nil, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			if unanswered {
-				return nil, errUnanswered
-			}
-			return nil, errors.New(status.Convert(err).Message())
-		}
-	}
-}
-
-func retryDelay(err error) time.Duration {
-	for _, detail := range status.Convert(err).Details() {
-		if retry, ok := detail.(*errdetails.RetryInfo); ok {
-			return retry.GetRetryDelay().AsDuration()
-		}
-	}
-	return 0
 }
 
 func answer(w http.ResponseWriter, httpStatus int, body any) {

@@ -1,11 +1,7 @@
 package sandboxfusion
 
 import (
-	"context"
-	"errors"
-	"io"
-	"path"
-
+	"github.com/sandq-dev/sandq/internal/language"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -30,7 +26,7 @@ type step struct {
 }
 
 // replyTo translates a verdict on the program, or the reason why it was not run.
-func replyTo(language string, e *sandqv1.Execution) *reply {
+func replyTo(e *sandqv1.Execution) *reply {
 	r := e.GetResult()
 	answer := &reply{Status: "Failed", Message: r.GetMessage(), Executor: e.GetWorker(), Files: map[string][]byte{}, ExecutionID: e.GetId()}
 	if c := r.GetCompile(); c != nil {
@@ -54,45 +50,8 @@ func replyTo(language string, e *sandqv1.Execution) *reply {
 	case *last.ReturnCode == 0: // It passed a limit, and exited before it could be stopped.
 		last.ReturnCode = new(int32(1))
 	}
-	if language == "typescript" {
+	if e.GetLanguage() == language.TypeScript.Name {
 		answer.Compile, answer.Run = nil, last
 	}
 	return answer
-}
-
-// fetch adds the files asked for: as the job left them, or as they were given if it wrote nothing there.
-func (h *handler) fetch(ctx context.Context, asked *request, result *sandqv1.Result, files map[string][]byte) (err error) {
-	written := map[string]*sandqv1.OutputFile{}
-	for _, file := range result.GetFiles() {
-		written[file.GetPath()] = file
-	}
-	for _, name := range asked.FetchFiles {
-		file := written[path.Clean(name)]
-		switch {
-		case file == nil && asked.Files[name] != nil:
-			files[name] = asked.Files[name]
-		case file == nil || files[name] != nil:
-		case int64(len(file.GetData())) == file.GetSize():
-			files[name] = append([]byte{}, file.GetData()...) // An empty one is not null.
-		default:
-			if files[name], err = h.download(ctx, file); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (h *handler) download(ctx context.Context, file *sandqv1.OutputFile) ([]byte, error) {
-	stream, err := h.api.DownloadFile(ctx, &sandqv1.DownloadFileRequest{Id: file.GetFileId()})
-	data := make([]byte, 0, file.GetSize())
-	for err == nil {
-		var chunk *sandqv1.FileChunk
-		chunk, err = stream.Recv()
-		data = append(data, chunk.GetData()...)
-	}
-	if errors.Is(err, io.EOF) {
-		return data, nil
-	}
-	return nil, err
 }

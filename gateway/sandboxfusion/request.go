@@ -1,16 +1,18 @@
 package sandboxfusion
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"path"
 	"regexp"
 	"slices"
 
+	"github.com/sandq-dev/sandq/internal/language"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -44,17 +46,14 @@ type request struct {
 	Stdin          string            `json:"stdin"`
 	CompileTimeout *float64          `json:"compile_timeout"`
 	RunTimeout     float64           `json:"run_timeout"`
-	MemoryMB       int32             `json:"memory_limit_MB"`
+	MemoryMB       float64           `json:"memory_limit_MB"`
 	Files          map[string][]byte `json:"files"`
 	FetchFiles     []string          `json:"fetch_files"`
 }
 
-func readRequest(body io.Reader) (*request, error) {
+func parseRequest(body []byte) (*request, error) {
 	r := &request{RunTimeout: defaultTimeoutSeconds}
-	data, err := io.ReadAll(body)
-	if err == nil {
-		err = json.Unmarshal(data, r)
-	}
+	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), r)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("the body is not a request to run code: %w", err)
@@ -85,14 +84,14 @@ func (r *request) waitSeconds() float64 {
 func (r *request) job() *sandqv1.Job {
 	job := &sandqv1.Job{
 		Language: r.Language, Code: *r.Code, Stdin: r.Stdin, Outputs: r.globs(),
-		Limits: &sandqv1.Limits{WallSeconds: r.RunTimeout, MemoryMb: max(r.MemoryMB, 0)},
+		Limits: &sandqv1.Limits{WallSeconds: r.RunTimeout, MemoryMb: int32(min(max(math.Ceil(r.MemoryMB), 0), math.MaxInt32))},
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Files)) {
 		if data := r.Files[name]; data != nil {
 			job.Files = append(job.Files, &sandqv1.InputFile{Path: name, Data: data})
 		}
 	}
-	if slices.Contains(compiled, r.Language) {
+	if known, _ := language.Named(r.Language); slices.Contains(compiled, known.Name) {
 		job.Compile = &sandqv1.CompileOptions{Limits: &sandqv1.Limits{WallSeconds: r.compileSeconds()}}
 	}
 	if r.Language == "pytest" {
