@@ -36,12 +36,13 @@ async function main() {
   await call("list_packages", { language: "py" }, /^runtime python .* numpy \d/);
 
   const files = [
-    { path: "a", text: "6 " },
+    { path: "a", text: "6 ", base64: null },
     { path: "b", base64: "Nw==" },
   ];
   await call("run_code", { language: "bash", code: "cat a b -", stdin: "\u001b", files }, /\nstdout:\n\| 6 7\\x1b\n$/);
-  await call("run_code", { code: "1 / 0" }, /^FAILED, exit code 1\.\n.*\| ZeroDivisionError/s, true);
-  await call("run_code", { code: "1", language: "cobol" }, /language: .*python/, true);
+  await call("run_code", { code: "1 / 0", session_id: null }, /^FAILED, exit code 1\.\n.*\| ZeroDivisionError/s, true);
+  const stdin = " ".repeat(name === "sdk" && transport === "stdio" ? 17 << 20 : 0);
+  await call("run_code", { code: "1", language: "cobol", stdin }, /language: .*python/, true);
   await call("run_code", { language: "bash", code: "echo $GIVEN-$KEPT" }, /\| \*{8}-\n/);
   await call("run_code", { code: "1", secrets: ["KEPT"] }, /secrets/, true);
   await call("run_code", { source: "1" }, /source/, true);
@@ -50,8 +51,13 @@ async function main() {
   const session_id = opened.text.split(" ")[1];
   await call("run_code", { session_id, code: "x = [1, 4, 9]" }, /^SUCCEEDED/);
   await call("run_code", { session_id, code: "sum(x)" }, /\nvalue:\n\| 14\n/);
-  const plot = "import matplotlib.pyplot as plt; plt.plot(x); plt.savefig('x.jpg'); plt.show()";
-  const [, ...images] = await call("run_code", { session_id, code: plot, timeout_seconds: 50 }, /x\.jpg/);
+  const plot = `import os, matplotlib.pyplot as plt
+plt.plot(x)
+for name in "x.jpg", "cut.jpg", "cut.png":
+    plt.savefig(name)
+    if "cut" in name: os.truncate(name, 2000)
+plt.show()`;
+  const [, ...images] = await call("run_code", { session_id, code: plot, timeout_seconds: 50 }, /x\.jpg.*2 images are not shown/s);
   const starts = images.map((image) => [image.type, image.mimeType, image.data.slice(0, 4)]);
   assert.deepEqual(starts, [
     ["image", "image/png", "iVBO"],

@@ -28,7 +28,7 @@ func resultOf(e *sandqv1.Execution) *mcp.CallToolResult {
 	}
 	shown, leftOut := images(e.GetResult())
 	if leftOut > 0 {
-		text += fmt.Sprintf("%d images are not shown. At most %d are, each up to %d MiB and %d pixels a side.\n", leftOut, maxImages, maxImageBytes>>20, maxImagePixels)
+		text += fmt.Sprintf("%d images are not shown. At most %d are, each a whole PNG or JPEG of up to %d MiB and %d pixels a side.\n", leftOut, maxImages, maxImageBytes>>20, maxImagePixels)
 	}
 	result := say(text)
 	result.Content, result.IsError = append(result.Content, shown...), e.GetState() != sandqv1.State_SUCCEEDED
@@ -48,11 +48,20 @@ func images(r *sandqv1.Result) (shown []mcp.Content, leftOut int) {
 		size, format, err := image.DecodeConfig(bytes.NewReader(data))
 		switch {
 		case err != nil || slices.ContainsFunc(seen, func(other []byte) bool { return bytes.Equal(other, data) }):
-		case len(shown) == maxImages || len(data) > maxImageBytes || max(size.Width, size.Height) > maxImagePixels:
+		case len(shown) == maxImages || !whole(format, data) || len(data) > maxImageBytes || max(size.Width, size.Height) > maxImagePixels:
 			leftOut++
 		default:
 			shown, seen = append(shown, &mcp.ImageContent{Data: data, MIMEType: "image/" + format}), append(seen, data)
 		}
 	}
 	return shown, leftOut
+}
+
+// whole tells an image from one that a timeout or a full disk cut short. Decoding it could take 256 MiB.
+func whole(format string, data []byte) bool {
+	if format == "png" {
+		return bytes.Contains(data, []byte("IEND\xae\x42\x60\x82"))
+	}
+	const startOfScan, endOfImage = "\xff\xda", "\xff\xd9"
+	return format == "jpeg" && bytes.LastIndex(data, []byte(endOfImage)) > bytes.LastIndex(data, []byte(startOfScan))
 }

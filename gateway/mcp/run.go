@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/grpc/status"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -82,6 +83,9 @@ func (t tools) runCode(ctx context.Context, in runCodeInput) (*mcp.CallToolResul
 		ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 		defer stop()
 		_, _ = t.api.CancelExecution(ctx, &sandqv1.CancelExecutionRequest{Id: execution.GetId()}) // Else it ends by its own limits.
+	} else if err != nil {
+		// Told only of the error, the model would run the code a second time.
+		return nil, fmt.Errorf("execution %s goes on, so call get_result with that id; waiting for it failed: %s", execution.GetId(), status.Convert(err).Message())
 	}
 	return result, err
 }

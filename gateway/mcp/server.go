@@ -39,6 +39,7 @@ func newServer(t tools) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "sandq", Version: version.String()}, &mcp.ServerOptions{
 		Instructions: advice, SchemaCache: schemas, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
+	server.AddReceivingMiddleware(omitNulls)
 	add(server, runCodeTool, t.runCode)
 	add(server, getResultTool, t.getResult)
 	add(server, openSessionTool, t.openSession)
@@ -71,7 +72,7 @@ func say(text string) *mcp.CallToolResult {
 
 // ServeStdio serves one host on standard input and output, until that hangs up.
 func ServeStdio(ctx context.Context, api sandqv1.SandqServiceClient, secrets []string) error {
-	return newServer(tools{api, secrets}).Run(ctx, &mcp.StdioTransport{})
+	return newServer(tools{api, secrets}).Run(ctx, &mcp.StdioTransport{MaxLineLength: front.MaxBodyBytes})
 }
 
 // Handler serves streamable HTTP, calling api with each request's own key.
