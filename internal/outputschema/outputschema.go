@@ -13,6 +13,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
+const draft7Address = "http://json-schema.org/draft-07/schema#"
+
 var typeNames = []string{"array", "boolean", "integer", "null", "number", "object", "string"}
 
 // A Schema is ready to judge by.
@@ -29,11 +31,11 @@ func Compile(text []byte) (*Schema, error) {
 	case draft == "" || strings.Contains(draft, "2020-12"):
 		schema.Schema = ""
 	case strings.Contains(draft, "draft-07"):
-		schema.Schema = "http://json-schema.org/draft-07/schema#"
+		schema.Schema = draft7Address
 	default:
 		return nil, errors.New("$schema names neither draft 2020-12 nor draft-07; use one of those, or leave it out")
 	}
-	if err := checkTypes(reflect.ValueOf(schema)); err != nil {
+	if err := eachSchema(reflect.ValueOf(schema), func(s *jsonschema.Schema) error { return check(s, schema.Schema != "") }); err != nil {
 		return nil, err
 	}
 	resolved, err := schema.Resolve(&jsonschema.ResolveOptions{Loader: func(*url.URL) (*jsonschema.Schema, error) {
@@ -42,27 +44,40 @@ func Compile(text []byte) (*Schema, error) {
 	return &Schema{resolved}, err
 }
 
-// checkTypes refuses a misspelt type in any schema within v, for which every program would be blamed.
-func checkTypes(v reflect.Value) (err error) {
+// check refuses a misspelt type, for which every program would be blamed, and what only the other
+// draft has, which the library would pass over.
+func check(s *jsonschema.Schema, draft7 bool) error {
+	for _, name := range append([]string{s.Type}, s.Types...) {
+		if name != "" && !slices.Contains(typeNames, name) {
+			return fmt.Errorf("there is no type %q; the types are %v", name, typeNames)
+		}
+	}
+	switch {
+	case !draft7 && (s.ItemsArray != nil || s.AdditionalItems != nil || s.DependencySchemas != nil || s.DependencyStrings != nil):
+		return fmt.Errorf("only draft 7 has dependencies, additionalItems and a list of items; set $schema to %q", draft7Address)
+	case draft7 && (s.PrefixItems != nil || s.DependentSchemas != nil || s.DependentRequired != nil):
+		return errors.New("draft 7 has no prefixItems, dependentSchemas or dependentRequired; leave $schema out")
+	}
+	return nil
+}
+
+// eachSchema visits the schemas within v, until one gives an error.
+func eachSchema(v reflect.Value, visit func(*jsonschema.Schema) error) (err error) {
 	switch held := v.Interface().(type) {
 	case *jsonschema.Schema:
 		if held == nil {
 			return nil
 		}
-		for _, name := range append([]string{held.Type}, held.Types...) {
-			if name != "" && !slices.Contains(typeNames, name) {
-				return fmt.Errorf("there is no type %q; the types are %v", name, typeNames)
-			}
-		}
+		err = visit(held)
 		for field, value := range v.Elem().Fields() {
 			if err == nil && field.IsExported() {
-				err = checkTypes(value)
+				err = eachSchema(value, visit)
 			}
 		}
 	case []*jsonschema.Schema, map[string]*jsonschema.Schema:
 		for _, inner := range v.Seq2() {
 			if err == nil {
-				err = checkTypes(inner)
+				err = eachSchema(inner, visit)
 			}
 		}
 	}
