@@ -52,7 +52,7 @@ func (w *watcher) tell(err error) error {
 func (w *watcher) say(finding, text string) error {
 	now := time.Now().UTC().Format(time.RFC3339)
 	if w.json {
-		return json.NewEncoder(w.stdout).Encode(map[string]string{"time": now, "finding": finding, "message": text})
+		return w.printValue(map[string]string{"time": now, "finding": finding, "message": text})
 	}
 	_, err := fmt.Fprintf(w.stdout, "%s %s: %s\n", now, finding, inertLines(text))
 	return err

@@ -43,8 +43,11 @@ func (w *jsonWriter) print(message proto.Message) (err error) {
 	if err := json.Compact(&w.compact, w.loose); err != nil {
 		return err
 	}
-	// JSON escapes only some of what a terminal obeys.
-	line := w.compact.Bytes()
+	return w.printLine(w.compact.Bytes())
+}
+
+// printLine takes compact JSON, which escapes only some of what a terminal obeys.
+func (w *jsonWriter) printLine(line []byte) error {
 	for i := bytes.IndexFunc(line, render.Hidden); i >= 0; i = bytes.IndexFunc(line, render.Hidden) {
 		r, size := utf8.DecodeRune(line[i:])
 		_, _ = w.Write(line[:i])
@@ -60,6 +63,16 @@ func (w *jsonWriter) print(message proto.Message) (err error) {
 func (s *session) printJSON(message proto.Message) error {
 	w := newJSONWriter(s.stdout)
 	return errors.Join(w.print(message), w.Flush())
+}
+
+// printValue is printJSON for what is no message.
+func (s *session) printValue(value any) error {
+	line, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	w := newJSONWriter(s.stdout)
+	return errors.Join(w.printLine(line), w.Flush())
 }
 
 // A table says how messages of one type are shown to a person.

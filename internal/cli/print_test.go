@@ -29,10 +29,11 @@ func TestStoredTextCannotDriveTheTerminal(t *testing.T) {
 	obeyed := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' && r != 0x7f }
 	rapid.Check(t, func(t *rapid.T) {
 		execution := executionFullOf(rapid.StringOf(rapid.RuneFrom([]rune("a\"\\\x1b\r\n\t\a\u009b\u00a0é\u202e\ufffd"))).Draw(t, "text"))
-		var listed, asJSON strings.Builder
+		var listed, asJSON, value strings.Builder
+		require.NoError(t, (&session{stdout: &value}).printValue(execution.Labels))
 		require.NoError(t, executionTable.print(&session{stdout: &listed}, execution))
 		require.NoError(t, executionTable.print(&session{stdout: &asJSON, json: true}, execution))
-		for _, shown := range []string{listed.String(), asJSON.String(), details(execution)} {
+		for _, shown := range []string{listed.String(), asJSON.String(), value.String(), details(execution)} {
 			require.True(t, utf8.ValidString(shown))
 			require.False(t, strings.ContainsFunc(shown, obeyed), "%q", shown)
 		}

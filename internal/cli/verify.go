@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -62,7 +61,7 @@ func auditVerifyCommand() *cobra.Command {
 
 func (s *session) printVerdict(v verdict) error {
 	if s.json {
-		return json.NewEncoder(s.stdout).Encode(v)
+		return s.printValue(v)
 	}
 	var text strings.Builder
 	line := func(format string, args ...any) { text.WriteString(inert(fmt.Sprintf(format, args...), "") + "\n") }
