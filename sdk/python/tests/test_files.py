@@ -28,6 +28,11 @@ def test_every_kind_of_content_can_be_a_jobs_file(client: sandq.Client, tmp_path
     assert earlier.data == client.read(earlier) == b"earlier "
 
 
+def test_text_is_weighed_in_bytes_and_mended_however_it_travels(client: sandq.Client) -> None:
+    text = "\U0001f600" * ((8 << 20) - 1) + "\ud800"
+    assert client.run("tail -c 3 a", language="bash", files={"a": text}).stdout == "\ufffd"
+
+
 def test_a_file_larger_than_a_job_goes_in_and_out_in_little_memory(client: sandq.Client, tmp_path: Path) -> None:
     with (large := tmp_path / "large").open("wb") as file:
         file.truncate(33 << 20)

@@ -41,7 +41,10 @@ _to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(","
 
 
 def encode(message: Mapping[str, Any]) -> bytes:
-    text = _to_json(message)
+    return utf8(_to_json(message))
+
+
+def utf8(text: str) -> bytes:
     try:
         return text.encode()
     except UnicodeEncodeError:

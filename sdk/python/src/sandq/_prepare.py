@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ._api import Api, Json
+from ._api import Api, Json, utf8
 from ._files import upload
 from ._replies import File, OutputFile
 
@@ -45,6 +45,10 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
+def _bytes(content: str | bytes) -> bytes:
+    return utf8(content) if isinstance(content, str) else content
+
+
 def _binary_apart(message: Mapping[str, Any], *names: str) -> Json:
     """The API has a field for text and one for bytes. Both are set, so that they replace a map's shared ones."""
     copy = dict(message)
@@ -72,15 +76,15 @@ async def _named_files(api: Api, files: Mapping[str, Any]) -> list[Json]:
             entry["executable"] = bool(status.st_mode & 0o100)
             small = local.is_file() and status.st_size <= room
             content = await (api.waiting.offload(local.read_bytes) if small else upload(api, local))
-        elif isinstance(content, str | bytes) and len(content) > room:
-            content = await upload(api, content.encode() if isinstance(content, str) else content)
+        elif isinstance(content, str | bytes) and len(data := _bytes(content)) > room:
+            content = await upload(api, data)
         if isinstance(content, File):
             entry["file_id"] = content.id
         elif isinstance(content, OutputFile):
             entry.update(file_id=content.file_id, executable=content.executable)
         elif isinstance(content, str | bytes):
             entry.update({"text": content} if isinstance(content, str) else {"data": _base64(content)})
-            room -= len(content)
+            room -= len(_bytes(content))
         else:
             raise TypeError(f"files[{path!r}] is {type(content)}; give str, bytes, a Path, a File or an OutputFile")
         entries.append(entry)
