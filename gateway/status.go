@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 
 	"github.com/sandq-dev/sandq/gateway/internal/check"
+	"github.com/sandq-dev/sandq/internal/policy"
 	"github.com/sandq-dev/sandq/internal/store"
 )
 
@@ -56,6 +57,10 @@ func toStatus(ctx context.Context, log *slog.Logger, method string, err error) e
 	}
 	if ctx.Err() != nil {
 		return status.FromContextError(ctx.Err()).Err()
+	}
+	if errors.Is(err, policy.ErrUnavailable) {
+		log.Warn("a job could not be checked against its policy", "method", method, "error", err)
+		return status.Error(codes.Unavailable, "the job could not be checked against the policy just now, and was not accepted; repeat the call")
 	}
 	if store.Unavailable(err) {
 		log.Debug("Postgres is unavailable", "method", method, "error", err)

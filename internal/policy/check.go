@@ -27,7 +27,10 @@ const (
 	checkerFile  = "checker"
 )
 
-// Check applies the rules to a job. An error is the machine's or a File's, never the code's.
+// ErrUnavailable says that the machine could not check a job, which may be tried again.
+var ErrUnavailable = analyst.ErrUnavailable
+
+// Check applies the rules to a job. An error is ctx's, a File's or ErrUnavailable, and never the code's doing.
 func (p *Policy) Check(ctx context.Context, job *Job) (Verdict, error) {
 	if !p.HasRules() {
 		return Verdict{Aliases: job.Aliases}, nil
@@ -58,7 +61,11 @@ type inspection struct {
 	sources  []*source
 	seen     map[sourceKey]bool
 	shebangs map[*File]string
-	// The processor time that is left, and how much of the input files has been read.
+	// The input files, by each name that code could run or require one by.
+	byBase   map[string][]*File
+	modules  map[string]bool
+	followed map[pathKey]bool
+	// The processor time that is left, and the bytes of input files and of reports so far.
 	budget time.Duration
 	read   int
 }
@@ -116,8 +123,7 @@ func (in *inspection) mainSource() *source {
 		if job.Language == language.JavaScript.Name {
 			separator = "\n;"
 		}
-		main.code += "\n"
-		main.testsFrom = 1 + strings.Count(main.code, "\n") + strings.Count(main.code, "\r") - strings.Count(main.code, "\r\n")
+		main.testsFrom = 2 + strings.Count(job.Code, "\n")
 		main.code = job.Code + separator + strings.TrimPrefix(job.TestCode, "\uFEFF")
 	}
 	if job.Language == language.Python.Name {
@@ -151,5 +157,6 @@ func (in *inspection) analyse(ctx context.Context, s *source) (*facts.Report, er
 		return nil, err
 	}
 	in.budget -= reply.Spent
+	in.read += reply.Size()
 	return &reply.Report, nil
 }

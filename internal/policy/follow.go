@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -11,8 +12,7 @@ import (
 
 // follow takes up the code that a source runs, and adds to its report what cannot be taken up.
 func (in *inspection) follow(s *source, report *facts.Report) error {
-	type code struct{ language, text string }
-	taken := map[code]bool{}
+	shared := slices.Concat(s.inherited, report.Aliases)
 	for i, run := range report.Runs {
 		switch {
 		case i == maxSources || len(in.sources) >= maxSources || s.depth == maxDepth:
@@ -21,14 +21,16 @@ func (in *inspection) follow(s *source, report *facts.Report) error {
 		case run.Path != "":
 			if found, err := in.followPath(run); err != nil {
 				return err
-			} else if !found {
+			} else if !found && !run.Written {
 				report.Uses = append(report.Uses, facts.Use{Kind: facts.Evaluates, Name: run.Path, Line: run.Line, Hidden: true})
 			}
-		case !taken[code{run.Language, run.Code}]:
-			taken[code{run.Language, run.Code}] = true
+		default:
 			inner := &source{language: run.Language, code: run.Code, parent: s, line: run.Line, depth: s.depth + 1}
+			if inner.language == "" {
+				inner.language = cmp.Or(languageByHead(run.Code), language.Bash.Name)
+			}
 			if run.Shares {
-				inner.inherited = slices.Concat(s.inherited, report.Aliases)
+				inner.inherited = shared
 			}
 			in.sources = append(in.sources, inner)
 		}
@@ -39,37 +41,63 @@ func (in *inspection) follow(s *source, report *facts.Report) error {
 // followPath takes up every input file that a path could mean. The code may have changed folder, so
 // only the last part of the path is compared.
 func (in *inspection) followPath(run facts.Run) (found bool, err error) {
+	in.indexFiles()
 	name := path.Base(run.Path)
 	found = name == in.sources[0].file && (run.Language == "" || run.Language == in.job.Language)
-	for i := range in.job.Files {
-		file, lang := &in.job.Files[i], run.Language
-		switch base := path.Base(file.Path); {
-		case lang == language.JavaScript.Name && (isModule(file.Path, name) || base == name+".json"):
-			found = true // It has been taken up by its extension.
+	if run.Language == language.JavaScript.Name {
+		// These have been taken up by their extension, or are no code.
+		found = found || in.modules[moduleName(name)] || in.byBase[name+".json"] != nil
+	}
+	files := in.byBase[name]
+	if len(files) == 0 || in.followed[pathKey{name, run.Language}] {
+		return found || len(files) > 0, nil
+	}
+	in.followed[pathKey{name, run.Language}] = true
+	for _, file := range files {
+		lang := run.Language
+		if lang == language.JavaScript.Name && isModule(name) {
 			continue
-		case base != name:
-			continue
-		case lang == "":
+		} else if lang == "" {
 			if lang, err = in.languageByShebang(file); err != nil {
 				return false, err
-			} else if lang == "" {
-				lang = language.Bash.Name
 			}
 		}
-		found = true
-		in.addFile(file, lang)
+		in.addFile(file, cmp.Or(lang, language.Bash.Name))
 	}
-	return found, nil
+	return true, nil
 }
 
-// isModule reports whether Node or esbuild could take a JavaScript or TypeScript file for a name.
-func isModule(file, name string) bool {
-	if lang := languageByName(file); lang != language.JavaScript.Name && lang != language.TypeScript.Name {
-		return false
+// A pathKey is a name by which code has run files in a language.
+type pathKey struct{ name, language string }
+
+func (in *inspection) indexFiles() {
+	if in.byBase != nil {
+		return
 	}
-	stem := strings.TrimSuffix(path.Base(file), path.Ext(file))
+	in.byBase, in.modules, in.followed = map[string][]*File{}, map[string]bool{}, map[pathKey]bool{}
+	for i := range in.job.Files {
+		file := &in.job.Files[i]
+		base := path.Base(file.Path)
+		in.byBase[base] = append(in.byBase[base], file)
+		if !isModule(base) {
+			continue
+		}
+		name := moduleName(base)
+		if in.modules[name] = true; name == "index" {
+			in.modules[path.Base(path.Dir(file.Path))], in.modules["."], in.modules[".."] = true, true, true
+		}
+	}
+}
+
+func isModule(file string) bool {
+	lang := languageByName(file)
+	return lang == language.JavaScript.Name || lang == language.TypeScript.Name
+}
+
+// moduleName drops a language's extension, since Node adds one, and esbuild takes a.ts for a.js.
+func moduleName(name string) string {
 	if languageByName(name) != "" {
-		name = strings.TrimSuffix(name, path.Ext(name))
+		return strings.TrimSuffix(name, path.Ext(name))
 	}
-	return stem == name || stem == "index" && (path.Base(path.Dir(file)) == name || name == "." || name == "..")
+	return name
 }

@@ -61,6 +61,7 @@ func (r *reader) readRule(node *yaml.Node) error {
 		readers[key] = func(value *yaml.Node) (err error) {
 			about, rule.subject, rule.allows = append(about, key), list.subject, list.allows
 			rule.names, err = r.readNames(value, key, list.subject.readName)
+			rule.owners = rule.names.owners()
 			return err
 		}
 	}

@@ -61,6 +61,8 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		"rules:\n- check: delete_files\n  acton: deny":                              `line 3: "acton" is not a key of a rule; did you mean action?`,
 		"rules:\n- check: delete-file":                                              `line 2: "delete-file" is not a check; did you mean delete_files?`,
 		"rules:\n- check: every_job\n  action: Aprove":                              `line 3: "Aprove" is not an action; did you mean approve?`,
+		"rules:\n- denied_imports: [a]":                                             `did you mean imports?`,
+		"rules:\n- denied_languages: [c]":                                           `use one of action,`,
 		"unanalyzable: deny":                                                        `did you mean unanalysable?`,
 		"unanalysable: nothing":                                                     `use one of approve, deny, flag`,
 		"rules:\n- allowed_languages: [bash,\n   pyton]":                            `line 3: "pyton" is not a built-in language; did you mean python?`,

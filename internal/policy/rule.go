@@ -54,14 +54,16 @@ func (n names) cover(name string) bool {
 	return false
 }
 
-// reachInto reports whether something within owner is listed.
-func (n names) reachInto(owner string) bool {
+// owners returns all that a listed name is within, down to the global namespace.
+func (n names) owners() names {
+	owners := names{}
 	for name := range n {
-		if facts.Within(name, owner) {
-			return true
+		owners[""] = true
+		for enclosing := range facts.Enclosing(name) {
+			owners[enclosing] = owners[enclosing] || enclosing != name
 		}
 	}
-	return false
+	return owners
 }
 
 type rule struct {
@@ -71,7 +73,8 @@ type rule struct {
 	// The languages that it applies to, or nil for all.
 	languages names
 	subject   subject
-	names     names
+	// What it lists, and the owners of those.
+	names, owners names
 	// Whether it matches what names leaves out.
 	allows bool
 }
@@ -118,7 +121,7 @@ func (r *rule) match(use facts.Use) bool {
 		return r.names[use.Name] != r.allows
 	case r.subject == functions && r.allows:
 		// To name a module on the way to one of its functions is not to use the rest.
-		return !r.names.cover(use.Name) && !r.names.reachInto(use.Name)
+		return !r.names.cover(use.Name) && !r.owners[use.Name]
 	}
 	return r.names.cover(use.Name) != r.allows
 }
@@ -135,7 +138,7 @@ func (r *rule) isBlindTo(use facts.Use) bool {
 		if r.allows {
 			return r.subject == functions && !r.names.cover(use.Name)
 		}
-		return r.subject == functions && r.names.reachInto(use.Name)
+		return r.subject == functions && r.owners[use.Name]
 	}
 	return use.Kind == r.subject.kind()
 }

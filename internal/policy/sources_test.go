@@ -24,6 +24,7 @@ func TestCodeCannotHideAmongTheInputFiles(t *testing.T) {
 		{"delete_files tool:3", job("bash", "", "tool", "#!/usr/bin/env -S python3 -u\n"+deletes)},
 		{"delete_files a.txt:2", job("bash", "cd d; python3 a.txt", "a.txt", deletes)},
 		{"delete_files a.txt:2", job("bash", "python3 < a.txt", "a.txt", deletes)},
+		{"delete_files a.txt:1", job("bash", "bash a.txt; cat > a.txt <<< ls", "a.txt", "rm a")},
 		{"delete_files b.txt:1", job("bash", ". a.txt", "a.txt", "source a.txt; ./b.txt", "b.txt", "rm a")},
 		{"delete_files a.txt:1", job("javascript", "require('./a.txt')", "a.txt", "require('fs').rm('a')")},
 		{"delete_files a.js:1", job("bash", "bash a.js", "a.js", "rm /a/g")},

@@ -133,9 +133,15 @@ func readChoice(node *yaml.Node, what string, choices []string) (string, error) 
 	return "", faultf(node, "%s is not %s; use one of %s", quote(word), what, strings.Join(choices, ", "))
 }
 
+var denying = []string{"deny", "denied", "block", "blocked", "forbidden", "banned", "disallowed"}
+
 // nearest returns the choice that word could be a misspelling of.
 func nearest(word string, choices []string) (string, bool) {
 	word = strings.ToLower(word[:min(len(word), maxQuoted)])
+	// The list that denies has no prefix, and the nearest word would be its opposite.
+	if prefix, rest, _ := strings.Cut(word, "_"); !strings.HasPrefix(prefix, "al") && slices.Contains(choices, "allowed_"+rest) {
+		return rest, rest != "languages" && slices.Contains(denying, prefix)
+	}
 	best := slices.MinFunc(choices, func(a, b string) int { return edits(word, a) - edits(word, b) })
 	return best, edits(word, best) <= (len(best)+1)/2
 }

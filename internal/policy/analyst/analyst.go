@@ -4,7 +4,9 @@
 package analyst
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sandq-dev/sandq/internal/language"
@@ -32,6 +34,12 @@ type Reply struct {
 // TooComplex is the fault of a source that takes its analysis past a limit.
 const TooComplex = "is too large or too deeply nested to analyse"
 
+// The caller has to hold a report, and has none of an analyst's limits.
+const maxReportBytes = 8 << 20
+
+// ErrUnavailable says that the machine could not run an analysis, which may succeed later.
+var ErrUnavailable = errors.New("the code could not be analysed just now")
+
 // Unsupported says why a language cannot be analysed, or nothing if it can. Like any fault, it is
 // a predicate whose subject is the code.
 func Unsupported(lang string) string {
@@ -44,14 +52,39 @@ func Unsupported(lang string) string {
 	return fmt.Sprintf("is in a language, %.40q, for which there is no parser", lang)
 }
 
-func analyse(r *Request) facts.Report {
+func analyse(r *Request) (report facts.Report) {
 	switch r.Language {
 	case language.Python.Name:
-		return python.Analyse(r.Source, r.Aliases)
+		report = python.Analyse(r.Source, r.Aliases)
+		countNewlinesOnly(&report, r.Source, "\r")
 	case language.JavaScript.Name, language.TypeScript.Name:
-		return javascript.Analyse(r.Source, r.Language == language.TypeScript.Name)
+		report = javascript.Analyse(r.Source, r.Language == language.TypeScript.Name)
+		countNewlinesOnly(&report, r.Source, "\r\u2028\u2029")
 	case language.Bash.Name:
-		return bash.Analyse(r.Source)
+		report = bash.Analyse(r.Source)
+	default:
+		report.Fault = Unsupported(r.Language)
 	}
-	return facts.Report{Fault: Unsupported(r.Language)}
+	if report.Size() > maxReportBytes {
+		return facts.Report{Fault: TooComplex}
+	}
+	return report
+}
+
+// countNewlinesOnly numbers lines as they are shown to an approver, in a language that has other
+// line ends too.
+func countNewlinesOnly(report *facts.Report, source, others string) {
+	if !strings.ContainsAny(source, others) {
+		return
+	}
+	shown, line := []int{0, 1}, 1
+	for _, c := range strings.ReplaceAll(source, "\r\n", "\n") {
+		if c == '\n' {
+			line++
+		} else if !strings.ContainsRune(others, c) {
+			continue
+		}
+		shown = append(shown, line)
+	}
+	report.Renumber(func(parsed int) int { return shown[min(parsed, len(shown)-1)] })
 }

@@ -3,7 +3,6 @@ package analyst
 import (
 	"context"
 	"fmt"
-	"hash/maphash"
 	"runtime"
 	"slices"
 	"sync"
@@ -18,28 +17,30 @@ const (
 
 // A pool starts processes as they are needed, and stops those that are not.
 type pool struct {
-	// A tenant can take only half of all the turns. Tenants share shares by a hash.
-	turns  chan struct{}
-	shares [256]chan struct{}
-	seed   maphash.Seed
+	turns chan struct{}
 
 	mutex sync.Mutex
-	idle  []*process
+	// By tenant, for those that have an analysis running or waiting.
+	shares map[string]*share
+	idle   []*process
+}
+
+// A share lets a tenant take, or wait for, only half of all the turns.
+type share struct {
+	turns   chan struct{}
+	callers int
 }
 
 var thePool = sync.OnceValue(func() *pool {
-	share := min(runtime.GOMAXPROCS(0), 4)
-	p := &pool{turns: make(chan struct{}, 2*share), seed: maphash.MakeSeed()}
-	for i := range p.shares {
-		p.shares[i] = make(chan struct{}, share)
-	}
-	return p
+	return &pool{turns: make(chan struct{}, 2*min(runtime.GOMAXPROCS(0), 4)), shares: map[string]*share{}}
 })
 
-// Analyse has a source analysed for a tenant. An error is never the source's doing.
+// Analyse has a source analysed for a tenant. An error is ctx's or ErrUnavailable.
 func Analyse(ctx context.Context, tenant string, request *Request) (*Reply, error) {
 	p := thePool()
-	for _, turn := range []chan struct{}{p.shareOf(tenant), p.turns} {
+	own := p.join(tenant)
+	defer p.leave(tenant)
+	for _, turn := range []chan struct{}{own, p.turns} {
 		select {
 		case turn <- struct{}{}:
 			defer func() { <-turn }()
@@ -55,13 +56,27 @@ func Analyse(ctx context.Context, tenant string, request *Request) (*Reply, erro
 	}
 	fresh, err := start()
 	if err != nil {
-		return nil, fmt.Errorf("starting an analyst: %w", err)
+		return nil, fmt.Errorf("%w: starting an analyst: %w", ErrUnavailable, err)
 	}
 	return p.ask(ctx, fresh, request)
 }
 
-func (p *pool) shareOf(tenant string) chan struct{} {
-	return p.shares[maphash.String(p.seed, tenant)%uint64(len(p.shares))]
+func (p *pool) join(tenant string) (turns chan struct{}) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.shares[tenant] == nil {
+		p.shares[tenant] = &share{turns: make(chan struct{}, cap(p.turns)/2)}
+	}
+	p.shares[tenant].callers++
+	return p.shares[tenant].turns
+}
+
+func (p *pool) leave(tenant string) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.shares[tenant].callers--; p.shares[tenant].callers == 0 {
+		delete(p.shares, tenant)
+	}
 }
 
 func (p *pool) ask(ctx context.Context, analyst *process, request *Request) (*Reply, error) {

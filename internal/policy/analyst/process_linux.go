@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -21,6 +23,8 @@ type process struct {
 	requests *gob.Encoder
 	replies  *gob.Decoder
 	started  bool
+	// It may be read once the process has been stopped.
+	lastWords lastWords
 	// It stops the process, while that is idle.
 	retirement *time.Timer
 }
@@ -41,17 +45,16 @@ func start() (*process, error) {
 	if err != nil {
 		return nil, errors.Join(err, in.Close())
 	}
-	if err := command.Start(); err != nil {
-		return nil, err
-	}
-	return &process{command: command, requests: gob.NewEncoder(in), replies: gob.NewDecoder(out)}, nil
+	p := &process{command: command, requests: gob.NewEncoder(in), replies: gob.NewDecoder(out)}
+	command.Stderr = &p.lastWords
+	return p, command.Start()
 }
 
 // ask also returns whether the process can be asked again. If not, it has been stopped.
 func (p *process) ask(ctx context.Context, request *Request) (reply *Reply, alive bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	spare := context.AfterFunc(ctx, p.kill)
+	spare := context.AfterFunc(waiting, p.kill)
 	if !p.started {
 		err = p.replies.Decode(&Reply{})
 		p.started = err == nil
@@ -69,10 +72,12 @@ func (p *process) ask(ctx context.Context, request *Request) (reply *Reply, aliv
 	switch state := p.command.ProcessState; {
 	case ctx.Err() != nil:
 		return nil, false, ctx.Err()
-	case p.started && (state.ExitCode() == exitAtLimit || state.Sys().(syscall.WaitStatus).Signal() == syscall.SIGSEGV):
+	case waiting.Err() != nil:
+		return nil, false, fmt.Errorf("%w: the analyst did not answer in %v", ErrUnavailable, patience)
+	case p.started && (state.ExitCode() == exitAtLimit || state.Sys().(syscall.WaitStatus).Signal() == syscall.SIGSEGV) && !p.lastWords.blameTheMachine():
 		return &Reply{facts.Report{Fault: TooComplex}, request.Budget}, false, nil
 	default:
-		return nil, false, fmt.Errorf("the analyst ended (%s): %w", state, err)
+		return nil, false, fmt.Errorf("%w: the analyst ended (%s): %q", ErrUnavailable, state, p.lastWords)
 	}
 }
 
@@ -81,4 +86,19 @@ func (p *process) kill() { _ = p.command.Process.Kill() }
 func (p *process) stop() {
 	p.kill()
 	_ = p.command.Wait()
+}
+
+// lastWords keeps the start of what a process writes as it crashes.
+type lastWords []byte
+
+func (w *lastWords) Write(text []byte) (int, error) {
+	*w = append(*w, text[:min(len(text), 200-len(*w))]...)
+	return len(text), nil
+}
+
+// blameTheMachine tells a shortage of memory or threads, or somebody's signal, from a crash that a
+// source caused. Go's runtime exits with one status for them all.
+func (w *lastWords) blameTheMachine() bool {
+	causes := []string{"out of memory", "cannot allocate", "failed to allocate", "failed to create new OS thread", "pthread_create failed", "SIGQUIT"}
+	return slices.ContainsFunc(causes, func(cause string) bool { return strings.Contains(string(*w), cause) })
 }

@@ -16,6 +16,8 @@ type walker struct {
 	report facts.Report
 	loops  loops.Tracker
 	names
+	// By the last part of its name, all that the script redirects into each file.
+	written map[string][]word
 	// How many functions the walk is in.
 	depth int
 }
@@ -40,6 +42,7 @@ func Analyse(source string) facts.Report {
 		script.Stmts = append(script.Stmts, statement)
 	}
 	w.names = findNames(script)
+	w.written = w.findWritten(script)
 	w.walk(script)
 	w.loops.Report(&w.report)
 	return w.report
@@ -56,6 +59,11 @@ func (w *walker) walk(root syntax.Node) {
 			w.statement(n)
 		case *syntax.CoprocClause:
 			w.report.Add(facts.Use{Kind: facts.Starts, Name: "coproc", Line: line(n)})
+		case *syntax.ExtGlob:
+			// The parser leaves its inside as text.
+			if strings.ContainsRune(n.Pattern.Value, '`') || strings.Contains(n.Pattern.Value, "$(") {
+				w.report.Add(facts.Use{Kind: facts.Command, Line: line(n), Hidden: true})
+			}
 		case *syntax.DeclClause:
 			w.report.Add(facts.Use{Kind: facts.Command, Name: n.Variant.Value, Line: line(n), Incidental: true})
 		case *syntax.FuncDecl:

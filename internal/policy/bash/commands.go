@@ -71,8 +71,8 @@ func (w *walker) run(c command) {
 	} else if among(name, detachers) {
 		w.report.Add(facts.Use{Kind: facts.Starts, Name: name, Line: c.line})
 	}
-	if strings.Contains(first, "/") && !isInstalled(path.Clean(first)) {
-		w.report.Runs = append(w.report.Runs, facts.Run{Path: first, Line: c.line})
+	if strings.Contains(first, "/") {
+		w.runFile(c, "", c.words[0])
 	}
 	if wrapper, ok := wrapperNamed(name); ok {
 		w.unwrap(c, wrapper)
@@ -81,11 +81,6 @@ func (w *walker) run(c command) {
 	} else {
 		w.runSpecial(c)
 	}
-}
-
-func isInstalled(file string) bool {
-	top, _, _ := strings.Cut(strings.TrimPrefix(file, "/"), "/")
-	return path.IsAbs(file) && among(top, "bin sbin usr opt")
 }
 
 // runSpecial covers the commands that run others in ways of their own.
@@ -154,17 +149,9 @@ func joined(words []word) word {
 // runCode reports code that a command is given. Of a script with unknown parts, the rest is still read.
 func (w *walker) runCode(c command, lang string, code word) {
 	if code.known || lang == language.Bash.Name && code.text != expansion {
-		w.report.Runs = append(w.report.Runs, facts.Run{Language: lang, Code: code.text, Line: c.line})
+		w.report.AddRun(facts.Run{Language: lang, Code: code.text, Line: c.line})
 	}
 	if !code.known {
-		w.report.Add(facts.Use{Kind: facts.Evaluates, Name: c.name(), Line: c.line, Hidden: true})
-	}
-}
-
-func (w *walker) runFile(c command, lang string, file word) {
-	if file.known && file.text != "" {
-		w.report.Runs = append(w.report.Runs, facts.Run{Language: lang, Path: file.text, Line: c.line})
-	} else {
 		w.report.Add(facts.Use{Kind: facts.Evaluates, Name: c.name(), Line: c.line, Hidden: true})
 	}
 }

@@ -32,12 +32,12 @@ func interpreterNamed(name string) *interpreter {
 	case "node", "nodejs":
 		return &interpreter{
 			syntaxOfOptions{"er", "eval print require import loader input-type"}, language.JavaScript.Name,
-			"e eval print", "r require import loader", "v h c version help check",
+			"e eval print", "r require import loader", "v h c version help check test",
 		}
 	case "tsx", "ts-node":
 		return &interpreter{syntaxOfOptions{"e", "eval"}, language.TypeScript.Name, "e eval", "", "v version"}
 	case "perl", "ruby", "php", "lua", "tclsh", "zsh", "ksh", "fish", "csh", "tcsh", "Rscript", "deno", "bun":
-		return &interpreter{syntaxOfOptions{"eEr", ""}, name, "e E r", "", "version"}
+		return &interpreter{syntaxOfOptions{"eEr", ""}, name, "e E r", "", "v version"}
 	}
 	return nil
 }

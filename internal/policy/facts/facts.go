@@ -37,11 +37,13 @@ type Use struct {
 
 // A Run is other code that a source plainly runs: Code, or else the file at Path.
 type Run struct {
-	// Language is empty for a file that is run by its shebang.
+	// Language is empty for what is run by its shebang.
 	Language, Code, Path string
 	Line                 int
 	// Shares says that the code sees the names of the source that runs it.
 	Shares bool
+	// Written says that the source makes the file at Path, which so need not be an input file.
+	Written bool
 }
 
 // An Alias is something that a global name may stand for.
@@ -61,6 +63,7 @@ type Report struct {
 	FaultLine int
 
 	lines map[Use]int
+	runs  map[Run]int
 }
 
 const (
@@ -82,6 +85,48 @@ func (r *Report) Add(use Use) {
 		r.lines[thing]++
 		r.lines[use]++
 		r.Uses = append(r.Uses, use)
+	}
+}
+
+// AddRun reports other code that is run.
+func (r *Report) AddRun(run Run) {
+	thing := run
+	thing.Line = 0
+	if r.runs == nil {
+		r.runs = map[Run]int{}
+	}
+	if r.runs[thing] == 0 || run.Path != "" && r.runs[thing] < maxLines {
+		r.runs[thing]++
+		r.Runs = append(r.Runs, run)
+	}
+}
+
+// Size is about what a copy of the report takes in memory. The original may take far less, since
+// its strings can share their bytes.
+func (r *Report) Size() (size int) {
+	const item = 48
+	for _, use := range r.Uses {
+		size += item + len(use.Name)
+	}
+	for _, run := range r.Runs {
+		size += item + len(run.Code) + len(run.Path)
+	}
+	for _, alias := range r.Aliases {
+		size += item + len(alias.Name) + len(alias.For)
+	}
+	return size + len(r.Fault)
+}
+
+// Renumber replaces the number of each line.
+func (r *Report) Renumber(line func(int) int) {
+	for i := range r.Uses {
+		r.Uses[i].Line = line(r.Uses[i].Line)
+	}
+	for i := range r.Runs {
+		r.Runs[i].Line = line(r.Runs[i].Line)
+	}
+	if r.FaultLine > 0 {
+		r.FaultLine = line(r.FaultLine)
 	}
 }
 

@@ -14,7 +14,7 @@ const expansion = "${1}"
 func (g *Graph) reportCommands(s site, role Role) bool {
 	all := true
 	run := func(line string) {
-		g.Report.Runs = append(g.Report.Runs, facts.Run{Language: language.Bash.Name, Code: line, Line: s.line})
+		g.Report.AddRun(facts.Run{Language: language.Bash.Name, Code: line, Line: s.line})
 	}
 	for _, first := range g.values(argument(s.args, 0)) {
 		program := strings.ReplaceAll(first.text, hole, expansion)

@@ -8,7 +8,7 @@ import (
 
 // What keeps the values of a variable finite.
 const (
-	maxConstants = 8
+	maxConstants = 32
 	maxNames     = 128
 	maxDots      = 4
 	maxJoined    = 16 << 10
@@ -22,6 +22,9 @@ type Graph struct {
 	assignments []assignment
 	sites       []site
 	defined     map[string]bool
+	// The lists whose items may not be the ones written, and whether any other's have been relied on.
+	changeable map[*Expr]bool
+	reliedOn   bool
 }
 
 type assignment struct {
@@ -58,6 +61,38 @@ func (g *Graph) Export(name string, v *Var) {
 
 // Solve works out what every variable can hold, and reports what the source uses.
 func (g *Graph) Solve() {
+	g.propagate()
+	if g.reliedOn {
+		for _, s := range g.sites {
+			// This also exposes each list of which a member is taken.
+			if values := g.values(s.expr); s.how == escapes {
+				g.expose(values...)
+			}
+		}
+		g.propagate()
+	}
+	for _, s := range g.sites {
+		g.report(s)
+	}
+}
+
+// expose notes that code may change the lists among some values.
+func (g *Graph) expose(values ...value) {
+	for _, v := range values {
+		if v.kind != list || g.changeable[v.list] {
+			continue
+		}
+		if g.changeable == nil {
+			g.changeable = map[*Expr]bool{}
+		}
+		g.changeable[v.list] = true
+		for _, item := range v.list.parts {
+			g.expose(g.values(item)...)
+		}
+	}
+}
+
+func (g *Graph) propagate() {
 	for grew := true; grew; slices.Reverse(g.assignments) {
 		grew = false
 		for _, a := range g.assignments {
@@ -65,9 +100,6 @@ func (g *Graph) Solve() {
 				grew = g.hold(a.to, v) || grew
 			}
 		}
-	}
-	for _, s := range g.sites {
-		g.report(s)
 	}
 }
 

@@ -34,7 +34,7 @@ func (g *Graph) reportName(s site, v value) bool {
 		s.how, s.args = escapes, nil // As in eval.call(...).
 	}
 	g.reportRole(s, role, name)
-	return role != Inert
+	return g.Dialect.Roles[name] != 0
 }
 
 func (g *Graph) reportWithin(s site, owner string) {
@@ -88,9 +88,9 @@ func (g *Graph) reportRole(s site, role Role, name string) {
 			case role == Imports:
 				g.Import(v.text, s.line)
 			case role == Evaluates:
-				g.Report.Runs = append(g.Report.Runs, facts.Run{Language: g.Dialect.Language, Code: v.text, Line: s.line, Shares: true})
+				g.Report.AddRun(facts.Run{Language: g.Dialect.Language, Code: v.text, Line: s.line, Shares: true})
 			default:
-				g.Report.Runs = append(g.Report.Runs, facts.Run{Language: g.Dialect.Language, Path: v.text, Line: s.line})
+				g.Report.AddRun(facts.Run{Language: g.Dialect.Language, Path: v.text, Line: s.line})
 			}
 		}
 	}

@@ -56,7 +56,7 @@ func (g *Graph) Call(callee *Expr, method string, args []*Expr, line int) *Expr 
 	return &Expr{op: call, parts: append([]*Expr{callee}, args...)}
 }
 
-// Define notes that the source has a function of its own by this name.
+// Define notes that the source has a method of its own by this name.
 func (g *Graph) Define(name string) {
 	if g.Dialect.Methods[name] != 0 {
 		if g.defined == nil {
@@ -75,7 +75,7 @@ func (g *Graph) Import(module string, line int) *Expr {
 		g.Report.Add(facts.Use{Kind: facts.Import, Name: module, Line: line})
 		return Named(g.Dialect.Module(module))
 	case g.Dialect.Language != language.Python.Name && !strings.HasSuffix(module, ".json"):
-		g.Report.Runs = append(g.Report.Runs, facts.Run{Language: g.Dialect.Language, Path: strings.TrimPrefix(module, "file://"), Line: line})
+		g.Report.AddRun(facts.Run{Language: g.Dialect.Language, Path: strings.TrimPrefix(module, "file://"), Line: line})
 	}
 	return nil
 }

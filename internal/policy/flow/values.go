@@ -77,13 +77,19 @@ func (g *Graph) items(of value) []value {
 	if of.kind != list {
 		return nothingKnown
 	}
-	// A list may have been changed.
-	all := []value{{}}
+	var all []value
+	whole := !g.changeable[of.list] && of.text != hole
 	for _, item := range of.list.parts {
-		if item != nil && (item.value.kind != text || len(all) <= maxConstants) {
+		if item != nil && (item.value.kind != text || len(all) < maxConstants) {
 			all = append(all, g.values(item)...)
+		} else {
+			whole = false
 		}
 	}
+	if !whole {
+		return append(all, value{})
+	}
+	g.reliedOn = true
 	return all
 }
 
@@ -93,6 +99,8 @@ func (g *Graph) members(of value, key *Expr) []value {
 		return nothingKnown
 	case method, within:
 		return []value{of} // To use a part of it is to use it.
+	case list:
+		g.expose(of)
 	}
 	var all []value
 	for _, k := range g.values(key) {

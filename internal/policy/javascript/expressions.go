@@ -52,6 +52,7 @@ func (w *walker) lower(e js.IExpr) *flow.Expr {
 		return w.binary(e)
 	case *js.UnaryExpr:
 		if value := w.mention(e.X); e.Op == js.AwaitToken {
+			w.loops.Return()
 			return value
 		}
 	case *js.CondExpr:

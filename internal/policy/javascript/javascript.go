@@ -104,11 +104,6 @@ func analyse(tree *js.AST, text []byte, lines lineTable) facts.Report {
 	}
 	w.Solve()
 	w.loops.Report(&w.Report)
-	for i := range w.Report.Uses {
-		w.Report.Uses[i].Line = lines.at(w.Report.Uses[i].Line - 1)
-	}
-	for i := range w.Report.Runs {
-		w.Report.Runs[i].Line = lines.at(w.Report.Runs[i].Line - 1)
-	}
+	w.Report.Renumber(func(offset int) int { return lines.at(offset - 1) })
 	return w.Report
 }

@@ -13,7 +13,7 @@ var dialect = sync.OnceValue(func() *flow.Dialect {
 		Command:  "node",
 		Importer: "require",
 		Roles: flow.Table(map[flow.Role][]string{
-			flow.Inert:       {"Function.prototype", "require: main resolve cache"},
+			flow.Inert:       {"Function: prototype name length", "require: main resolve cache"},
 			flow.Deletes:     {"fs: rm rmSync rmdir rmdirSync unlink unlinkSync", "fs.promises: rm rmdir unlink"},
 			flow.Forks:       {"cluster.fork"},
 			flow.RunsLine:    {"child_process: exec execSync"},
@@ -29,7 +29,7 @@ var dialect = sync.OnceValue(func() *flow.Dialect {
 			flow.Imports:       {"import require module._load process.getBuiltinModule"},
 			flow.MakesImporter: {"module.createRequire"},
 			flow.Gets:          {"Reflect.get"},
-			flow.Passes:        {"util.promisify Object.create Object.freeze Promise.resolve"},
+			flow.Passes:        {"util.promisify Object.create Object.freeze Promise.resolve Promise.all"},
 			flow.Interpreter:   {"process.execPath"},
 		}),
 		Methods: flow.Table(map[flow.Role][]string{

@@ -120,7 +120,8 @@ func (w *walker) each(target, items js.IExpr, body *js.BlockStmt) {
 	} else {
 		w.assign(target, flow.Read(item))
 	}
-	w.Assign(item, flow.Element(w.use(items)))
+	list := w.lower(items)
+	w.Assign(item, flow.Element(w.Keep(list, w.here)))
 	w.loops.Loop(0, nil)
 	w.statement(body)
 	w.loops.End()

@@ -14,6 +14,9 @@ var exits = []string{
 	"input", "next", "__next__", "anext", "send", "pop", "popleft", "popitem", "heappop", "get_nowait", "load", "assert",
 }
 
+// Names that tell of a thread, a process or a timer by which a loop is ended from outside.
+var interrupters = []string{"daemon", "setDaemon", "terminate", "kill", "alarm", "setitimer"}
+
 // Calls from which no handler expects an exception.
 var harmless = []string{"print", "sleep", "log", "echo", "printf", "true", ":"}
 
@@ -21,6 +24,10 @@ var harmless = []string{"print", "sleep", "log", "echo", "printf", "true", ":"}
 type Tracker struct {
 	// Guarded is above zero where a failed call is expected, and so is a way out.
 	Guarded int
+
+	// The calls that are made where a failure is expected.
+	tried       []string
+	interrupted bool
 
 	open      []*block
 	loops     []*block
@@ -33,6 +40,8 @@ type block struct {
 	function, isLoop bool
 	line             int
 	endless          func() bool
+	// For a loop, the function that it is in.
+	within string
 	// What Guarded was as it began.
 	guarded int
 	calls   []string
@@ -52,6 +61,11 @@ func (t *Tracker) Loop(line int, endless func() bool) {
 	b := &block{isLoop: true, line: line, endless: endless, guarded: t.Guarded}
 	t.open = append(t.open, b)
 	if endless != nil {
+		for _, outer := range t.open {
+			if outer.function {
+				b.within = outer.name
+			}
+		}
 		t.loops = append(t.loops, b)
 	}
 }
@@ -85,7 +99,7 @@ func (t *Tracker) Jump(label string, continues bool) {
 	}
 }
 
-// Return leaves every loop of the function. So does a yield, after which the caller decides.
+// Return leaves every loop of the function. So does a yield or an await, after which other code decides.
 func (t *Tracker) Return() { t.leave(func(*block) bool { return true }) }
 
 // Throw leaves every loop of the function, and those of its callers.
@@ -108,8 +122,16 @@ func (t *Tracker) leave(leaves func(*block) bool) *block {
 	return nil
 }
 
+// Name notes the name of a member or of an argument.
+func (t *Tracker) Name(name string) {
+	t.interrupted = t.interrupted || slices.Contains(interrupters, name)
+}
+
 // Call notes a call, by the last part of its name.
 func (t *Tracker) Call(name string) {
+	if t.Name(name); t.Guarded > 0 && name != "" {
+		t.tried = append(t.tried, name)
+	}
 	for _, b := range slices.Backward(t.open) {
 		if b.function || b.endless != nil {
 			b.calls = append(b.calls, name)
@@ -123,8 +145,11 @@ func (t *Tracker) Call(name string) {
 
 // Report adds each loop that cannot end.
 func (t *Tracker) Report(report *facts.Report) {
-	t.loops = slices.DeleteFunc(t.loops, func(b *block) bool { return b.left || !b.endless() })
-	if len(t.loops) == 0 {
+	mayFail := func(name string) bool { return !slices.Contains(harmless, name) }
+	t.loops = slices.DeleteFunc(t.loops, func(b *block) bool {
+		return b.left || !b.endless() || slices.Contains(t.tried, b.within) && slices.ContainsFunc(b.calls, mayFail)
+	})
+	if len(t.loops) == 0 || t.interrupted {
 		return
 	}
 	callers := map[string][]string{}

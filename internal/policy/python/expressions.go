@@ -15,6 +15,14 @@ func (w *walker) use(n *node) *flow.Expr {
 	return e
 }
 
+// each lowers what a loop goes through, and returns any of its items.
+func (w *walker) each(n *node) *flow.Expr {
+	if n.is("identifier") {
+		return flow.Element(w.Keep(w.lower(n), w.line(n)))
+	}
+	return flow.Element(w.use(n))
+}
+
 func (w *walker) useChildren(n *node) {
 	for child := range n.children() {
 		w.use(child)
@@ -38,12 +46,13 @@ func (w *walker) lower(n *node) *flow.Expr {
 	case "integer", "float", "true", "false", "none":
 		return nil
 	case "identifier":
-		return w.read(n)
+		return w.read(w.name(n), w.scope, n.start)
 	case "string":
 		return w.string(n)
 	case "concatenated_string":
 		return flow.Join(w.useEach(n)...)
 	case "attribute":
+		w.loops.Name(w.name(n.child(1)))
 		return flow.Member(w.lower(n.first), flow.Text(w.name(n.child(1))))
 	case "subscript":
 		return w.subscript(n)
@@ -51,6 +60,9 @@ func (w *walker) lower(n *node) *flow.Expr {
 		return w.call(n)
 	// The grammar reads *a.b() as (*a).b(), so a star is looked through.
 	case "parenthesized_expression", "await", "list_splat":
+		if n.kind == "await" {
+			w.loops.Return()
+		}
 		for extra := n.child(1); extra != nil; extra = extra.next {
 			w.use(extra)
 		}
@@ -67,6 +79,7 @@ func (w *walker) lower(n *node) *flow.Expr {
 	case "assignment", "augmented_assignment", "named_expression", "as_pattern":
 		return w.assignment(n)
 	case "keyword_argument":
+		w.loops.Name(w.name(n.first))
 		w.use(n.child(1))
 	case "lambda":
 		w.definition(n)
@@ -83,7 +96,22 @@ func (w *walker) subscript(n *node) *flow.Expr {
 	for extra := n.child(2); extra != nil; extra = extra.next {
 		w.use(extra)
 	}
-	return flow.Member(of, key)
+	w.loops.Call("[]")
+	return w.entry(n.first, n.child(1), flow.Member(of, key))
+}
+
+// entry adds the variable that is meant, if a dictionary's entry is one such as globals()["a"].
+func (w *walker) entry(of, key *node, member *flow.Expr) *flow.Expr {
+	if !of.is("call") || of.last.child(0) != nil || !key.is("string") || !key.child(1).is("string_content") {
+		return member
+	}
+	switch w.text(of.first) {
+	case "globals":
+		return flow.Either(member, w.read(w.name(key.child(1)), w.module, key.start))
+	case "locals", "vars":
+		return flow.Either(member, w.read(w.name(key.child(1)), w.scope, key.start))
+	}
+	return member
 }
 
 func (w *walker) call(n *node) *flow.Expr {
@@ -127,7 +155,7 @@ func (w *walker) call(n *node) *flow.Expr {
 	case method == "split" && n.first.first.is("string") && args == nil:
 		return receiver
 	case method == "get" && args != nil && w.isNamespace(n.first.first):
-		return flow.Member(receiver, args[0])
+		return w.entry(n.first.first, n.child(1).child(0), flow.Member(receiver, args[0]))
 	}
 	return result
 }
@@ -198,7 +226,7 @@ func (w *walker) comprehension(n *node) {
 		}
 		for items := part.child(1); items != nil; items = items.next {
 			w.scope = evaluatedIn
-			value := flow.Element(w.use(items))
+			value := w.each(items)
 			w.scope, evaluatedIn = inner, inner
 			w.assign(part.first, value, span{})
 		}

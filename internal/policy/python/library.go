@@ -13,6 +13,7 @@ var dialect = sync.OnceValue(func() *flow.Dialect {
 		Language: language.Python.Name,
 		Command:  "python3",
 		Roles: flow.Table(map[flow.Role][]string{
+			flow.Inert:   {"multiprocessing.shared_memory.SharedMemory.unlink"},
 			flow.Deletes: {"os: remove unlink rmdir removedirs", "shutil.rmtree", "pathlib.Path: unlink rmdir"},
 			flow.Forks: {
 				"os: fork forkpty", "pty.fork", "concurrent.futures.ProcessPoolExecutor",

@@ -1,9 +1,8 @@
 package python
 
 import (
+	"slices"
 	"strings"
-
-	"github.com/sandq-dev/sandq/internal/policy/flow"
 )
 
 func (w *walker) loop(n *node) {
@@ -15,7 +14,7 @@ func (w *walker) loop(n *node) {
 		if body := n.child(2); body != nil {
 			sure = span{body.start, body.end}
 		}
-		w.assign(n.first, flow.Element(w.use(head)), sure)
+		w.assign(n.first, w.each(head), sure)
 		if head.is("call") && (head.first.is("identifier") || head.first.is("attribute") && head.first.first.is("identifier")) {
 			callee := w.lower(head.first)
 			endless = func() bool { return w.Is(callee, "itertools.count", "itertools.cycle") }
@@ -49,6 +48,25 @@ func (w *walker) try(n *node) {
 			w.use(part)
 		}
 	}
+}
+
+// with counts a manager that expects an exception as a try.
+func (w *walker) with(n *node) {
+	defer func(guarded int) { w.loops.Guarded = guarded }(w.loops.Guarded)
+	for item := range n.first.children() {
+		manager := item.first
+		if manager.is("as_pattern") {
+			manager = manager.first
+		}
+		if !manager.is("call") {
+			continue
+		}
+		callee := w.text(manager.first)
+		if slices.Contains([]string{"suppress", "raises", "assertRaises"}, callee[strings.LastIndexByte(callee, '.')+1:]) {
+			w.loops.Guarded++
+		}
+	}
+	w.useChildren(n)
 }
 
 // truth returns the value of a constant condition.

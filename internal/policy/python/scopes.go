@@ -91,9 +91,9 @@ func (w *walker) bind(in *scope, name string, value *flow.Expr, sure span) {
 	w.Assign(&v.Var, value)
 }
 
-func (w *walker) read(n *node) *flow.Expr {
+func (w *walker) read(name string, in *scope, at int) *flow.Expr {
 	result := &flow.Expr{}
-	w.references = append(w.references, reference{name: w.name(n), scope: w.scope, at: n.start, expr: result})
+	w.references = append(w.references, reference{name: name, scope: in, at: at, expr: result})
 	return result
 }
 
@@ -139,7 +139,9 @@ func (w *walker) unbound(name string, earlier *scope) []*flow.Expr {
 	if v := earlier.variables[name]; v != nil {
 		choices = append(choices, flow.Read(&v.Var))
 	}
-	if predefined()[name] {
+	if name == "__name__" {
+		choices = append(choices, flow.Text("__main__"))
+	} else if predefined()[name] {
 		choices = append(choices, flow.Named(w.Dialect.Module(name)))
 	} else if choices == nil {
 		choices = append(choices, nil)

@@ -27,6 +27,8 @@ func (w *walker) statement(n *node) {
 		w.loop(n)
 	case "try_statement":
 		w.try(n)
+	case "with_statement":
+		w.with(n)
 	case "break_statement":
 		w.loops.Break(1)
 	case "return_statement", "yield":
@@ -66,7 +68,9 @@ func (w *walker) definition(n *node) {
 	}
 	if n.kind != "lambda" {
 		name = w.name(n.first)
-		w.Define(name)
+		if w.scope.kind == classScope {
+			w.Define(name)
+		}
 	}
 	outer := w.scope
 	w.enter(kind)
