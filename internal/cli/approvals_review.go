@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -30,8 +29,7 @@ func printForReview(w io.Writer, e *sandqv1.Execution, job *sandqv1.Job) error {
 	r := review{bufio.NewWriter(w), e.Findings}
 	fmt.Fprint(r, headDetails(e))
 	r.settings(job)
-	lang, _ := language.Named(job.Language)
-	r.text("code", cmp.Or(lang.Source, "main"), job.Code)
+	r.text("code", job.CodeFile(e.Findings), job.Code)
 	r.text("test code", "test_code", job.TestCode)
 	r.text("checker", "checker", job.GetGrading().GetChecker().GetCode())
 	r.text("stdin", "", job.Stdin+string(job.StdinBytes))
@@ -43,7 +41,7 @@ func printForReview(w io.Writer, e *sandqv1.Execution, job *sandqv1.Job) error {
 		switch content := file.Text + string(file.Data); {
 		case file.FileId != "":
 			fmt.Fprintf(r, "\n%s: too large to show; `sandq files download %s FILE` gets it\n", inert(title, ""), file.FileId)
-		case bytes.IndexByte(file.Data, 0) >= 0:
+		case bytes.IndexByte(file.Data, 0) >= 0 && !isProgram(file):
 			fmt.Fprintf(r, "\n%s: %d bytes that are not text; --json gives them\n", inert(title, ""), len(file.Data))
 		case content == "":
 			fmt.Fprintf(r, "\n%s: empty\n", inert(title, ""))
@@ -52,6 +50,12 @@ func printForReview(w io.Writer, e *sandqv1.Execution, job *sandqv1.Job) error {
 		}
 	}
 	return r.Flush()
+}
+
+// isProgram tells source from data, in a file that has bytes which are not text.
+func isProgram(file *sandqv1.InputFile) bool {
+	_, named := language.OfFile(file.Path)
+	return named || bytes.HasPrefix(file.Data, []byte("#!"))
 }
 
 // settings shows every field that is set, but for those shown elsewhere. So it needs no word of a new one.
