@@ -29,6 +29,7 @@ test: .tools/mcp/.installed test-python
 	CGO_ENABLED=1 go build -race -o bin/sandq-race ./cmd/sandq
 	@scripts/with-cgroups true # Any password is asked for once, here.
 	CGO_ENABLED=1 go test -race -count=1 -exec "'$(WITH_CGROUPS)'" ./...
+	CGO_ENABLED=0 go test -count=1 -run WithoutCgo ./internal/policy
 	CGO_ENABLED=1 go test -C test -race -count=1 -exec "'$(WITH_CGROUPS)' env 'TEST_SANDQ=$(CURDIR)/bin/sandq-race'" ./...
 
 test-python: build .tools/python/.installed
