@@ -119,7 +119,7 @@ func (f *fleet) databaseURL(m *member) string {
 }
 
 func (f *fleet) gateway(m *member) func(string) []string {
-	m.listensAfter("msg=serving grpc=")
+	m.listensAfter(" grpc=")
 	url := f.databaseURL(m)
 	return func(string) []string {
 		return []string{"--database-url", url, "--grpc-listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0"}
