@@ -47,6 +47,7 @@ ValueError: no k
 		"\nf({})":                    {"KeyError", "'k'", 2, 1},
 		"ran = 1\n1 +* 2":            {"SyntaxError", "invalid syntax", 2, 1},
 		"ran = 1\n(yield)":           {"SyntaxError", "outside function", 2, 1},
+		"%matplotlib inline":         {"SyntaxError", "not IPython", 1, 1},
 		"import nowhere":             {"ModuleNotFoundError", "nowhere", 1, 1},
 		"import sys; sys.exit(3)":    {"SystemExit", "3", 1, 3},
 		"import sys; sys.exit('no')": {"SystemExit", "no", 1, 1},
@@ -82,6 +83,20 @@ func TestEachCallHasItsOwnStreams(t *testing.T) {
 		s.ok(bash("mkfifo in; (cat in; echo >in) &"))
 		assert.Equal(t, "late\n", s.ok(bash("echo late >in; read <in")).stdout)
 	})
+}
+
+func TestAStreamThatACallClosesIsOpenForTheNext(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	for _, code := range []string{
+		"import io, sys; sys.stdout = io.TextIOWrapper(sys.stdout.buffer)", "sys.stderr.close()",
+		"sys.stdout = open(1, 'w')", "sys.stdin = open(0)", "import os; os.close(2)",
+	} {
+		s.value(code)
+		s.value(code)
+		assert.Equal(t, ending{0, "in\n", "e\n"}, endingOf(s.call(python("print(input()); print('e', file=sys.stderr)", stdin("in"))).Outcome), code)
+		assert.Equal(t, ending{0, "o\n", "e\n"}, endingOf(s.call(bash("echo o; echo e >&2")).Outcome), code)
+	}
 }
 
 func filesOf(a answer) map[string]string {
@@ -163,6 +178,7 @@ func TestRichValuesComeBackInTheirForms(t *testing.T) {
 	} {
 		assert.Equal(t, want, forms(t, s.ok(python(code))), code)
 	}
+	assert.Equal(t, "png", forms(t, s.ok(python("figure.show(); figure.show()"))))
 	assert.Equal(t, "png", forms(t, s.call(python("plt.plot([1]); 1 / 0"))))
 	assert.Contains(t, s.value("pd.DataFrame({f'a_long_name_{n}': [n] for n in range(12)})"), "a_long_name_6")
 
@@ -188,6 +204,27 @@ print(plt.get_fignums())`
 		assert.Equal(t, ending{0, "[1, 2, 3, 4]\n", ""}, endingOf(outcome))
 		assert.Equal(t, "png png", forms(t, answerOf(t, outcome)))
 	})
+}
+
+func TestInAJobOnlyANewPlotReplacesAShownFigure(t *testing.T) {
+	t.Parallel()
+	// Each step follows a plot of two lines, and has how many the current axes should then hold.
+	const code = smallPlots + `import io, pandas as pd
+def saved():
+    plt.savefig(png := io.BytesIO())
+    return png.getvalue()
+for step, lines in {
+    "before = saved(); plt.show(); assert saved() == before": 2,
+    "plt.show(); plt.xlim(); plt.gcf().gca()": 2,
+    "plt.show(); saved(); plt.title('next'); plt.plot([1]); assert plt.gca().get_title()": 1,
+    "plt.show(); pd.Series([1]).plot()": 1,
+    "plt.show(); plt.gca().plot([1]); plt.title('same')": 3,
+    "plt.show(block=False); plt.plot([1])": 3,
+    "plt.pause(0.001); plt.gcf().show(); plt.plot([1])": 3,
+}.items():
+    plt.close("all"); plt.plot([[1, 2]]); exec(step)
+    assert (len(plt.gca().lines), plt.get_fignums()) == (lines, [1]), step`
+	assert.Equal(t, ending{}, endingOf(run(t, python(code))))
 }
 
 func TestWhatAJobPutsInPlaceOfItsFiguresIsHarmless(t *testing.T) {

@@ -30,7 +30,7 @@ def run(source: str, name: str, namespace: "dict[str, Any]") -> None:
     lines = io.StringIO(source, None).readlines()
     linecache.cache[name] = len(source), None, lines, name
     namespace.pop("__warningregistry__", None)  # It knows a line by its number, whichever call that is in.
-    tree = compile(source, name, "exec", flags | ast.PyCF_ONLY_AST, dont_inherit=True)
+    tree = parse(source, name)
     last = take_value(tree, lines)
     statements, expression = build(tree, name, "exec"), build(last, name, "eval")
     interrupted = False
@@ -49,6 +49,15 @@ def run(source: str, name: str, namespace: "dict[str, Any]") -> None:
         raise
     finally:
         sandq_display.close_figures(showing=not interrupted)
+
+
+def parse(source: str, name: str) -> "Any":
+    try:
+        return compile(source, name, "exec", flags | ast.PyCF_ONLY_AST, dont_inherit=True)
+    except SyntaxError as error:
+        if (error.text or "").lstrip().startswith(("%", "!")):
+            error.msg += "; this is not IPython: leave out %magics, and send !commands as a Bash call"
+        raise
 
 
 def take_value(tree: "Any", lines: "list[str]") -> ast.Expression:

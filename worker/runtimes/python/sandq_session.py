@@ -27,7 +27,7 @@ interruptible = False
 
 def serve() -> None:
     channel = socket.socket(fileno=fcntl.fcntl(0, fcntl.F_DUPFD_CLOEXEC, FIRST_OWN))
-    code, records = (fcntl.fcntl(1, fcntl.F_DUPFD_CLOEXEC, FIRST_OWN) for _ in range(2))
+    code, records, stdout, stderr = (fcntl.fcntl(like, fcntl.F_DUPFD_CLOEXEC, FIRST_OWN) for like in (1, 1, 1, 2))
     sandq_shown.session = records
     main = sys.modules["__main__"] = type(sys)("__main__")
     vars(main)["__builtins__"] = builtins
@@ -39,6 +39,9 @@ def serve() -> None:
     pid, number, status = os.getpid(), 0, 0
     while True:
         _signal.signal(_signal.SIGINT, interrupt)
+        sys.stdin = None  # One that the call opened closes its descriptor as it goes.
+        reopen("stdout", 1, stdout)
+        reopen("stderr", 2, stderr)
         flush()
         if os.getpid() != pid:  # A call forked, and its child came to the end of it.
             os._exit(status >> 8)
@@ -51,7 +54,7 @@ def serve() -> None:
             os.dup2(received, place, inheritable=place == 0)
             os.close(received)
         sys.stdin = open(0, errors="surrogateescape", closefd=False)  # noqa: SIM115
-        sandq_shown.displays = sandq_shown.recorded = 0
+        sandq_shown.begin_call()
         status = run(language, code, f"<call {number}>", vars(main))
 
 
@@ -70,6 +73,18 @@ def answer_and_wait(channel: socket.socket, message: bytes) -> None:
 def interrupt(*_: object) -> None:
     if interruptible:
         raise KeyboardInterrupt
+
+
+def reopen(name: str, descriptor: int, spare: int) -> None:
+    """Wrapping a stream anew, in two calls, closes it. No later call could then print."""
+    try:
+        os.fstat(descriptor)
+    except OSError:
+        os.dup2(spare, descriptor)
+    with suppress(Exception):  # A call may have put anything there.
+        if getattr(sys, name).closed:
+            stream = open(descriptor, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
+            vars(sys).update({name: stream, f"__{name}__": stream})
 
 
 def flush() -> None:

@@ -10,18 +10,32 @@ import os
 import sys
 import warnings
 from binascii import b2a_base64
+from weakref import WeakKeyDictionary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
     from typing import Any
 
 PATH = "/home/sandbox/.sandq-shown"
 MOST_DISPLAYS, MOST_BYTES, LARGEST_DISPLAY = 64, 12 << 20, 8 << 20
 LONGEST_TEXT, LONGEST_SIDE = 1 << 16, 2048
+# These functions of pyplot's read or finish a plot, and seldom begin one.
+FINISHING = {"savefig", "tight_layout", "subplots_adjust", "legend", "colorbar", "draw", "clf", "gci"}
+FINISHING |= {"axis", "xlim", "ylim", "xticks", "yticks"}
 
 # A session sets the descriptor that its call's records go to.
 session: "int | None" = None
 displays = recorded = 0
+# The hash of each figure's last picture.
+pictures: "WeakKeyDictionary[object, int]" = WeakKeyDictionary()
+
+
+def begin_call() -> None:
+    global displays, recorded
+    displays = recorded = 0
+    pictures.clear()
 
 
 def record(**fields: object) -> int:
@@ -57,14 +71,14 @@ def add(text: str, html: str = "", png: bytes = b"") -> None:
 
 def add_figure(figure: "Any", again: bool = False) -> None:
     """Unless asked for it again, pass over a figure that is as it was last shown."""
-    before = None if again else vars(figure).get("_sandq_shown")
+    before = None if again else pictures.get(figure)
     if (before is not None and not figure.stale) or not has_room():
         return
     image = io.BytesIO()
     dpi = min(figure.dpi, LONGEST_SIDE / max(figure.get_size_inches()))
     figure.savefig(image, format="png", dpi=dpi, bbox_inches="tight")
     png = image.getvalue()
-    figure._sandq_shown, figure.stale = hash(png), False
+    pictures[figure], figure.stale = hash(png), False
     if hash(png) != before:
         add(repr(figure), png=png)
 
@@ -86,9 +100,61 @@ def adopt(manager_class: "Any") -> None:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 add_figure(figure)
+            if would_block(sys._getframe(1)):
+                dismiss(manager)
         except Exception:
             pass
         if os.environ.get("DISPLAY"):
             plain_show(manager)
 
     manager_class.show = show
+
+
+def way_into_pyplot(frame: "FrameType | None") -> "tuple[str, str]":
+    """Give the function of pyplot's that led to a frame, and the file that called it."""
+    function = ""
+    while frame and frame.f_globals.get("__name__", "").startswith("matplotlib"):
+        if frame.f_globals["__name__"] == "matplotlib.pyplot":
+            function = frame.f_code.co_name
+        frame = frame.f_back
+    return function, frame.f_code.co_filename if frame else ""
+
+
+def would_block(backend_show: "FrameType") -> bool:
+    """Tell whether a screen would have kept the program waiting until its windows were closed."""
+    block = backend_show.f_locals.get("block")
+    blocks = not sys.modules["matplotlib"].is_interactive() if block is None else block
+    return bool(blocks) and way_into_pyplot(backend_show)[0] == "show"
+
+
+def contents(manager: "Any") -> "list[object]":
+    return [child for axes in manager.canvas.figure.axes for child in axes.get_children()]
+
+
+def dismiss(manager: "Any") -> None:
+    """Have the next plot start a new figure, as it would once this one's window was closed.
+
+    Until then the figure stays. Programs that were written with no screen save it after show(), and
+    their tests look at it through gca(), so closing it now would change files and verdicts.
+    """
+    manager._sandq_dismissed = contents(manager)
+    pyplot = sys.modules["matplotlib.pyplot"]
+    if pyplot.gcf.__code__.co_filename != dismiss.__code__.co_filename:
+        pyplot.gcf = replacing_dismissed(pyplot, pyplot.gcf)
+
+
+def replacing_dismissed(pyplot: "Any", plain_gcf: "Callable[[], Any]") -> "Callable[[], Any]":
+    def gcf() -> "Any":
+        figure = plain_gcf()
+        manager = figure.canvas.manager
+        if not getattr(manager, "_sandq_dismissed", None):
+            return figure
+        function, caller = way_into_pyplot(sys._getframe(1))
+        # pandas and seaborn begin a plot by asking for the current axes.
+        begins = "-packages/" in caller if function in ("", "gca") else function not in FINISHING
+        if not begins or vars(manager).pop("_sandq_dismissed") != contents(manager):
+            return figure
+        pyplot.close(figure)
+        return pyplot.figure(manager.num)
+
+    return gcf
