@@ -101,7 +101,7 @@ func mourn(outcome, end *fleetv1.Outcome) {
 }
 
 func withoutSession(why string) *fleetv1.Outcome {
-	outcome := &fleetv1.Outcome{State: sandqv1.State_REJECTED, ExitCode: -1}
+	outcome := &fleetv1.Outcome{State: sandqv1.State_REJECTED, ExitCode: -1, Message: "this call did not run"}
 	mourn(outcome, &fleetv1.Outcome{Message: why})
 	return outcome
 }

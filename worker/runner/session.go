@@ -59,6 +59,7 @@ func (r *Runner) host(ctx context.Context, attendant *attendant) (*fleetv1.Outco
 	}
 	if outcome == nil {
 		outcome = death(sandbox.Died, result, spec.GetLimits())
+		outcome.Message += " as it started (the session's own execution has any output)"
 		if ctx.Err() != nil {
 			outcome = closed()
 		}

@@ -123,6 +123,13 @@ func TestALostInterpreterIsNeverReplacedByAnEmptyOne(t *testing.T) {
 	}
 }
 
+func TestASessionThatCannotStartSaysWhereToLook(t *testing.T) {
+	t.Parallel()
+	s := open(t, env("PYTHONHOME=/nowhere"))
+	assert.Contains(t, s.call(python("1")).GetMessage(), "exited with status 1 as it started (the session's own execution")
+	assert.Contains(t, text(s.outcome().GetStderr()), "/nowhere")
+}
+
 func TestAnIdleSessionCannotUseTheProcessor(t *testing.T) {
 	t.Parallel()
 	s := open(t, cold)
