@@ -197,9 +197,12 @@ Page()`))
 	story := u.sandq("audit", "show", small.Id)
 	require.Contains(t, story, id)
 	require.Contains(t, story, `{"value":"'confidential'"}`)
+	exported := u.sandq("audit", "export", "--format", "jsonl")
+	require.Contains(t, exported, `"shown":"{\"value\":\"'confidential'\"}\n"`)
+	require.Regexp(t, `laitnedifnoc[a-z]*","shown_sha256":"[0-9a-f]{64}","shown_size":120\d{4}\b`, exported)
 	disclosed := func() bool {
 		u.sandq("audit", "check")
-		stories := []string{u.sandq("audit", "show", small.Id), u.sandq("audit", "show", large.Id)}
+		stories := []string{u.sandq("audit", "show", small.Id), u.sandq("audit", "show", large.Id), u.sandq("audit", "export", "--format", "jsonl")}
 		return slices.ContainsFunc(stories, func(s string) bool { return strings.Contains(s, "confidential") || strings.Contains(s, "laitnedifnoc") })
 	}
 	require.True(t, disclosed())
