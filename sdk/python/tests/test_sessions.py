@@ -76,3 +76,8 @@ def test_asyncio_closes_its_session_after_an_error(dev: Dev) -> None:
         assert (await session.status()).state == "ENDED"
 
     asyncio.run(main())
+
+
+def test_a_call_to_a_session_not_yet_opened_does_not_run_as_a_job(client: sandq.Client) -> None:
+    with pytest.raises(ValueError, match="session_id is empty"):
+        client.submit("x", session_id=client.session().id)

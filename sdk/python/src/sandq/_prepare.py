@@ -18,6 +18,8 @@ _INLINE_BYTES = 8 << 20
 
 
 async def prepare(api: Api, options: Mapping[str, Any]) -> Json:
+    if options.get("session_id") == "":  # The server would run it in no session, with none of its variables.
+        raise ValueError("session_id is empty: a session has no id until it is entered with `with`, or first used")
     job = _binary_apart(options, "stdin")
     if files := job.get("files"):
         job["files"] = await _named_files(api, files) if isinstance(files, Mapping) else [*map(_listed_file, files)]
