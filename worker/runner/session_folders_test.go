@@ -23,6 +23,7 @@ func TestAClosedSessionSavesEvenAFileThatItHadOpen(t *testing.T) {
 		}{follow(t), &saved}
 		s := host(t, a)
 		s.value("log = open('/volumes/v/log', 'w'); log.write('buffered')")
+		s.value("import threading; threading.Thread(target=threading.Event().wait).start()")
 		s.close()
 		assert.Equal(t, "it was closed", s.outcome().GetMessage())
 		assert.Equal(t, "buffered", saved.File("log"))

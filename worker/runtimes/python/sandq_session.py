@@ -7,6 +7,8 @@ import _signal  # type: ignore[import-not-found]
 import builtins
 import ctypes
 import fcntl
+import gc
+import io
 import os
 import select
 import socket
@@ -48,6 +50,7 @@ def serve() -> None:
         answer_and_wait(channel, b"%d %d" % (number, status))
         request, descriptors, _, _ = socket.recv_fds(channel, 64, 3)
         if not request:
+            flush_files()
             return
         number, language = int(request.split()[0]), request.split()[1]
         for received, place in zip(descriptors, (code, 0, records), strict=True):
@@ -92,6 +95,15 @@ def flush() -> None:
         with suppress(Exception):
             stream.flush()  # type: ignore[union-attr]
     flush_c_streams(None)
+
+
+def flush_files() -> None:
+    """An exit waits for threads before it closes any file, and the worker does not wait that long."""
+    buffered = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
+    for file in gc.get_objects():
+        if type(file) in buffered:
+            with suppress(Exception):
+                file.flush()
 
 
 def run(language: bytes, code: int, name: str, namespace: "dict[str, object]") -> int:

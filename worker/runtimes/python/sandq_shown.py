@@ -138,7 +138,7 @@ def dismiss(manager: "Any") -> None:
     their tests look at it through gca(), so closing it now would change files and verdicts.
     """
     manager._sandq_dismissed = contents(manager)
-    pyplot = sys.modules["matplotlib.pyplot"]
+    pyplot: Any = sys.modules["matplotlib.pyplot"]
     if pyplot.gcf.__code__.co_filename != dismiss.__code__.co_filename:
         pyplot.gcf = replacing_dismissed(pyplot, pyplot.gcf)
 
