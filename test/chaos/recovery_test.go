@@ -31,13 +31,17 @@ func (f *fleet) timed(what string, target time.Duration, do func()) {
 	}
 }
 
+func (f *fleet) awaitWorkers() {
+	f.await("every worker has joined", func() bool {
+		reply, err := f.API().ListWorkers(f.t.Context(), &sandqv1.ListWorkersRequest{})
+		return err == nil && len(reply.GetWorkers()) == len(f.workers)
+	})
+}
+
 func TestADeadLeaderAndADeadWorkerAreReplaced(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, withSpares)
-	f.await("both workers have joined", func() bool {
-		reply, err := f.API().ListWorkers(t.Context(), &sandqv1.ListWorkersRequest{})
-		return err == nil && len(reply.GetWorkers()) == len(f.workers)
-	})
+	f.awaitWorkers()
 	// One loss makes the first a suspect, and the only other worker is never empty.
 	k, long := f.hold(2, false), f.hold(3, false)
 
