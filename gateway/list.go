@@ -23,12 +23,15 @@ func (s *service) ListExecutions(ctx context.Context, request *sandqv1.ListExecu
 		return nil, err
 	}
 	copy(filter.Before[:], p.after)
-	found, err := s.store.Executions(ctx, callerOf(ctx).scope, filter, p.size+1)
+	found, reached, err := s.store.Executions(ctx, callerOf(ctx).scope, filter, p.size+1)
 	if err != nil {
 		return nil, err
 	}
 	reply := &sandqv1.ListExecutionsResponse{}
 	found, reply.NextPageToken = cutPage(p, found, func(e store.Execution) []byte { return new(uuid.MustParse(e.Head.GetId()))[:] })
+	if reached != uuid.Nil {
+		reply.NextPageToken = p.token(reached[:])
+	}
 	for _, e := range found {
 		execution, err := s.present(ctx, e)
 		if err != nil {

@@ -65,5 +65,9 @@ func cutPage[T any](p page, items []T, cursor func(T) []byte) (kept []T, nextTok
 	if len(items) <= p.size {
 		return items, ""
 	}
-	return items[:p.size], base64.RawURLEncoding.EncodeToString(append(p.mark, cursor(items[p.size-1])...))
+	return items[:p.size], p.token(cursor(items[p.size-1]))
+}
+
+func (p page) token(cursor []byte) string {
+	return base64.RawURLEncoding.EncodeToString(append(p.mark, cursor...))
 }

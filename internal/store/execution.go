@@ -33,7 +33,8 @@ const (
 		coalesce(r.attempt, q.attempt, 0), coalesce(r.worker, q.worker, ''), r.finish_time, e.removal, e.runtime,
 		e.session_id, e.policy, coalesce(q.lane = ` + heldLane + `, false),
 		CASE WHEN e.flagged THEN e.spec END, CASE WHEN e.flagged THEN ` + approvalColumn + ` END`
-	executionTables = ` executions e LEFT JOIN results r ON r.id = e.id LEFT JOIN queue q ON q.id = e.id `
+	executionJoins  = ` LEFT JOIN results r ON r.id = e.id LEFT JOIN queue q ON q.id = e.id `
+	executionTables = ` executions e` + executionJoins
 )
 
 func scanExecution(row pgx.CollectableRow) (Execution, error) { return scanExecutionAnd(row) }

@@ -30,7 +30,7 @@ var pages = []struct{ path, holds string }{
 	{"executions?end_user=user-1", "user-1"},
 	{"executions?label=run=$id", "No execution matches"},
 	{"executions?label=run=$run", "Older"},
-	{"executions?language=bash&state=FAILED", "No execution matches"},
+	{"executions?language=bash&state=FAILED", `class="panel empty"`},
 	{"executions/$id", "Assigned"},
 	{"approvals", "Nothing is waiting"},
 	{"audit", "Older"},

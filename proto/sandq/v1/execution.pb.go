@@ -1192,7 +1192,7 @@ func (x *ListExecutionsRequest) GetEndTime() *timestamppb.Timestamp {
 type ListExecutionsResponse struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Executions []*Execution           `protobuf:"bytes,1,rep,name=executions,proto3" json:"executions,omitempty"`
-	// Empty on the last page.
+	// Empty on the last page. When few of very many executions match, an earlier page may be short, or empty.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
