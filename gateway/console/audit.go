@@ -30,7 +30,7 @@ type entry struct {
 
 func (f *filter) audit() *sandqv1.AuditFilter {
 	chosen := &sandqv1.AuditFilter{
-		StartTime: f.time("from"), EndTime: f.time("to"), ExecutionId: f.Get("execution"), Principal: f.Get("principal"), EndUser: f.Get("end_user"),
+		StartTime: f.time("from"), EndTime: f.time("to"), ExecutionId: f.id("execution"), Principal: f.Get("principal"), EndUser: f.Get("end_user"),
 		Labels: f.labels(), Language: f.Get("language"), States: f.states(), CodeSha256: f.Get("sha256"), CodeContains: f.Get("code"),
 	}
 	if f.Has("type") {

@@ -53,7 +53,8 @@ func (r *room) preview(p *part) *excerpt {
 		r.pictureBytes -= len(p.data)
 		return &excerpt{part: p, Picture: template.URL("data:" + kind + ";base64," + base64.StdEncoding.EncodeToString([]byte(p.data)))} //nolint:gosec // No script runs in these.
 	}
-	if p.file && slices.Contains(start, 0) {
+	// One NUL in a comment must not hide a program from its approver.
+	if program := p.language != "" || strings.HasPrefix(p.data, "#!"); p.file && !program && slices.Contains(start, 0) {
 		return &excerpt{part: p, Binary: true}
 	}
 	return r.excerpt(p, 0)

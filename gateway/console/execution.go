@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -44,6 +45,14 @@ type miss struct {
 }
 
 func executionPath(id string) string { return Root + "executions/" + url.PathEscape(id) }
+
+// Subject is the page of the execution that a form was about, if it was about one.
+func (v *visit) Subject() string {
+	if id := v.r.PathValue("id"); id != "" && v.r.Method == http.MethodPost {
+		return executionPath(id)
+	}
+	return ""
+}
 
 // read gives no job for an execution whose content is gone.
 func (v *visit) read(id string) (*sandqv1.Execution, *sandqv1.Job, error) {

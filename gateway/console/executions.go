@@ -3,7 +3,6 @@ package console
 import (
 	"io"
 
-	"github.com/google/uuid"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -11,19 +10,19 @@ import (
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
+const rowsOfAPage = 50
+
 func (f *filter) executions() *sandqv1.ListExecutionsRequest {
 	return &sandqv1.ListExecutionsRequest{
-		States: f.states(), Language: f.Get("language"), Labels: f.labels(), BatchId: f.Get("batch"), Principal: f.Get("principal"),
+		States: f.states(), Language: f.Get("language"), Labels: f.labels(), BatchId: f.id("batch"), Principal: f.Get("principal"),
 		EndUser: f.Get("end_user"), StartTime: f.time("from"), EndTime: f.time("to"),
 	}
 }
 
 func (v *visit) executions() error {
 	f := v.filter()
-	if id, err := uuid.Parse(f.Get("id")); err == nil {
-		return v.redirect(executionPath(id.String()))
-	} else if f.Has("id") {
-		f.refuse("%.40q is not an execution's id; paste the whole of one", f.Get("id"))
+	if id := f.id("id"); id != "" && f.fault == nil {
+		return v.redirect(executionPath(id))
 	}
 	return v.listExecutions("executions", f, f.executions())
 }
@@ -37,9 +36,10 @@ func (v *visit) listExecutions(name string, f *filter, request *sandqv1.ListExec
 	if f.fault != nil {
 		return v.showDespite(f.fault, name, page)
 	}
-	request.PageToken = f.Get("page")
+	request.PageSize, request.PageToken = rowsOfAPage, f.Get("page")
 	reply, err := v.api.ListExecutions(v.ctx, request)
 	page.Rows, page.Next = reply.GetExecutions(), reply.GetNextPageToken()
+	page.Short = page.Next != "" && len(page.Rows) < rowsOfAPage
 	return v.showDespite(err, name, page)
 }
 

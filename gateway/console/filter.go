@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -81,6 +82,18 @@ func (f *filter) time(name string) *timestamppb.Timestamp {
 	return nil
 }
 
+// id refuses the end of an id, which is all that a list shows, as it would seem to match nothing.
+func (f *filter) id(name string) string {
+	if !f.Has(name) {
+		return ""
+	}
+	id, err := uuid.Parse(f.Get(name))
+	if err != nil {
+		f.refuse("%s: %.40q is not a whole id; copy all 36 characters, from its page or its link", name, f.Get(name))
+	}
+	return id.String()
+}
+
 func (f *filter) states() []sandqv1.State {
 	if !f.Has("state") {
 		return nil
@@ -123,4 +136,6 @@ type listing[T any] struct {
 	States []sandqv1.State
 	Rows   []T
 	Next   string
+	// Short is set if the search stopped before the page was full.
+	Short bool
 }

@@ -61,7 +61,7 @@ func givenParts(e *sandqv1.Execution, job *sandqv1.Job) (ps parts) {
 		return slices.DeleteFunc(slices.Clone(e.GetFindings()), func(f *sandqv1.Finding) bool { return f.GetFile() != source })
 	}
 	own, _ := language.Named(e.GetLanguage())
-	source, checker := cmp.Or(own.Source, "Code"), job.GetGrading().GetChecker()
+	source, checker := cmp.Or(job.CodeFile(e.GetFindings()), own.Source, "Code"), job.GetGrading().GetChecker()
 	judge, _ := language.Named(cmp.Or(checker.GetLanguage(), checker.GetRuntime()))
 	ps.add(part{Key: "code", Title: source, data: job.GetCode(), language: own.Name, findings: in(source)})
 	ps.add(part{Key: "tests", Title: "Test code", data: job.GetTestCode(), language: own.Name, findings: in("test_code")})
@@ -97,7 +97,9 @@ func madeParts(e *sandqv1.Execution) (ps parts) {
 	ps.add(part{Key: "exception", Title: "Exception", data: cmp.Or(r.GetError().GetTraceback(), r.GetError().GetMessage())})
 	for i, d := range r.GetDisplays() {
 		key, title := fmt.Sprint("display", i), fmt.Sprint("Display ", i+1)
-		ps.add(part{Key: key, Title: title, data: cmp.Or(string(d.GetPng()), d.GetText())})
+		if data := cmp.Or(string(d.GetPng()), d.GetText()); data != r.GetValue() {
+			ps.add(part{Key: key, Title: title, data: data})
+		}
 		ps.add(part{Key: key + "html", Title: title, Note: "its HTML, as text", data: d.GetHtml()})
 	}
 	for i, f := range r.GetFiles() {

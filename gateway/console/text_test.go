@@ -53,6 +53,21 @@ func TestCodeThatRunsIsNotColouredAsAComment(t *testing.T) {
 	require.Equal(t, map[string]string{"": "if x"}, maps.Collect(highlight("python", "if x", time.Now())), "past the deadline")
 }
 
+func TestAnApproverSeesEveryProgramWithItsFindings(t *testing.T) {
+	t.Parallel()
+	e := &sandqv1.Execution{Language: "python", Findings: []*sandqv1.Finding{{File: "solution.py", Line: 1}}}
+	var shown []string
+	for _, p := range givenParts(e, &sandqv1.Job{Code: "1", Files: []*sandqv1.InputFile{
+		{Path: "a.js", Data: []byte("//\x00")}, {Path: "run", Data: []byte("#!/bin/sh\n#\x00")}, {Path: "a.bin", Data: []byte("\x00")},
+	}}) {
+		if view := newRoom().preview(p); view.Whole() {
+			shown = append(shown, view.Title)
+			require.Equal(t, p.Key == "code", strings.Contains(string(view.HTML), "line found"))
+		}
+	}
+	require.Equal(t, []string{"solution.py", "a.js", "run"}, shown)
+}
+
 func TestReadingOnReachesEveryByte(t *testing.T) {
 	t.Parallel()
 	for _, data := range []string{strings.Repeat("\n", 4001), "a\n" + strings.Repeat("€", excerptBytes), strings.Repeat("\x80", excerptBytes+1)} {

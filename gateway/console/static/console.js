@@ -2,6 +2,42 @@
 
 const refreshMilliseconds = 5000;
 const mostLiveCharacters = 200_000;
+const enoughRows = 50;
+const mostSearchSteps = 100;
+
+/**
+ * Fetches a region of a page. A sign-in that has ended leads to the form.
+ * @param {string} url
+ * @param {string} selector
+ */
+async function fetchRegion(url, selector) {
+  const response = await fetch(url).catch(() => null);
+  if (response?.redirected) location.reload();
+  const html = (await response?.text().catch(() => null)) ?? "";
+  return new DOMParser().parseFromString(html, "text/html").querySelector(selector);
+}
+
+/**
+ * Goes on with a search that stopped before its page was full.
+ * @param {Element} region
+ */
+async function searchOn(region) {
+  const first = !region.querySelector("[data-later]");
+  for (let step = 0; step < mostSearchSteps; step++) {
+    const [link, rows] = [region.querySelector("[data-short]"), region.querySelector("tbody")];
+    if (!(link instanceof HTMLAnchorElement) || (rows?.children.length ?? 0) >= enoughRows) return;
+    const status = region.querySelector(".pager p");
+    status?.replaceChildren("Searching older executions…");
+    const fresh = await fetchRegion(link.href, "[data-results]");
+    const pager = fresh?.querySelector(".pager");
+    if (!fresh || !pager || fresh.querySelector("[role=alert]")) return status?.replaceChildren("The search was interrupted.");
+    if (first) for (const later of fresh.querySelectorAll("[data-later]")) later.remove();
+    if (rows) {
+      rows.append(...fresh.querySelectorAll("tbody tr"));
+      link.parentElement?.replaceWith(pager);
+    } else region.replaceChildren(...fresh.childNodes);
+  }
+}
 
 /**
  * Replaces a region with its newest form, while the page is in view.
@@ -11,10 +47,7 @@ const mostLiveCharacters = 200_000;
 async function refresh(region, wanted) {
   const undisturbed = () => !region.contains(document.activeElement) && !getSelection()?.toString();
   if (wanted.checked && !document.hidden && undisturbed()) {
-    const response = await fetch(location.href).catch(() => null);
-    if (response?.redirected) return location.reload();
-    const html = (await response?.text().catch(() => null)) ?? "";
-    const fresh = new DOMParser().parseFromString(html, "text/html").querySelector("[data-refresh]");
+    const fresh = await fetchRegion(location.href, "[data-refresh]");
     if (fresh) region.replaceChildren(...fresh.childNodes);
     wanted.nextSibling?.replaceWith(fresh ? " Live" : " Out of date: trying again");
   }
@@ -86,6 +119,8 @@ if (region && wanted instanceof HTMLInputElement) {
   wanted.parentElement?.removeAttribute("hidden");
   setTimeout(refresh, refreshMilliseconds, region, wanted);
 }
+
+for (const results of document.querySelectorAll("[data-results]")) searchOn(results);
 
 for (const panel of document.querySelectorAll("[data-live]")) {
   const [output, status] = [panel.querySelector("pre"), panel.querySelector("[role=status]")];
