@@ -31,7 +31,9 @@ func TestACallIsCheckedAgainstAllThatEarlierCallsBound(t *testing.T) {
 
 	// Of an import and its use that are sent at once, the use gets in only if it is to run first.
 	for i := range 10 {
-		binds := later(func() (*sandqv1.Execution, error) { return r.api.SubmitExecution(r.admin, call(fmt.Sprint("import os as o", i))) })
+		binds := later(func() (*sandqv1.Execution, error) {
+			return r.api.SubmitExecution(r.admin, call(fmt.Sprint("import os as o", i)))
+		})
 		used := must(second.api.SubmitExecution(r.admin, call(fmt.Sprintf("o%d.system('ls')", i))))(t)
 		require.Zero(t, r.count("queue WHERE id = $1 AND turn > (SELECT turn FROM queue WHERE id = $2)", used.Id, must(binds())(t).Id))
 	}

@@ -149,7 +149,7 @@ func TestRacingApproversCancelsAndExpiryGiveOneDecision(t *testing.T) {
 		"cancel": func(id string) (*sandqv1.Execution, error) {
 			return r.api.CancelExecution(r.admin, &sandqv1.CancelExecutionRequest{Id: id})
 		},
-		"expire": func(id string) (*sandqv1.Execution, error) {
+		"expire": func(id string) (*sandqv1.Execution, error) { //nolint:unparam // It is one of the moves.
 			if _, err := r.sql.Exec(t.Context(), `UPDATE awaiting SET expire_time = now() WHERE id = $1`, id); err != nil {
 				return nil, err
 			}

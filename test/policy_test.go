@@ -102,20 +102,20 @@ func TestABatchGoesOnAroundItsHeldAndDeniedJobs(t *testing.T) {
 	u := newTenant(t)
 	ann := u.colleague("ann", sandqv1.Role_APPROVER)
 	// As Windows saves it: UTF-16 with a byte order mark, and CRLF.
-	file := "\xff\xfe"
-	for _, c := range "rules:\r\n- {imports: [socket], action: approve}\r\n- {imports: [ctypes], action: deny}\r\n" {
-		file += string(c) + "\x00"
+	file := []byte("\xff\xfe")
+	for _, c := range []byte("rules:\r\n- {imports: [socket], action: approve}\r\n- {imports: [ctypes], action: deny}\r\n") {
+		file = append(file, c, 0)
 	}
-	u.write("policy.yaml", file)
+	u.write("policy.yaml", string(file))
 	u.sandq("policy", "set", "policy.yaml")
 	require.Contains(t, u.try("", "policy", "set", "-").stderr, "would lift every rule")
 	require.Equal(t, 1, u.try("", "policy", "test", "-c", "import ctypes").status)
 
-	var jobs string
+	var jobs strings.Builder
 	for _, code := range []string{"print(0)", "import ctypes", "import socket"} {
-		jobs += `{"language": "python", "code": "` + code + `"}` + "\n"
+		jobs.WriteString(`{"language": "python", "code": "` + code + `"}` + "\n")
 	}
-	batch := u.start(jobs, "batch", "-")
+	batch := u.start(jobs.String(), "batch", "-")
 	require.Eventually(t, func() bool { return strings.Contains(batch.stderr.String(), "waiting for approval") }, patience, 10*time.Millisecond)
 	ann.sandq("approvals", "approve", ann.awaitHeld().Id)
 	results := parse(t, batch.wait(t).stdout)

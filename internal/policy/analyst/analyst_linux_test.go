@@ -74,11 +74,11 @@ func TestASmallSourceCannotMakeAHugeReport(t *testing.T) {
 	assert.Len(t, repeated.Runs, 1)
 
 	// Each alias repeats the name.
-	source := long + " = os.a0"
+	source := []byte(long + " = os.a0")
 	for i := range 100 {
-		source += fmt.Sprint(" or os.b", i)
+		source = fmt.Append(source, " or os.b", i)
 	}
-	assert.Equal(t, facts.Report{Fault: TooComplex}, analyse(&Request{Language: "python", Source: source}))
+	assert.Equal(t, facts.Report{Fault: TooComplex}, analyse(&Request{Language: "python", Source: string(source)}))
 }
 
 func TestATenantsSlowSourcesNeitherHoldUpAnothersNorOutliveTheCall(t *testing.T) {

@@ -139,11 +139,12 @@ func (w *walker) unbound(name string, earlier *scope) []*flow.Expr {
 	if v := earlier.variables[name]; v != nil {
 		choices = append(choices, flow.Read(&v.Var))
 	}
-	if name == "__name__" {
+	switch {
+	case name == "__name__":
 		choices = append(choices, flow.Text("__main__"))
-	} else if predefined()[name] {
+	case predefined()[name]:
 		choices = append(choices, flow.Named(w.Dialect.Module(name)))
-	} else if choices == nil {
+	case choices == nil:
 		choices = append(choices, nil)
 	}
 	for _, module := range w.stars {
