@@ -2,6 +2,19 @@
 groups:
   - name: sandq
     rules:
+      - alert: SandqServerIsDown
+        expr: up{job="sandq"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer. Look at its log."
+
+      - alert: SandqCertificateExpires
+        expr: min(sandq_certificate_expiry_timestamp_seconds) - time() < 21 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: A gateway's certificate has under three weeks left. Renew those of Postgres and NATS with it.
+
       - alert: SandqHasNoLeader
         expr: max(sandq_leader_present) == 0 or absent(sandq_leader_present)
         for: 1m

@@ -77,7 +77,9 @@ func TestAnOperatorSeesTheQueueAndTheTraceButNothingThatAJobHolds(t *testing.T) 
 	operator.url, operator.key = "http://"+regexp.MustCompile(`"serving metrics","address":"(.*?)"`).FindStringSubmatch(dev.stderr.String())[1], ""
 	dev.until(t, "it was ready", func() bool { code, _ := operator.http(http.MethodGet, "/readyz", ""); return code == http.StatusOK })
 
-	_, err := u.API().SetSecret(t.Context(), &sandqv1.SetSecretRequest{Name: "TOKEN", Value: "secret-" + marker})
+	_, err := u.API().UpdateTenant(t.Context(), &sandqv1.UpdateTenantRequest{Name: "dev", Quota: &sandqv1.Quota{RunningJobs: 1}})
+	require.NoError(t, err)
+	_, err = u.API().SetSecret(t.Context(), &sandqv1.SetSecretRequest{Name: "TOKEN", Value: "secret-" + marker})
 	require.NoError(t, err)
 	job := strings.ReplaceAll(`{"language": "python", "code": "print('@'); exit('@')", "stdin": "@", "args": ["@"], "env": {"A": "@"},
 		"labels": {"@": "@"}, "end_user": "@", "files": [{"path": "@", "text": "@"}], "secrets": ["TOKEN"]}`, "@", marker)
@@ -90,7 +92,6 @@ func TestAnOperatorSeesTheQueueAndTheTraceButNothingThatAJobHolds(t *testing.T) 
 	u.http(http.MethodPost, "/v1/executions:run", `{"language": "`+marker+`", "code": "`+marker+`"}`)
 	u.run(&sandqv1.Job{Language: "python", ColdStart: true})
 	u.runCode("?wait_seconds=0.5", object{"language": "bash", "code": "sleep 1000"})
-	u.withQuota(&sandqv1.Quota{RunningJobs: 1})
 	for _, job := range []*sandqv1.Job{{Language: "bash", RequireApproval: true}, endless(), endless(), endless()} {
 		_, err = u.Submit(t.Context(), job)
 		require.NoError(t, err)
@@ -114,7 +115,8 @@ func TestAnOperatorSeesTheQueueAndTheTraceButNothingThatAJobHolds(t *testing.T) 
 		text, err := os.ReadFile(file)
 		require.NoError(t, err)
 		for _, name := range regexp.MustCompile(`\bsandq_\w+`).FindAllString(string(text), -1) {
-			assert.True(t, strings.Contains(metrics, "\n"+name), "%s names %s", file, name)
+			// Only a gateway with TLS has a certificate, so test/operations looks for that one.
+			assert.True(t, strings.Contains(metrics, "\n"+name) || strings.HasPrefix(name, "sandq_certificate_"), "%s names %s", file, name)
 		}
 	}
 

@@ -74,6 +74,7 @@ func (e entrance) tls(plaintext bool, log *slog.Logger) (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 		}
+		reportExpiry(config)
 		return config, nil
 	case plaintext:
 		return nil, nil

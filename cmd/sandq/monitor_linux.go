@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/spf13/cobra"
 
 	"github.com/sandq-dev/sandq/internal/monitor"
@@ -31,6 +33,16 @@ func logFlags(cmd *cobra.Command, level slog.Level) func(io.Writer) *slog.Logger
 	}
 }
 
+// reportExpiry offers, as a metric, when the certificate that config shows runs out.
+func reportExpiry(config *tls.Config) {
+	promauto.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "sandq_certificate_expiry_timestamp_seconds", Help: "When the certificate that callers are shown expires.",
+	}, func() float64 {
+		certificate, _ := config.GetCertificate(nil) // That of trust.Server never fails.
+		return float64(certificate.Leaf.NotAfter.Unix())
+	})
+}
+
 // monitorFlags gives the way to serve a server's metrics and readiness, and to export its traces.
 // It is ready at most until ctx ends.
 func monitorFlags(cmd *cobra.Command) func(context.Context, *slog.Logger) (stop func(), err error) {
@@ -41,7 +53,10 @@ func monitorFlags(cmd *cobra.Command) func(context.Context, *slog.Logger) (stop 
 	plaintext := flags.Bool("monitor-plaintext", false, "serve that address without TLS, even if it is not loopback")
 
 	listen := func(log *slog.Logger) (net.Listener, error) {
-		if *certFile != "" || *keyFile != "" {
+		if (*certFile == "") != (*keyFile == "") {
+			return nil, errors.New("give both --monitor-tls-cert and --monitor-tls-key")
+		}
+		if *certFile != "" {
 			config, err := trust.Server(*certFile, *keyFile, log)
 			if err != nil {
 				return nil, err

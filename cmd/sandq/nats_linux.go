@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandq-dev/sandq/internal/bus/embedded"
+	"github.com/sandq-dev/sandq/internal/monitor"
 )
 
 func natsCommand() *cobra.Command {
@@ -23,6 +24,7 @@ func natsCommand() *cobra.Command {
 			return err
 		}
 		defer s.Close()
+		defer monitor.Require(func(context.Context) error { return nil })() // It depends on nothing.
 		announceReady(log)
 		return s.Follow(ctx)
 	})

@@ -4,7 +4,9 @@ package operations
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -16,7 +18,7 @@ func TestThePageGivesASecuredFleetThatLosesNothing(t *testing.T) {
 	require.Regexp(t, `(?s)^42\n.*"stdout": *"42\\n"`, o.follow("Set up"))
 	require.Empty(t, o.run("for m in bus control1 worker1; do ssh $m 'systemd-analyze verify /etc/systemd/system/sandq-*'; done"))
 	require.Equal(t, "ca.pem nats.creds worker.env", o.run("ssh worker1 find /etc/sandq -type f | xargs basename -a | sort | xargs"))
-	o.run("ssh control1 curl -sSf 127.0.0.1:7490/readyz; ssh worker1 curl -sSf 127.0.0.1:7492/readyz")
+	o.run("ssh control1 curl -sSf 127.0.0.1:7490/readyz; ssh worker1 curl -sSf 127.0.0.1:7492/readyz; ssh bus curl -sSf 127.0.0.1:7493/readyz")
 	o.requireNothingUnverified()
 	o.addAndRevokeAWorker()
 
@@ -99,6 +101,10 @@ func (o *operator) renew() {
 		require.Equal(o.t, renewed.Bytes, conn.ConnectionState().PeerCertificates[0].Raw)
 		require.NoError(o.t, conn.Close())
 	}
+	leaf, err := x509.ParseCertificate(renewed.Bytes)
+	require.NoError(o.t, err)
+	require.Contains(o.t, o.run("ssh control1 curl -sSf 127.0.0.1:7490/metrics"),
+		fmt.Sprintln("sandq_certificate_expiry_timestamp_seconds", float64(leaf.NotAfter.Unix())))
 	o.until("openssl s_client -starttls postgres -connect db:5432 2>&1 | grep -F $(sed -n 2p sandq-credentials/db/cert.pem)")
 }
 
