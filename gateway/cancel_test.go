@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sandq-dev/sandq/internal/store"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -63,7 +64,7 @@ func TestCancellingABatchWaitsForARowInUseAndMissesNoJob(t *testing.T) {
 	require.Equal(t, 1, r.count("queue WHERE cancel"))
 	require.Equal(t, sandqv1.State_QUEUED, r.get(r.members(bystander)[0]).State)
 
-	r.bus.Finished(r.record(ids[0], store.Unrun(sandqv1.State_CANCELLED, "")))
+	r.bus.Finished(r.record(ids[0], fleetv1.Unrun(sandqv1.State_CANCELLED, "")))
 	require.Len(t, must(r.results(batch, sandqv1.Order_BY_COMPLETION, 0))(t), jobs)
 	require.Equal(t, jobs, r.count("audit_entries WHERE type = 'execution.cancelled'"))
 	r.checkLog()

@@ -65,10 +65,7 @@ func (w *Worker) receive(group *fleetv1.Assignments) {
 		case err != nil:
 			w.post(a, faultReport(fmt.Errorf("reading the job: %w", err)))
 		case withheld:
-			w.post(a, outcomeReport(&fleetv1.Outcome{
-				State: sandqv1.State_REJECTED, ExitCode: -1,
-				Message: "the database no longer holds the job as it was accepted, so it was not run; tell your operator",
-			}))
+			w.post(a, outcomeReport(fleetv1.Unrun(sandqv1.State_REJECTED, "the database no longer holds the job as it was accepted, so it was not run; tell your operator")))
 		case w.draining():
 			w.post(a, returnedReport(whyDraining))
 		case a.spec.IsCall() && w.sessionOf(a) == nil:

@@ -99,7 +99,7 @@ func TestUsageFollowsAJobThroughItsSetbacks(t *testing.T) {
 	require.NoError(t, err)
 	first, second := handout(id), handout(id)
 	second.Handouts[0].Assignments[0].Job.Attempt = 2
-	lost := &store.Ending{ID: id, Tenant: tenant, Attempt: 2, Worker: "w", Outcome: store.Unrun(sandqv1.State_LOST, "")}
+	lost := &store.Ending{ID: id, Tenant: tenant, Attempt: 2, Worker: "w", Outcome: fleetv1.Unrun(sandqv1.State_LOST, "")}
 	var seen [][2]int64
 	for _, step := range []*store.Step{
 		first, first, // The second time it is not waiting, and nothing changes.

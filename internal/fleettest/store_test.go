@@ -101,7 +101,7 @@ func TestAJobDoesNotEndLostOnLossesThatACheckpointHasReset(t *testing.T) {
 	require.NoError(t, saver.Exec(ctx, `BEGIN; UPDATE queue SET losses = 0`).Close())
 	step := &store.Step{
 		Setbacks: []store.Setback{{Job: assigned.Handouts[0].Assignments[0].Job, Worker: "w", Cause: "silence", Final: true}},
-		Endings:  []*store.Ending{{ID: id, Tenant: tenant, Attempt: 1, Worker: "w", Outcome: store.Unrun(sandqv1.State_LOST, "")}},
+		Endings:  []*store.Ending{{ID: id, Tenant: tenant, Attempt: 1, Worker: "w", Outcome: fleetv1.Unrun(sandqv1.State_LOST, "")}},
 	}
 	committed := make(chan error, 1)
 	go func() { committed <- lease.Commit(ctx, step) }()
@@ -193,7 +193,7 @@ func (f *fleet) useEveryStatement(lease *store.Lease) {
 	})
 	require.NoError(f.t, err)
 	assigned := handout(id)
-	ending := &store.Ending{ID: id, Tenant: tenant, Attempt: 1, Outcome: store.Unrun(sandqv1.State_REJECTED, "")}
+	ending := &store.Ending{ID: id, Tenant: tenant, Attempt: 1, Outcome: fleetv1.Unrun(sandqv1.State_REJECTED, "")}
 	for _, step := range []*store.Step{
 		assigned, {Setbacks: []store.Setback{{Job: assigned.Handouts[0].Assignments[0].Job}}}, {Endings: []*store.Ending{ending}},
 	} {

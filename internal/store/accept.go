@@ -190,7 +190,7 @@ func (t *tx) admit(stored []*Submission) {
 			continue
 		}
 		t.append(job.By.Tenant, job.ID, refusedEvent(job))
-		outcome := Unrun(sandqv1.State_REJECTED, job.Refusal)
+		outcome := fleetv1.Unrun(sandqv1.State_REJECTED, job.Refusal)
 		t.record(&Ending{ID: job.ID, Tenant: job.By.Tenant, Batch: job.Position.Batch, Outcome: outcome}, job.salt)
 	}
 	t.writeBlobs(stored)

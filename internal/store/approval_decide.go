@@ -79,7 +79,7 @@ func (s *Store) Approve(ctx context.Context, by Actor, id uuid.UUID, reason stri
 // Deny rejects a held job of the approver's tenant.
 func (s *Store) Deny(ctx context.Context, by Actor, id uuid.UUID, reason string) (ending *Ending, err error) {
 	err = s.decide(ctx, by, id, func(t *tx, job *Submission, _ bool) error {
-		outcome := Unrun(sandqv1.State_REJECTED, fmt.Sprintf("the approver %s denied it, and it did not run: %s", by.Principal, reason))
+		outcome := fleetv1.Unrun(sandqv1.State_REJECTED, fmt.Sprintf("the approver %s denied it, and it did not run: %s", by.Principal, reason))
 		ending = &Ending{ID: id, Tenant: by.Tenant, Batch: job.Position.Batch, Outcome: outcome}
 		t.queue(`DELETE FROM awaiting WHERE id = $1`, id)
 		t.append(by.Tenant, id, audit.Denied(t.decision(by, reason)))

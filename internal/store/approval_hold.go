@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sandq-dev/sandq/audit"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -82,7 +83,7 @@ func (s *Store) ExpireApprovals(ctx context.Context) (ended []*Ending, more bool
 			t.queue(lapsedSQL, expiriesPerPage).Query(eachRow([]any{&e.ID, &limit, &e.Tenant, &e.Batch}, func() error {
 				if seen++; e.Tenant != "" {
 					t.append(e.Tenant, e.ID, audit.ApprovalExpired{ExpireTime: limit.UTC()})
-					e.Outcome = Unrun(sandqv1.State_REJECTED, "it needed approval, and nobody decided by "+limit.UTC().Format(time.RFC3339)+
+					e.Outcome = fleetv1.Unrun(sandqv1.State_REJECTED, "it needed approval, and nobody decided by "+limit.UTC().Format(time.RFC3339)+
 						"; it did not run. Submit it again when an approver is at hand")
 					ended = append(ended, new(e))
 				}

@@ -75,7 +75,7 @@ func (l *trail) end(jobs []*modelJob) {
 	endings := make([]*Ending, len(jobs))
 	for i, job := range jobs {
 		job.state = []sandqv1.State{sandqv1.State_CANCELLED, sandqv1.State_REJECTED, sandqv1.State_REJECTED}[i%3]
-		endings[i] = &Ending{ID: job.ID, Tenant: trailTenant, Outcome: Unrun(job.state, "")}
+		endings[i] = &Ending{ID: job.ID, Tenant: trailTenant, Outcome: fleetv1.Unrun(job.state, "")}
 	}
 	require.NoError(l.t, l.lease.Commit(l.t.Context(), &Step{Endings: endings}))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sandq-dev/sandq/audit"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -45,7 +46,7 @@ func (t *tx) cancel(jobs []liveJob, by audit.Actor) (c Cancelled) {
 			held = append(held, job.ID)
 			continue
 		}
-		outcome := Unrun(sandqv1.State_CANCELLED, "cancelled while it waited for a worker")
+		outcome := fleetv1.Unrun(sandqv1.State_CANCELLED, "cancelled while it waited for a worker")
 		if job.Unapproved {
 			outcome.Message = "cancelled while it waited for approval"
 		}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/sandq-dev/sandq/audit"
 	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
-	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
 // An Ending is an execution's result, on its way to being recorded.
@@ -30,11 +29,6 @@ type Ending struct {
 	// Recorded and FinishTime are set by the store, and hold if the transaction commits.
 	Recorded   bool
 	FinishTime time.Time
-}
-
-// Unrun is the outcome of a job whose program never ran, or whose end was not seen.
-func Unrun(state sandqv1.State, message string) *fleetv1.Outcome {
-	return &fleetv1.Outcome{State: state, ExitCode: -1, Message: message}
 }
 
 // placeSQL is the place of a queue row's id in the sorted array $1, from 1, by binary search. Of equal

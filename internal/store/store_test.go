@@ -55,7 +55,7 @@ func TestOfRacingEndingsExactlyOneIsRecorded(t *testing.T) {
 		job := &store.Submission{ID: store.NewID(), By: by, Spec: &fleetv1.Spec{}}
 		require.NoError(t, db.Accept(ctx, []*store.Submission{job}))
 		ending := func(attempt int32, batch uuid.UUID) *store.Ending {
-			return &store.Ending{ID: job.ID, Tenant: "acme", Batch: batch, Attempt: attempt, Outcome: store.Unrun(sandqv1.State_REJECTED, "")}
+			return &store.Ending{ID: job.ID, Tenant: "acme", Batch: batch, Attempt: attempt, Outcome: fleetv1.Unrun(sandqv1.State_REJECTED, "")}
 		}
 		mistaken := []*store.Ending{ending(1, uuid.Nil), ending(0, store.NewID())}
 		require.NoError(t, lease.Commit(ctx, &store.Step{Endings: mistaken}))

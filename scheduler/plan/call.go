@@ -131,7 +131,7 @@ func (p *Plan) TakeTurns(turns []store.Turns) {
 
 // gone is the outcome of a call whose session has ended.
 func gone(state sandqv1.State, why, fate string) *fleetv1.Outcome {
-	outcome := store.Unrun(state, "this call "+fate+", because the session ended: "+why+"; its variables and files are gone, so open a new one")
+	outcome := fleetv1.Unrun(state, "this call "+fate+", because the session ended: "+why+"; its variables and files are gone, so open a new one")
 	outcome.SessionEnded = true
 	return outcome
 }

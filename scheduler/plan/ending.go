@@ -73,7 +73,7 @@ func (p *Plan) Cancel(jobs []store.QueuedJob) (workers []uuid.UUID) {
 	for _, job := range jobs {
 		if job.Assignment == 0 {
 			// It came back from its worker just as it was flagged.
-			p.endWaiting(job, store.Unrun(sandqv1.State_CANCELLED, "cancelled while it waited for a worker"))
+			p.endWaiting(job, fleetv1.Unrun(sandqv1.State_CANCELLED, "cancelled while it waited for a worker"))
 			continue
 		}
 		if w := p.workers[job.WorkerID]; w != nil && w.open[job.Assignment] != nil && !w.open[job.Assignment].cancelled {
@@ -108,13 +108,13 @@ func (p *Plan) setBack(a *attempt, cause, detail string) {
 	}
 	switch {
 	case a.cancelled && a.job.Hosts && cause != handedBack:
-		p.end(a, store.Unrun(sandqv1.State_CANCELLED, "it was closed, but any volumes may not have been saved, because "+cause+detail))
+		p.end(a, fleetv1.Unrun(sandqv1.State_CANCELLED, "it was closed, but any volumes may not have been saved, because "+cause+detail))
 	case a.cancelled:
-		p.end(a, store.Unrun(sandqv1.State_CANCELLED, "cancelled, and its worker gave no result"))
+		p.end(a, fleetv1.Unrun(sandqv1.State_CANCELLED, "cancelled, and its worker gave no result"))
 	case spent && a.job.Session != uuid.Nil:
 		p.end(a, p.lostInSession(a, cause, detail))
 	case spent:
-		p.end(a, store.Unrun(sandqv1.State_LOST, fmt.Sprintf(
+		p.end(a, fleetv1.Unrun(sandqv1.State_LOST, fmt.Sprintf(
 			"every attempt allowed (max_attempts is %d) was lost, the last because %s; the job may have run in part or whole",
 			a.job.MaxAttempts, cause+detail)))
 	}

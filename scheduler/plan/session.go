@@ -78,7 +78,7 @@ func (r *round) turnAway(job *store.QueuedJob) bool {
 	if slices.ContainsFunc(suited, func(w *worker) bool { return r.now.Before(w.shut) }) {
 		why += "; one worker takes no more until a large job has run"
 	}
-	outcome := store.Unrun(sandqv1.State_REJECTED, fmt.Sprintf(
+	outcome := fleetv1.Unrun(sandqv1.State_REJECTED, fmt.Sprintf(
 		"no worker has room for a session that needs %d MiB with its files (%s): close a session, lower limits.memory_mb, or add a worker", job.MemoryMB, why))
 	outcome.LimitHit = sandqv1.Limit_MEMORY
 	r.endWaiting(*job, outcome)
@@ -89,9 +89,9 @@ func (r *round) turnAway(job *store.QueuedJob) bool {
 func (p *Plan) lostInSession(a *attempt, cause, detail string) *fleetv1.Outcome {
 	switch {
 	case a.job.Hosts:
-		return store.Unrun(sandqv1.State_LOST, cause+detail)
+		return fleetv1.Unrun(sandqv1.State_LOST, cause+detail)
 	case cause == causeFault && p.sessions[a.job.Session].open():
-		return store.Unrun(sandqv1.State_LOST, cause+detail+"; the call may have run in part or whole, and is not repeated")
+		return fleetv1.Unrun(sandqv1.State_LOST, cause+detail+"; the call may have run in part or whole, and is not repeated")
 	}
 	return gone(sandqv1.State_LOST, cause+detail, "has no result, though it may have run")
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sandq-dev/sandq/internal/store"
+	fleetv1 "github.com/sandq-dev/sandq/proto/sandq/fleet/v1"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -23,7 +24,7 @@ func (r *round) sift(k *class) {
 			k.unsuited++
 			return false
 		}
-		r.endWaiting(*job, store.Unrun(sandqv1.State_REJECTED, r.whyUnfit(job.Need)))
+		r.endWaiting(*job, fleetv1.Unrun(sandqv1.State_REJECTED, r.whyUnfit(job.Need)))
 		return true
 	})
 }

@@ -77,7 +77,7 @@ func (a *access) fetchSecrets(ctx context.Context, attempt *Attempt) (rejected *
 		value, found := values[name]
 		if !found {
 			message := fmt.Sprintf("the secret %s was deleted before the job could start", name)
-			return &fleetv1.Outcome{State: sandqv1.State_REJECTED, ExitCode: -1, Message: message}, nil
+			return fleetv1.Unrun(sandqv1.State_REJECTED, message), nil
 		}
 		a.secrets = append(a.secrets, name+"="+value)
 	}

@@ -101,14 +101,14 @@ func mourn(outcome, end *fleetv1.Outcome) {
 }
 
 func withoutSession(why string) *fleetv1.Outcome {
-	outcome := &fleetv1.Outcome{State: sandqv1.State_REJECTED, ExitCode: -1, Message: "this call did not run"}
+	outcome := fleetv1.Unrun(sandqv1.State_REJECTED, "this call did not run")
 	mourn(outcome, &fleetv1.Outcome{Message: why})
 	return outcome
 }
 
 // refusal leaves the file's name out, since a message holds none of a job's words.
 func refusal(obstacle *sandbox.Obstacle, limits *sandqv1.Limits) *fleetv1.Outcome {
-	outcome := &fleetv1.Outcome{State: sandqv1.State_REJECTED, ExitCode: -1}
+	outcome := fleetv1.Unrun(sandqv1.State_REJECTED, "")
 	why := "a folder, link or file in the session is in its way, or may not be written; remove that"
 	if obstacle.Cause == unix.ENOSPC {
 		outcome.LimitHit = sandqv1.Limit_DISK

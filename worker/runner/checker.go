@@ -22,7 +22,7 @@ var neverStarted = regexp.MustCompile(`\A(  File .*\n(    .*\n)*(Syntax|Indentat
 // prepareChecker does not let the caller's mistake pass for the program's.
 func (r *Runner) prepareChecker(ctx context.Context, attempt *Attempt, checker *fleetv1.Checker) (*program, *fleetv1.Outcome, error) {
 	rejected := func(why string) *fleetv1.Outcome {
-		return &fleetv1.Outcome{State: sandqv1.State_REJECTED, ExitCode: -1, Message: why}
+		return fleetv1.Unrun(sandqv1.State_REJECTED, why)
 	}
 	p, failed, err := r.prepare(ctx, attempt, source{
 		runtime: checker.GetRuntime(), code: checker.GetCode(), compile: &fleetv1.Compile{Limits: checker.GetCompileLimits()}, limits: checker.GetLimits(), repeated: true,

@@ -51,7 +51,7 @@ func sizeOf(files []sandbox.File) (size int64) {
 func (r *Runner) compile(ctx context.Context, attempt *Attempt, p *program) (*fleetv1.Outcome, error) {
 	if i := slices.IndexFunc(p.files, inBuildFolder); i >= 0 {
 		message := fmt.Sprintf("the file %q is in the compiler's way: %s is kept for what it builds", p.files[i].Path, runtimes.BuildFolder)
-		return &fleetv1.Outcome{State: sandqv1.State_REJECTED, ExitCode: -1, Message: message}, nil
+		return fleetv1.Unrun(sandqv1.State_REJECTED, message), nil
 	}
 	limits := sandqv1.DefaultCompileLimits()
 	proto.Merge(limits, p.source.compile.GetLimits())

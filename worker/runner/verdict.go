@@ -63,5 +63,5 @@ func addMessage(outcome *fleetv1.Outcome, clause string) {
 }
 
 func cancelledUnstarted() *fleetv1.Outcome {
-	return &fleetv1.Outcome{State: sandqv1.State_CANCELLED, ExitCode: -1, Message: "the job was cancelled before it started"}
+	return fleetv1.Unrun(sandqv1.State_CANCELLED, "the job was cancelled before it started")
 }
