@@ -34,10 +34,10 @@ func (o *operator) connect() *client.Client {
 // go through a gateway both ways.
 func job(position int) (*sandqv1.Job, string) {
 	input := fmt.Sprintln(position)
-	if position%50 == 0 {
+	if position%20 == 0 {
 		input = strings.Repeat(input, 400_000/len(input))
 	}
-	code := "import sys, time\ntime.sleep(0.2)\nprint(sys.stdin.read(), sys.argv[1])"
+	code := "import sys, time\ntime.sleep(0.4)\nprint(sys.stdin.read(), sys.argv[1])"
 	return &sandqv1.Job{Language: "python", Code: code, Stdin: input, Args: []string{fmt.Sprint(position * 7)}}, fmt.Sprintln(input, position*7)
 }
 

@@ -16,8 +16,13 @@ mount -t tmpfs -o mode=755 lab "$lab"
 mkdir -p "$lab"/{logs,tools,checkout/bin,home}
 cp -r "$checkout/deploy" "$lab/checkout/"
 ln -s "$sandq" "$lab/checkout/bin/sandq"
-cp "$systemctl" "$lab/tools/systemctl"
+cp "$systemctl" "$lab/systemctl"
 
+# With the race detector it would sleep for a second after each call, and sudo passes on no variable.
+cat >"$lab/tools/systemctl" <<END
+#!/bin/sh
+GORACE=atexit_sleep_ms=0 exec "$lab/systemctl" "\$@"
+END
 cat >"$lab/tools/ssh" <<END
 #!/bin/sh -e
 pid=\$(cat "$lab/\$1/pid")
@@ -29,12 +34,14 @@ cat >"$lab/tools/apt-get" <<'END'
 #!/bin/sh
 case $* in
   update*) ;;
-  *' postgresql') pg_createcluster "$(ls /usr/lib/postgresql | sort -V | tail -1)" main --start ;;
+  *' postgresql') pg_createcluster "$(ls /usr/lib/postgresql | sort -V | tail -1)" main && systemctl start postgresql ;;
   *) echo "apt-get $*: not expected" >&2; exit 1 ;;
 esac
 END
 chmod +x "$lab"/tools/*
 mount --bind "$lab/tools" /usr/local/sbin
+# The page's workers have only Python, and looking at the rest would be most of each start.
+printf 'runtimes: {%s}\n' "$(printf '%s: {disabled: true}, ' c cpp go java javascript rust typescript)" >"$lab/tools/runtimes.yaml"
 
 ip link set lo up
 ip link add lan type bridge

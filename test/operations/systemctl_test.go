@@ -17,8 +17,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// dynamicUser owns nothing on any machine.
-const dynamicUser = 61234
+const (
+	// dynamicUser owns nothing on any machine.
+	dynamicUser = 61234
+	// onlyPython names a file of lab.sh's.
+	onlyPython = "SANDQ_RUNTIMES=/usr/local/sbin/runtimes.yaml"
+)
 
 // systemctl stands in for systemd on a machine, which would need the host's cgroups. It heeds what a
 // unit says of its command, variables, user and files, and none of its hardening.
@@ -28,8 +32,10 @@ func systemctl(args []string) error {
 		var err error
 		switch {
 		case name == "postgresql":
-			cmd := exec.Command("sh", "-c", `pg_ctlcluster $(ls /etc/postgresql) main "$0"`, verb)
-			cmd.Stderr = os.Stderr
+			// Debian's pg_ctlcluster would sleep for two seconds at each start.
+			const control = `v=$(ls /etc/postgresql); /usr/lib/postgresql/$v/bin/pg_ctl --silent --pgdata /etc/postgresql/$v/main --log /var/lib/postgresql/log "$0"`
+			cmd := exec.Command("sudo", "-u", "postgres", "sh", "-c", control, verb)
+			cmd.Dir, cmd.Stderr = "/", os.Stderr
 			err = cmd.Run()
 		case verb == "start", verb == "enable":
 			err = start(name)
@@ -61,7 +67,7 @@ func settings(path string) (pairs [][2]string, err error) {
 func command(name string) (*exec.Cmd, error) {
 	unit, err := settings("/etc/systemd/system/" + name + ".service")
 	as, owner, credentials := &syscall.Credential{}, strconv.Itoa(dynamicUser), "/run/"+name+".credentials"
-	cmd := &exec.Cmd{Dir: "/", Env: []string{"PATH=" + path, quickExit}, SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: as}}
+	cmd := &exec.Cmd{Dir: "/", Env: []string{"PATH=" + path, quickExit, onlyPython}, SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: as}}
 	var overriding []string
 	for _, setting := range unit {
 		if err != nil {
