@@ -13,7 +13,7 @@ func announceReady(log *slog.Logger) {
 	if socket == "" {
 		return
 	}
-	conn, err := net.Dial("unixgram", socket)
+	conn, err := net.Dial("unixgram", socket) //nolint:gosec // It is the service manager's to name.
 	if err == nil {
 		defer conn.Close()
 		_, err = conn.Write([]byte("READY=1"))

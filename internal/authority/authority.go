@@ -18,7 +18,7 @@ const (
 	CAFile          = "ca.pem"
 	CertFile        = "cert.pem"
 	KeyFile         = "key.pem"
-	CredentialsFile = "nats.creds"
+	CredentialsFile = "nats.creds" //nolint:gosec // A file's name.
 	AccountsFile    = "nats-accounts.conf"
 
 	recordFile = "authority.json"

@@ -78,7 +78,8 @@ func readPage(t *testing.T) map[string][]string {
 	for line := range strings.Lines(string(text)) {
 		switch trimmed := strings.TrimSpace(line); {
 		case trimmed == "```sh":
-			block, indent = &strings.Builder{}, line[:strings.Index(line, trimmed)]
+			block = &strings.Builder{}
+			indent, _, _ = strings.Cut(line, trimmed)
 		case block != nil && trimmed == "```":
 			page[heading], block = append(page[heading], block.String()), nil
 		case block != nil:
