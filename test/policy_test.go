@@ -51,7 +51,7 @@ func TestTheExamplesOfPolicyRunAsWritten(t *testing.T) {
 	}
 
 	story := u.sandq("audit", "show", u.audited("execution.approved")[0])
-	for _, words := range []string{"version 1", `APPROVE: Rule "deletes", main.py line 3`, "held for approval", "The principal ann approved it.", "only its own folder"} {
+	for _, words := range []string{"version 1", `APPROVE: Rule "deletes", main.py line 3`, "held for approval", "The principal reviewer approved it.", "only its own folder"} {
 		require.Contains(t, story, words)
 	}
 	u.sandq("audit", "erase", "--execution", u.audited("execution.approved")[0], "--reason", "a test", "--yes")
