@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandq-dev/sandq/client"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 var approvalTable = table[*sandqv1.Execution]{
@@ -111,7 +112,7 @@ func approvalText(e *sandqv1.Execution) string {
 func (s *session) tellScreening(e *sandqv1.Execution) {
 	for _, finding := range e.Findings {
 		if finding.Action != sandqv1.Action_DENY {
-			s.note("%s", inert(findingText(finding), ""))
+			s.note("%s", render.VisibleLine(findingText(finding)))
 		}
 	}
 	if e.State == sandqv1.State_AWAITING_APPROVAL {

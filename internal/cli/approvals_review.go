@@ -16,6 +16,7 @@ import (
 
 	"github.com/sandq-dev/sandq/internal/language"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 // A review shows a job to whoever decides on it. It leaves out no text, since code can be anywhere,
@@ -40,11 +41,11 @@ func printForReview(w io.Writer, e *sandqv1.Execution, job *sandqv1.Job) error {
 		}
 		switch content := file.Text + string(file.Data); {
 		case file.FileId != "":
-			fmt.Fprintf(r, "\n%s: too large to show; `sandq files download %s FILE` gets it\n", inert(title, ""), file.FileId)
+			fmt.Fprintf(r, "\n%s: too large to show; `sandq files download %s FILE` gets it\n", render.VisibleLine(title), file.FileId)
 		case bytes.IndexByte(file.Data, 0) >= 0 && !isProgram(file):
-			fmt.Fprintf(r, "\n%s: %d bytes that are not text; --json gives them\n", inert(title, ""), len(file.Data))
+			fmt.Fprintf(r, "\n%s: %d bytes that are not text; --json gives them\n", render.VisibleLine(title), len(file.Data))
 		case content == "":
-			fmt.Fprintf(r, "\n%s: empty\n", inert(title, ""))
+			fmt.Fprintf(r, "\n%s: empty\n", render.VisibleLine(title))
 		default:
 			r.text(title, file.Path, content)
 		}
@@ -74,7 +75,7 @@ func (r review) settings(job *sandqv1.Job) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		var value bytes.Buffer
 		_ = json.Compact(&value, fields[name])
-		fmt.Fprintf(r, "  %-14s %s\n", name, inert(value.String(), ""))
+		fmt.Fprintf(r, "  %-14s %s\n", name, render.VisibleLine(value.String()))
 	}
 }
 
@@ -83,7 +84,7 @@ func (r review) text(title, file, content string) {
 	if content == "" {
 		return
 	}
-	fmt.Fprintf(r, "\n%s:\n", inert(title, ""))
+	fmt.Fprintf(r, "\n%s:\n", render.VisibleLine(title))
 	var number int32
 	for line := range strings.Lines(content) {
 		number++
@@ -91,10 +92,10 @@ func (r review) text(title, file, content string) {
 		if text, whole := strings.CutSuffix(line, "\n"); whole {
 			line = strings.TrimSuffix(text, "\r")
 		}
-		fmt.Fprintf(r, "%5d | %s\n", number, inert(line, "\t"))
+		fmt.Fprintf(r, "%5d | %s\n", number, render.Visible(line))
 		for _, f := range r.findings {
 			if f.File == file && f.Line == number {
-				fmt.Fprintf(r, "      ^ %s\n", inert(fmt.Sprintf("%s by rule %q: %s", f.Action, f.Rule, f.Reason), ""))
+				fmt.Fprintf(r, "      ^ %s\n", render.VisibleLine(fmt.Sprintf("%s by rule %q: %s", f.Action, f.Rule, f.Reason)))
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandq-dev/sandq/audit"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 func parseAuditFilter(args ...string) (*sandqv1.AuditFilter, error) {
@@ -102,7 +103,7 @@ func TestStoredTextCanNeitherDriveTheTerminalNorPassForTheStory(t *testing.T) {
 			{Name: "input_files", Files: []*sandqv1.AuditFile{{Path: hostile, Content: text}}},
 		}},
 	}))
-	require.Equal(t, inertLines(out.String()), out.String())
+	require.Equal(t, render.Visible(out.String()), out.String())
 	require.NotContains(t, out.String(), "\nIt was cancelled.")
 	require.Equal(t, 3, strings.Count(out.String(), "\n    | It was cancelled.\n"))
 }

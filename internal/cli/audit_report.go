@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 func auditReportCommand() *cobra.Command {
@@ -39,13 +40,13 @@ func printReport(out io.Writer, filter *sandqv1.AuditFilter, report *sandqv1.Aud
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "Executions submitted %s: %d\n", periodText(filter), report.Executions)
 	if conditions := conditionsText(filter); conditions != "" {
-		fmt.Fprintf(w, "Counting only: %s\n", inert(conditions, ""))
+		fmt.Fprintf(w, "Counting only: %s\n", render.VisibleLine(conditions))
 	}
 	if report.Executions == 0 {
 		return w.Flush()
 	}
-	principal := func(t *sandqv1.AuditTotal) string { return inert(t.Principal, "") }
-	language := func(t *sandqv1.AuditTotal) string { return inert(cmp.Or(t.Language, "(unknown)"), "") }
+	principal := func(t *sandqv1.AuditTotal) string { return render.VisibleLine(t.Principal) }
+	language := func(t *sandqv1.AuditTotal) string { return render.VisibleLine(cmp.Or(t.Language, "(unknown)")) }
 	outcome := func(t *sandqv1.AuditTotal) string { return outcomeText(t.State) }
 	section := func(header string, name func(*sandqv1.AuditTotal) string) {
 		counts := map[string]int64{}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sandq-dev/sandq/audit"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 // valueNames are in the order in which a step's values are shown.
@@ -63,7 +64,7 @@ func auditShowCommand() *cobra.Command {
 type storyPrinter struct{ w *bufio.Writer }
 
 func (p *storyPrinter) line(format string, args ...any) {
-	fmt.Fprintln(p.w, inert(fmt.Sprintf(format, args...), ""))
+	fmt.Fprintln(p.w, render.VisibleLine(fmt.Sprintf(format, args...)))
 }
 
 func (p *storyPrinter) fact(name, value string) {
@@ -161,7 +162,7 @@ func (p *storyPrinter) content(name, path string, c *sandqv1.AuditContent) {
 
 func (p *storyPrinter) text(c *sandqv1.AuditContent) {
 	for line := range strings.Lines(c.GetText() + string(c.GetData())) {
-		fmt.Fprintln(p.w, "    |", inert(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), "\t"))
+		fmt.Fprintln(p.w, "    |", render.Visible(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")))
 	}
 	if c.GetTruncated() {
 		p.line("    (the rest is not shown; `sandq audit export --execution ID --out FILE` has all of it)")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sandq-dev/sandq/audit/watch"
+	"github.com/sandq-dev/sandq/render"
 )
 
 func (w *watcher) keep(history, before watch.History) error {
@@ -54,6 +55,6 @@ func (w *watcher) say(finding, text string) error {
 	if w.json {
 		return w.printValue(map[string]string{"time": now, "finding": finding, "message": text})
 	}
-	_, err := fmt.Fprintf(w.stdout, "%s %s: %s\n", now, finding, inertLines(text))
+	_, err := fmt.Fprintf(w.stdout, "%s %s: %s\n", now, finding, render.Visible(text))
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 // someKept is the status of an erasure that had to leave some of the executions that it chose.
@@ -38,7 +39,7 @@ func auditEraseCommand() *cobra.Command {
 		if s.json {
 			err = s.printJSON(report)
 		} else {
-			_, err = io.WriteString(s.stdout, inertLines(erasureText(report)))
+			_, err = io.WriteString(s.stdout, render.Visible(erasureText(report)))
 		}
 		if err == nil && report.Held+report.Unfinished > 0 {
 			return someKept

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 const bundleFormat = "bundle"
@@ -101,6 +102,6 @@ func (s *session) export(ctx context.Context, o exportOptions) error {
 type inertWriter struct{ to io.Writer }
 
 func (w inertWriter) Write(p []byte) (int, error) {
-	_, err := io.WriteString(w.to, inert(string(p), "\r\n\t"))
+	_, err := io.WriteString(w.to, render.Visible(strings.ReplaceAll(string(p), "\r\n", "\n")))
 	return len(p), err
 }

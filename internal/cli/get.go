@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandq-dev/sandq/client"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 func getCommand() *cobra.Command {
@@ -46,7 +47,7 @@ type fieldList struct{ strings.Builder }
 
 func (l *fieldList) add(name, value string) {
 	if value != "" {
-		fmt.Fprintf(l, "%-10s %s\n", name, inert(value, ""))
+		fmt.Fprintf(l, "%-10s %s\n", name, render.VisibleLine(value))
 	}
 }
 
@@ -117,7 +118,7 @@ func details(e *sandqv1.Execution) string {
 			name += fmt.Sprintf(" (%d bytes are missing from the middle)", dropped)
 		}
 		if len(output) > 0 {
-			fmt.Fprintf(&text, "\n%s:\n%s\n", name, inertLines(strings.TrimSuffix(string(output), "\n")))
+			fmt.Fprintf(&text, "\n%s:\n%s\n", name, render.Visible(strings.TrimSuffix(string(output), "\n")))
 		}
 	}
 	stdout, stderr := client.Output(r)

@@ -17,6 +17,7 @@ import (
 	"github.com/sandq-dev/sandq/internal/cli/casefolder"
 	"github.com/sandq-dev/sandq/internal/language"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 // gradingOptions are the flags of `sandq run` that judge its program.
@@ -116,7 +117,7 @@ func printVerdicts(w io.Writer, cases []*sandqv1.CaseResult, names []string) err
 		if c.Verdict == sandqv1.CaseResult_SKIPPED {
 			took, memory = "-", "-"
 		}
-		fmt.Fprintf(out, "%s\t%v\t%s\t%s\t%s\n", inert(name, ""), c.Verdict, took, memory, inert(cmp.Or(caseMessage(c), "-"), ""))
+		fmt.Fprintf(out, "%s\t%v\t%s\t%s\t%s\n", render.VisibleLine(name), c.Verdict, took, memory, render.VisibleLine(cmp.Or(caseMessage(c), "-")))
 	}
 	return out.Flush()
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 // inlineBytes is how much of a job's files travels inside it. The rest is uploaded as a stream.
@@ -75,7 +76,7 @@ func (in *inputs) add(ctx context.Context, spec string) error {
 			return err
 		case !entry.Type().IsRegular():
 			// A link could lead to a file that the user never meant to hand to the program.
-			in.session.note("leaving out %s, which is not a regular file", inert(filepath.Join(local, below), ""))
+			in.session.note("leaving out %s, which is not a regular file", render.VisibleLine(filepath.Join(local, below)))
 			return nil
 		}
 		return in.addFile(ctx, path.Join(name, below), filepath.Join(local, below))

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 func saveFlag(cmd *cobra.Command) *string {
@@ -40,7 +41,7 @@ func (s *session) deliverFiles(ctx context.Context, execution *sandqv1.Execution
 func someNames(files []*sandqv1.OutputFile) string {
 	var names []string
 	for _, file := range files[:min(len(files), 3)] {
-		names = append(names, inert(file.Path, ""))
+		names = append(names, render.VisibleLine(file.Path))
 	}
 	if more := len(files) - len(names); more > 0 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
@@ -62,7 +63,7 @@ func (s *session) saveFiles(ctx context.Context, files []*sandqv1.OutputFile, di
 	var errs []error
 	for _, file := range files {
 		if err := s.saveFile(ctx, root, file); err != nil {
-			errs = append(errs, fmt.Errorf("saving %s: %w", inert(file.Path, ""), err))
+			errs = append(errs, fmt.Errorf("saving %s: %w", render.VisibleLine(file.Path), err))
 		}
 	}
 	return errors.Join(errs...)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 func policyCommand() *cobra.Command {
@@ -37,7 +38,7 @@ func getPolicyCommand() *cobra.Command {
 		s.note("version %d, set by %s at %s", policy.Version, policy.Author, timeText(policy.CreateTime))
 		file := policy.Yaml
 		if isTerminal(s.stdout) {
-			file = inertLines(strings.ReplaceAll(file, "\r\n", "\n"))
+			file = render.Visible(strings.ReplaceAll(file, "\r\n", "\n"))
 		}
 		_, err = fmt.Fprint(s.stdout, file)
 		return err
@@ -121,7 +122,7 @@ func testPolicyCommand() *cobra.Command {
 		} else {
 			var text strings.Builder
 			for _, finding := range verdict.Findings {
-				text.WriteString(inert(findingText(finding), "") + "\n")
+				text.WriteString(render.VisibleLine(findingText(finding)) + "\n")
 			}
 			_, err = fmt.Fprintln(s.stdout, text.String()+trials[verdict.Action].words)
 		}

@@ -117,7 +117,7 @@ func (t table[T]) printRow(w *tabwriter.Writer, item T, index int) error {
 	}
 	cells := t.row(item)
 	for i, cell := range cells {
-		cells[i] = inert(cell, "")
+		cells[i] = render.VisibleLine(cell)
 	}
 	fmt.Fprintln(w, strings.Join(cells, "\t"))
 	if (index+1)%rowsAligned == 0 {
@@ -135,20 +135,6 @@ func (t table[T]) print(s *session, items ...T) error {
 		}
 	}, 0)
 }
-
-// inert spells out whatever a terminal would obey or hide rather than show, but for the white space
-// in keep: tabs, or newlines and tabs.
-func inert(text, keep string) string {
-	switch keep {
-	case "":
-		return render.VisibleLine(text)
-	case "\t":
-		return strings.ReplaceAll(render.Visible(text), "\n", `\n`)
-	}
-	return render.Visible(text)
-}
-
-func inertLines(text string) string { return render.Visible(text) }
 
 // describe words an error for a person: a gRPC status gives its message, without its framing.
 func describe(err error) string {

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 func executionFullOf(text string) *sandqv1.Execution {
@@ -48,7 +49,7 @@ func TestStoredTextCannotDriveTheTerminal(t *testing.T) {
 
 func TestOrdinaryTextIsShownAsItIs(t *testing.T) {
 	t.Parallel()
-	require.Equal(t, `naïve 日本 "C:\x" \x1b[2J`, inert("naïve 日本 \"C:\\x\" \x1b[2J", ""))
+	require.Equal(t, `naïve 日本 "C:\x" \x1b[2J`, render.VisibleLine("naïve 日本 \"C:\\x\" \x1b[2J"))
 }
 
 func BenchmarkPrintJSON(b *testing.B) {
@@ -56,4 +57,12 @@ func BenchmarkPrintJSON(b *testing.B) {
 	for b.Loop() {
 		require.NoError(b, w.print(execution))
 	}
+}
+
+func TestAnExportToATerminalEndsItsLinesPlainlyAndLetsNoneBeOverwritten(t *testing.T) {
+	t.Parallel()
+	var shown strings.Builder
+	_, err := inertWriter{&shown}.Write([]byte("a,b\r\nhidden\rshown\r\n"))
+	require.NoError(t, err)
+	require.Equal(t, "a,b\nhidden\\rshown\n", shown.String())
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 // Status 1 is for a command that could not do its work, and so has found nothing either way.
@@ -34,7 +35,7 @@ func auditPublicKeyCommand() *cobra.Command {
 		if *all {
 			keys = slices.Concat(reply.RetiredKeys, keys)
 		}
-		_, err = fmt.Fprintln(s.stdout, inertLines(strings.Join(keys, "\n")))
+		_, err = fmt.Fprintln(s.stdout, render.Visible(strings.Join(keys, "\n")))
 		return err
 	})
 }
@@ -103,7 +104,7 @@ func auditCheckCommand() *cobra.Command {
 				return s.printJSON(progress)
 			}
 			for _, fault := range progress.Faults {
-				fmt.Fprintln(s.stdout, inert(fault, ""))
+				fmt.Fprintln(s.stdout, render.VisibleLine(fault))
 			}
 			return nil
 		})

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sandq-dev/sandq/internal/version"
+	"github.com/sandq-dev/sandq/render"
 )
 
 // An ExitStatus is the error of a command that has said all it has to say. The process exits
@@ -76,7 +77,7 @@ func report(cmd *cobra.Command, err error, status ExitStatus) ExitStatus {
 	if own, ok := errors.AsType[ExitStatus](err); ok {
 		return own
 	}
-	cmd.PrintErrln("sandq:", inertLines(describe(err)))
+	cmd.PrintErrln("sandq:", render.Visible(describe(err)))
 	return status
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 // noVerdict is the status of `sandq run` when the program has none to pass on. env, timeout and
@@ -103,7 +104,7 @@ func (s *session) detach(ctx context.Context, job *sandqv1.Job) error {
 		_, err = fmt.Fprintln(s.stdout, execution.Id)
 	}
 	if err == nil && execution.State == sandqv1.State_REJECTED {
-		s.note("%s", inert(reason(execution, false), ""))
+		s.note("%s", render.VisibleLine(reason(execution, false)))
 		return noVerdict
 	}
 	return err

@@ -17,6 +17,7 @@ import (
 	"github.com/sandq-dev/sandq/client"
 	"github.com/sandq-dev/sandq/internal/devfile"
 	"github.com/sandq-dev/sandq/internal/trust"
+	"github.com/sandq-dev/sandq/render"
 )
 
 // A session is what a client command works with.
@@ -95,7 +96,7 @@ func Trusting(caFile string) (*tls.Config, error) {
 
 // note tells the user something, apart from the command's output.
 func (s *session) note(format string, args ...any) {
-	fmt.Fprintln(s.stderr, "sandq:", inertLines(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(s.stderr, "sandq:", render.Visible(fmt.Sprintf(format, args...)))
 }
 
 // open opens a file to read, or standard input for "-".

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 var sessionTable = table[*sandqv1.Session]{
@@ -91,6 +92,6 @@ func closeSession(ctx context.Context, s *session, args []string) error {
 	if s.json {
 		return s.printJSON(closed)
 	}
-	s.note("the session has ended: %s", inert(closed.Message, ""))
+	s.note("the session has ended: %s", render.VisibleLine(closed.Message))
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sandq-dev/sandq/internal/cli/untar"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 func checkpointCommand() *cobra.Command {
@@ -88,7 +89,7 @@ func (s *session) unpack(ctx context.Context, snapshot *sandqv1.Snapshot, dir st
 	go func() { download.CloseWithError(s.DownloadSnapshot(ctx, snapshot, download)) }()
 	skipped, err := untar.Into(dir, archive)
 	if len(skipped) > 0 {
-		s.note("left out %d links that could lead outside the folder, such as %s", len(skipped), inert(skipped[0], ""))
+		s.note("left out %d links that could lead outside the folder, such as %s", len(skipped), render.VisibleLine(skipped[0]))
 	}
 	return err
 }

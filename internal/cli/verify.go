@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandq-dev/sandq/audit/bundle"
+	"github.com/sandq-dev/sandq/render"
 )
 
 // A verdict is what verify says, as --json prints it.
@@ -64,7 +65,9 @@ func (s *session) printVerdict(v verdict) error {
 		return s.printValue(v)
 	}
 	var text strings.Builder
-	line := func(format string, args ...any) { text.WriteString(inert(fmt.Sprintf(format, args...), "") + "\n") }
+	line := func(format string, args ...any) {
+		text.WriteString(render.VisibleLine(fmt.Sprintf(format, args...)) + "\n")
+	}
 	section := func(title string, items []string) {
 		text.WriteString("\n" + title + "\n")
 		for _, item := range items {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sandq-dev/sandq/client"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
+	"github.com/sandq-dev/sandq/render"
 )
 
 // A job's output is followed once it has taken this long. Its worker sends none any sooner.
@@ -72,7 +73,7 @@ func (r *relay) conclude(ctx context.Context, execution *sandqv1.Execution, save
 	} else {
 		err = errors.Join(r.passCompiler(execution), r.passShown(execution.Result), printVerdicts(r.stdout, execution.Result.GetCases(), r.caseNames))
 		if why := reason(execution, r.attempt == 0); why != "" {
-			r.remark("%s", inert(why, ""))
+			r.remark("%s", render.VisibleLine(why))
 		}
 	}
 	if err := errors.Join(err, r.deliverFiles(ctx, execution, saveDir), r.deliverFigures(ctx, execution, saveDir)); err != nil {
