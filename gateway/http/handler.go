@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
@@ -128,11 +127,9 @@ func fail(w http.ResponseWriter, err error) {
 	if given.Code() == codes.Unauthenticated {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	for _, detail := range given.Details() {
-		if retry, ok := detail.(*errdetails.RetryInfo); ok {
-			// The header knows only whole seconds.
-			w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(retry.GetRetryDelay().AsDuration().Seconds()))))
-		}
+	if delay := front.RetryDelay(err); delay > 0 {
+		// The header knows only whole seconds.
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(delay.Seconds()))))
 	}
 	answer(w, runtime.HTTPStatusFromCode(given.Code()), refusal)
 }

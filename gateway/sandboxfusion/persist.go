@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sandq-dev/sandq/gateway/internal/front"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
 
@@ -28,7 +28,7 @@ var errUnanswered = errors.New("sandq had no answer in time")
 func persist[Request, Reply any](ctx context.Context, h *handler, call func(context.Context, Request, ...grpc.CallOption) (Reply, error), request Request) (Reply, error) {
 	for unanswered := false; ; {
 		reply, err := call(ctx, request)
-		pause := retryDelay(err)
+		pause := front.RetryDelay(err)
 		switch {
 		case pause > 0:
 		case err != nil && ctx.Err() != nil || status.Code(err) == codes.Unavailable:
@@ -49,15 +49,6 @@ func persist[Request, Reply any](ctx context.Context, h *handler, call func(cont
 		}
 		return reply, why
 	}
-}
-
-func retryDelay(err error) time.Duration {
-	for _, detail := range status.Convert(err).Details() {
-		if retry, ok := detail.(*errdetails.RetryInfo); ok {
-			return retry.GetRetryDelay().AsDuration()
-		}
-	}
-	return 0
 }
 
 // abandon cancels a job that nobody waits for, in the background unless the gateway is about to end

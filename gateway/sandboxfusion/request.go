@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/sandq-dev/sandq/gateway/internal/check"
 	"github.com/sandq-dev/sandq/internal/language"
 	sandqv1 "github.com/sandq-dev/sandq/proto/sandq/v1"
 )
@@ -22,7 +23,6 @@ const (
 	slackSeconds   = 8
 	patientSeconds = 3600
 
-	maxGlobs = 64
 	// A job that names no outputs returns them all, so one that wants none names this.
 	noFile = ".none"
 
@@ -112,7 +112,7 @@ func (r *request) globs() []string {
 	switch {
 	case len(globs) == 0:
 		return []string{noFile}
-	case len(globs) > maxGlobs:
+	case len(globs) > check.MaxGlobs:
 		return []string{"**"}
 	}
 	return globs

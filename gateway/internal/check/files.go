@@ -20,7 +20,8 @@ const (
 	maxAllPathBytes = 256 << 10
 	ownPrefix       = ".sandq-"
 
-	maxGlobs = 64
+	// MaxGlobs bounds a job's outputs.
+	MaxGlobs = 64
 	// Matching tries every combination of a glob's {a,b} choices, on the worker's time.
 	maxGlobChoices = 4096
 )
@@ -98,8 +99,8 @@ func beneath(field, given string) (string, error) {
 }
 
 func globs(given []string) (clean []string, err error) {
-	if len(given) > maxGlobs {
-		return nil, Faultf("outputs", "there are %d; give at most %d globs", len(given), maxGlobs)
+	if len(given) > MaxGlobs {
+		return nil, Faultf("outputs", "there are %d; give at most %d globs", len(given), MaxGlobs)
 	}
 	for i, glob := range given {
 		field := fmt.Sprintf("outputs[%d]", i)
