@@ -156,7 +156,8 @@ func cgroupsNamed(name string) (paths []string) {
 func TestAnIdleSessionDiesWithItsWorker(t *testing.T) {
 	const crashing = "TEST_CRASHING_WORKER"
 	if os.Getenv(crashing) != "" {
-		open(t, cold).ok(bash("sleep 1000.7 & until grep -q ^sleep /proc/$!/cmdline; do :; done"))
+		// Until its exec the child has Bash's command line, which holds these same words further on.
+		open(t, cold).ok(bash("sleep 1000.7 & until [[ $(head -c 5 /proc/$!/cmdline | tr -d '\\0') == sleep ]]; do :; done"))
 		fmt.Println("frozen")
 		<-t.Context().Done()
 	}
